@@ -1,0 +1,1 @@
+"""Real-time robot localisation and camera calibration for ROS 2."""

@@ -1,0 +1,1 @@
+"""The `robocal` command. Modules here import heavy libraries inside their commands, so help is immediate."""

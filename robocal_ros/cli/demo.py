@@ -1,0 +1,32 @@
+"""`robocal demo`."""
+
+from enum import Enum
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from robocal_ros.errors import RobocalError
+
+
+class Capability(str, Enum):
+    OVERHEAD = "overhead"
+    OMNI = "omni"
+
+
+def demo(
+    capability: Annotated[Capability | None, typer.Argument(help="Default: all of them.")] = None,
+    out: Annotated[Path, typer.Option(help="The folder for the pictures.")] = Path("robocal_demo"),
+) -> None:
+    """Run the real nodes on the simulator, on this host only, and print their errors against the truth."""
+    if find_spec("rclpy") is None:
+        raise RobocalError("the demo needs ROS 2: source a distribution, or run `make demo`, which installs the wheels")
+    if capability in (Capability.OVERHEAD, None):
+        from robocal_ros.nodes.demo_overhead import run_demo
+
+        run_demo(out)
+    if capability in (Capability.OMNI, None):
+        from robocal_ros.nodes.demo_omni import run_demo
+
+        run_demo(out)

@@ -1,0 +1,33 @@
+"""The command tree, and the one place where failures become an exit status."""
+
+import os
+import sys
+
+import typer
+
+from robocal_ros.cli import compile_kernels, demo, omni, overhead
+from robocal_ros.errors import RobocalError
+
+app = typer.Typer(
+    help="Robot localisation and camera calibration.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("demo")(demo.demo)
+app.command("compile")(compile_kernels.compile_kernels)
+app.add_typer(overhead.app, name="overhead")
+app.add_typer(omni.app, name="omni")
+
+
+def main() -> None:
+    # Read by OpenCV when it loads. Our own line names the cause, and an oversized picture is refused by its header.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(2**26))
+    try:
+        app()
+    except RobocalError as error:
+        print(f"robocal: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,5 @@
+"""`robocal overhead`."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True)

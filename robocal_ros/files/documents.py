@@ -1,0 +1,49 @@
+"""YAML files, checked against a schema."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from robocal_ros.errors import FileError
+from robocal_ros.files.storage import built_in_or_path, naming, read_bytes, write_bytes
+from robocal_ros.geometry.field import Field
+from robocal_ros.schema import AnySchema, Schema, validate
+
+MAX_BYTES = 8 * 2**20
+
+
+class _Loader(yaml.CSafeLoader):
+    """PyYAML keeps the last of two equal keys in silence; either may be the one that was meant."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_document(path: Path, schema: type[AnySchema]) -> AnySchema:
+    content = read_bytes(path, MAX_BYTES)
+    with naming(path):
+        try:
+            values = yaml.load(content, _Loader)
+        except yaml.YAMLError as error:
+            reason = re.sub(r'\s+(in "<byte string>",\s+)?', " ", str(error))
+            raise FileError(f"not valid YAML: {reason}") from None
+        if not isinstance(values, dict):
+            raise FileError("expected YAML with lines of 'key: value'; is it the right file?")
+        return validate(schema, values)
+
+
+def write_document(path: Path, document: Schema) -> None:
+    values = document.model_dump(mode="json", exclude_none=True)
+    write_bytes(path, yaml.dump(values, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None).encode())
+
+
+def read_field(name: str) -> Field:
+    """A built-in field by its name, or a field file."""
+    return read_document(built_in_or_path("fields", name), Field)

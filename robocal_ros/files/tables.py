@@ -1,0 +1,45 @@
+"""CSV tables with a header, as programs and spreadsheets write them."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+from robocal_ros.errors import FileError
+from robocal_ros.files.storage import naming, read_bytes
+from robocal_ros.schema import AnySchema, validate
+
+MAX_BYTES = 64 * 2**20
+_MAX_TITLE_LINES = 20
+
+
+def read_rows(path: Path, schema: type[AnySchema]) -> list[AnySchema]:
+    """One `schema` per row. Its fields name the columns, in any order or case; other columns are ignored."""
+    text = read_bytes(path, MAX_BYTES).decode("utf-8-sig", errors="replace")
+    columns = list(schema.model_fields)
+    with naming(path):
+        lines = io.StringIO(text, newline=None).readlines()
+        start, delimiter, header = _find_header(lines, columns)
+        reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+        rows = []
+        for cells in reader:
+            if not any(cell.strip() for cell in cells):
+                continue
+            with naming(f"line {start + 1 + reader.line_num}"):
+                if any(cell.strip() for cell in cells[len(header) :]):
+                    raise FileError("more values than the header has columns; with decimal commas, separate by ';'")
+                values = {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name in columns}
+                if delimiter != ",":
+                    values = {name: cell.replace(",", ".") for name, cell in values.items()}
+                rows.append(validate(schema, values))
+        return rows
+
+
+def _find_header(lines: Sequence[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
+    for index, line in enumerate(lines[:_MAX_TITLE_LINES]):
+        for delimiter in ",;\t":
+            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
+            header = [cell.strip().lower() for cell in cells]
+            if all(header.count(column) == 1 for column in columns):
+                return index, delimiter, header
+    raise FileError(f"expected a UTF-8 CSV file whose header names each of these columns once: {', '.join(columns)}")

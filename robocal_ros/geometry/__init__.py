@@ -1,0 +1,1 @@
+"""Poses, lenses, the field and fits between them."""

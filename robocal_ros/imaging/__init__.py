@@ -1,0 +1,1 @@
+"""Work on pixels. Nothing here knows of robots."""

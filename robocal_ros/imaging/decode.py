@@ -1,0 +1,65 @@
+"""Whole-image conversions by OpenCV, with the results that cv_bridge gives."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from robocal_ros.arrays import Bytes
+from robocal_ros.errors import ImageError
+from robocal_ros.imaging.frame import ENCODINGS, BayerPattern, Frame
+
+# ROS names a Bayer pattern by its first cell, OpenCV by the cell one row and one column in.
+_TO_BGR = {
+    "rggb": cv2.COLOR_BayerBG2BGR,
+    "bggr": cv2.COLOR_BayerRG2BGR,
+    "gbrg": cv2.COLOR_BayerGR2BGR,
+    "grbg": cv2.COLOR_BayerGB2BGR,
+    "rgb": cv2.COLOR_RGB2BGR,
+    "rgba": cv2.COLOR_RGBA2BGR,
+    "bgra": cv2.COLOR_BGRA2BGR,
+    "uyvy": cv2.COLOR_YUV2BGR_UYVY,
+    "yuyv": cv2.COLOR_YUV2BGR_YUY2,
+    "y": cv2.COLOR_GRAY2BGR,
+}
+
+
+def to_bgr(frame: Frame) -> Bytes:
+    """The frame as (height, width, 3) bgr8. A bgr8 frame comes back as a read-only view."""
+    _, order, _, depth = ENCODINGS[frame.encoding]
+    pixels = frame.pixels.astype(f"=u{depth}", copy=False)
+    bgr = pixels if order == "bgr" else cv2.cvtColor(pixels, _TO_BGR[order])
+    return bgr if depth == 1 else cv2.convertScaleAbs(bgr, alpha=255 / 65535)
+
+
+def from_opencv(pixels: NDArray[Any], bayer: BayerPattern | None = None) -> Frame:
+    """Wrap what OpenCV read from a file. With `bayer`, a grey picture is that mosaic, even if saved as colour."""
+    if bayer and pixels.ndim == 3 and not (pixels[::7, ::7, :3] - pixels[::7, ::7, :1]).any():
+        pixels = pixels[..., 0]
+    order = ("bgr", "bgra")[pixels.shape[2] > 3] if pixels.ndim == 3 else f"bayer_{bayer}" if bayer else "mono"
+    return Frame.from_array(pixels, f"{order}{8 * pixels.itemsize}")
+
+
+def decompress(buffer: Any, bayer: BayerPattern | None = None) -> Frame:
+    """Decode the bytes of a JPEG, PNG or other picture file."""
+    try:
+        pixels = cv2.imdecode(np.frombuffer(buffer, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        pixels = None
+    if pixels is None:
+        raise ImageError("the picture cannot be decoded: it is empty, damaged, too large or in an unknown format")
+    return from_opencv(pixels, bayer)
+
+
+def from_message(message: Any, bayer: BayerPattern | None = None) -> Frame:
+    """The frame in a sensor_msgs Image or CompressedImage, whether from a topic or from a bag."""
+    if not hasattr(message, "format"):
+        encoding = message.encoding.replace("mono", f"bayer_{bayer}") if bayer else message.encoding
+        return Frame.view(
+            message.data, message.width, message.height, message.step, encoding, bool(message.is_bigendian)
+        )
+    # image_transport writes "<original encoding>; <codec> compressed <stored encoding>" and stores a mosaic as grey.
+    original = ENCODINGS.get(message.format.partition(";")[0].strip())
+    mosaic: Any = original.order if original and original.family == "bayer" else bayer
+    return decompress(message.data, mosaic)

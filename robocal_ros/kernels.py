@@ -1,0 +1,36 @@
+"""The one way in which functions are compiled."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets loops vectorise. NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile with Numba, cached on disk and without the interpreter lock."""
+    # Numba's cache notices edits to a kernel's own file only, yet it stores the kernels that this one calls as well.
+    # The cache file is named after the function, so a digest of their sources in the name keeps an upgrade from
+    # running stale code.
+    function.__qualname__ += "_" + _imports_digest(inspect.getmodule(function))
+    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+
+
+@cache
+def _imports_digest(module: ModuleType) -> str:
+    """A digest of this package's modules from which `module` takes functions or classes, directly or not."""
+    imported = {inspect.getmodule(value) for value in vars(module).values() if callable(value)}
+    digest = hashlib.sha256()
+    for other in sorted(filter(None, imported - {module}), key=lambda found: found.__name__):
+        if other.__name__.startswith(f"{__package__}."):
+            digest.update(Path(inspect.getfile(other)).read_bytes() + _imports_digest(other).encode())
+    return digest.hexdigest()[:8]

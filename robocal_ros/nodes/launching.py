@@ -1,0 +1,73 @@
+"""What the launch files share. Only `ros2 launch` loads this module."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, SetEnvironmentVariable
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.substitutions import FindPackageShare
+
+from robocal_ros.nodes.transport import transport_environment
+
+PACKAGE = "robocal_ros"
+
+
+def describe_launch(name: str, nodes: Mapping[str, Mapping[str, str]]) -> LaunchDescription:
+    """Start `nodes` with config/`name`.yaml and, on request, a player and RViz with config/`name`.rviz.
+
+    Each node lists the text parameters that are also launch arguments, with their descriptions.
+    """
+    nodes = {
+        "player": {
+            "source": "A picture, folder, video, bag or simulated scene to play. Empty: a camera driver publishes.",
+            "bayer": "The mosaic of grey frames in `source`, such as rggb.",
+        },
+        **nodes,
+    }
+    forwarded = {parameter: text for parameters in nodes.values() for parameter, text in parameters.items()}
+    return LaunchDescription(
+        [
+            *(DeclareLaunchArgument(key, default_value="", description=text) for key, text in forwarded.items()),
+            DeclareLaunchArgument("rviz", default_value="false", description="Also start RViz."),
+            DeclareLaunchArgument("namespace", default_value="", description="The namespace of all nodes."),
+            DeclareLaunchArgument("image", default_value="image_raw", description="The camera's image topic."),
+            DeclareLaunchArgument("params_file", default_value="", description="Parameters on top of the defaults."),
+            DeclareLaunchArgument("use_sim_time", default_value="false", description="Take the time from /clock."),
+            *(SetEnvironmentVariable(key, value) for key, value in transport_environment().items()),
+            OpaqueFunction(function=_starter(name, nodes)),
+        ]
+    )
+
+
+def _starter(name: str, nodes: Mapping[str, Mapping[str, str]]) -> Callable[[Any], list[Node]]:
+    def start(context: Any) -> list[Node]:
+        given = context.launch_configurations
+        config = Path(FindPackageShare(PACKAGE).perform(context)) / "config"
+        # Launch only warns of a parameter file that is missing, and would start on the defaults.
+        files = [config / f"{name}.yaml", *(Path(f).expanduser().resolve(True) for f in [given["params_file"]] if f)]
+        clock = {"use_sim_time": given["use_sim_time"].lower() in ("true", "1")}
+        common = {"namespace": given["namespace"], "output": "screen"}
+        actions = []
+        for node, parameters in nodes.items():
+            if node == "player" and not given["source"]:
+                continue
+            values = {key: ParameterValue(given[key], value_type=str) for key in parameters if given[key]}
+            remappings = [("image_raw", given["image"])]
+            actions.append(
+                Node(
+                    package=PACKAGE,
+                    executable=node,
+                    parameters=[*files, values | clock],
+                    remappings=remappings,
+                    **common,
+                )
+            )
+        if given["rviz"].lower() in ("true", "1"):
+            view = ["-d", str(config / f"{name}.rviz")]
+            actions.append(Node(package="rviz2", executable="rviz2", arguments=view, parameters=[clock], **common))
+        return actions
+
+    return start

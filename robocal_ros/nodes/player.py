@@ -1,0 +1,84 @@
+"""`player`: publishes a simulated scene, or any SOURCE, as a camera would."""
+
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Literal
+
+import pydantic
+from sensor_msgs.msg import Image, PointCloud2
+from std_msgs.msg import Header
+
+from robocal_ros.arrays import Table
+from robocal_ros.files.sources import read_frames
+from robocal_ros.imaging.frame import BayerPattern, Frame
+from robocal_ros.nodes.base import RESULTS, RobocalNode, run
+from robocal_ros.nodes.messages import image_message, table_message
+from robocal_ros.schema import Schema
+from robocal_ros.sim.scene import Scene
+
+SCENES = {"sim": "robocal_ros.sim.overhead:OverheadScene", "sim_omni": "robocal_ros.sim.omni:OmniScene"}
+
+Shots = Iterator[tuple[Frame, Table | None]]
+
+
+class PlayerSettings(Schema):
+    source: str = pydantic.Field(
+        "", description=f"A picture, folder, video or bag, or a simulated scene: {', '.join(SCENES)}."
+    )
+    rate: float = pydantic.Field(30.0, ge=0.01, le=1000, description="Frames per second.")
+    loop: bool = pydantic.Field(True, description="Start again at the end of the source.")
+    bayer: Literal["", BayerPattern] = pydantic.Field("", description="Treat grey frames as this raw mosaic.")
+    topic: str = pydantic.Field("", description="The image topic to play, in a bag that has several.")
+    frame_id: str = pydantic.Field("camera", description="The frame in each image's header.")
+
+
+def _shots(settings: PlayerSettings) -> Shots:
+    if settings.source in SCENES:
+        scene: Scene = resolve_name(SCENES[settings.source])()
+        yield from (scene.shot(index / settings.rate) for index in count())
+    while True:
+        played = 0
+        for _, frame in read_frames(Path(settings.source), settings.bayer or None, settings.topic):
+            played += 1
+            yield frame, None
+        if not settings.loop:
+            return
+        while played == 1:  # a single picture need not be decoded again
+            yield frame, None
+
+
+class Player(RobocalNode[PlayerSettings]):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("player", **options)
+        self._images = self.create_publisher(Image, "image_raw", 2)
+        self._truth = self.create_publisher(PointCloud2, "ground_truth", RESULTS)
+        self._timer: Any = None
+        self.start(PlayerSettings)
+
+    def configure(self, settings: PlayerSettings) -> None:
+        shots = _shots(settings) if settings.source else iter(())
+        self._next = next(shots, None)
+        self._shots = shots
+        if self._timer is not None:
+            self.destroy_timer(self._timer)
+        self._timer = self.every(1 / settings.rate, self._play)
+
+    def _play(self) -> None:
+        if not self.settings.source:
+            self.complain("nothing to play: set 'source'")
+        # Waiting for a subscriber keeps the start of a source that is played once from being lost.
+        if self._next is None or not self._images.get_subscription_count():
+            return
+        with self.handling_frame():
+            (frame, truth), self._next = self._next, None
+            stamp = self.get_clock().now().to_msg()
+            self._images.publish(image_message(Header(stamp=stamp, frame_id=self.settings.frame_id), frame))
+            if truth is not None:
+                self._truth.publish(table_message(Header(stamp=stamp, frame_id="field"), truth))
+            self._next = next(self._shots, None)
+
+
+def main() -> None:
+    run(Player)

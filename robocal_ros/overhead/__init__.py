@@ -1,0 +1,1 @@
+"""Small Size League robots and balls, seen from above."""

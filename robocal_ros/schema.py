@@ -1,0 +1,35 @@
+"""Typed definitions of settings and files, and the messages for values that do not fit them."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from robocal_ros.errors import SettingError
+
+
+class Schema(BaseModel):
+    """Immutable and strict about names. A component's settings become its ROS parameters and command options."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+AnySchema = TypeVar("AnySchema", bound=Schema)
+
+
+def validate(schema: type[AnySchema], values: Mapping[str, Any]) -> AnySchema:
+    """Build `schema` from `values`, or raise a SettingError that names each key at fault."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        raise SettingError("; ".join(_describe(fault) for fault in error.errors()[:5])) from None
+
+
+def _describe(fault: Mapping[str, Any]) -> str:
+    key = ".".join(str(part) for part in fault["loc"])
+    if fault["type"] == "extra_forbidden":
+        return f"'{key}' is not a known key (check its spelling)"
+    if fault["type"] == "missing":
+        return f"'{key}' is missing"
+    reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"'{key}' is {fault['input']!r:.60}, but {reason}" if key else reason

@@ -1,0 +1,1 @@
+"""Scenes with ground truth, for the demo, the tests and the benchmarks."""

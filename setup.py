@@ -1,0 +1,44 @@
+"""One description of the package for both colcon and pip."""
+
+from glob import glob
+
+from setuptools import find_packages, setup
+
+PACKAGE = "robocal_ros"
+NODES = ["segmenter", "pattern_localizer", "player", "omni_calibrator", "omni_localizer"]
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    description="Real-time robot localisation and camera calibration for ROS 2",
+    license="Apache-2.0",
+    maintainer="The robocal_ros maintainers",
+    python_requires=">=3.10",
+    packages=find_packages(include=[f"{PACKAGE}*"]),
+    package_data={PACKAGE: ["py.typed", "data/*.xml", "data/*/*.yaml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
+        (f"share/{PACKAGE}/config", glob("config/*")),
+    ],
+    install_requires=[
+        "natsort>=8",
+        "numba>=0.60",
+        "numpy>=1.26",
+        "opencv-python-headless>=4.6",
+        "pydantic>=2.6",
+        "pyyaml>=6",
+        "rich>=13",
+        "rosbags>=0.10",
+        "scipy>=1.11",
+        "typer>=0.15",
+    ],
+    extras_require={"test": ["pytest"]},
+    entry_points={
+        "console_scripts": [
+            f"robocal = {PACKAGE}.cli.main:main",
+            *(f"{node} = {PACKAGE}.nodes.{node}:main" for node in NODES),
+        ]
+    },
+)

@@ -1,0 +1,43 @@
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("distribution"):
+        missing = [name for name in ("launch_ros", "ros2cli", "tf2_msgs") if not find_spec(name)]
+        if missing or not shutil.which("ros2"):
+            pytest.skip(f"needs a ROS 2 distribution; missing: {', '.join(missing) or 'the ros2 command'}")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Real and independently rendered data, which the project cannot ship."""
+    if not DATA.is_dir():
+        pytest.skip("the external test data is not beside the checkout")
+    return DATA
+
+
+@pytest.fixture
+def graph():
+    from robocal_ros.nodes.graph import LocalGraph
+
+    with LocalGraph() as graph:
+        yield graph
+
+
+@pytest.fixture(scope="session")
+def robocal():
+    """Runs the command in a process of its own."""
+
+    def run(*arguments):
+        command = [sys.executable, "-c", "from robocal_ros.cli.main import main; main()", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=600)
+
+    return run
