@@ -1,7 +1,6 @@
 """Robots and balls from one overhead camera."""
 
 from launch import LaunchDescription
-
 from robocal_ros.nodes.launching import describe_launch
 
 

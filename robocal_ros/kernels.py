@@ -9,11 +9,20 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets loops vectorise. NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+# Casts for use inside kernels, typed as the Python numbers that they stand in for.
+float32: Callable[[float], float] = np.float32  # type: ignore[assignment]
+int32: Callable[[float], int] = np.int32  # type: ignore[assignment]
+unsigned: Callable[[int], int] = np.uint64  # type: ignore[assignment]
+"""An index that cannot be negative saves Numba a test for wrap-around."""
+variable: Callable[[int], int] = np.int64  # type: ignore[assignment]
+"""Numba compiles a function again for each literal that is passed to it, unless the literal is cast."""
 
 
 def kernel(function: Function) -> Function:

@@ -82,6 +82,9 @@ class Frame:
         height, width = pixels.shape[:2]
         return cls.view(pixels, width, height, width * channels * pixels.itemsize, encoding, pixels.dtype.str == ">u2")
 
+    def copy(self) -> "Frame":
+        return Frame.view(self.data.copy(), self.width, self.height, self.step, self.encoding, self.big_endian)
+
     @property
     def pixels(self) -> NDArray[Any]:
         """The same memory as (height, width) or (height, width, channels)."""

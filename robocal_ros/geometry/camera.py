@@ -1,0 +1,39 @@
+"""A calibrated camera at a known place in a fixed frame."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robocal_ros.arrays import Complexes, Floats
+from robocal_ros.geometry.lens import Lens, pixels_of, ray_of
+from robocal_ros.kernels import kernel
+
+
+class Camera(NamedTuple):
+    width: int
+    height: int
+    lens: Lens
+    field_from_camera: Floats
+    """(3, 3): the rotation from the optical frame."""
+    position: Floats
+    """(3,)."""
+
+
+def project(camera: Camera, points: Complexes, height: float) -> Complexes:
+    """The pixels of (n,) points x + iy that lie `height` above the floor."""
+    in_field = np.column_stack([points.real, points.imag, np.full(len(points), height)])
+    x, y, z = ((in_field - camera.position) @ camera.field_from_camera).T
+    return pixels_of(camera.lens, (x + 1j * y) / np.where(z > 0, z, np.nan))
+
+
+@kernel
+def onto_plane(camera: Camera, pixels: Complexes, height: float) -> Complexes:
+    """Where the rays of (n,) pixels meet the plane `height` above the floor, as x + iy; NaN if they do not."""
+    r, position, points = camera.field_from_camera, camera.position, np.empty_like(pixels)
+    for i in range(len(pixels)):
+        ray = ray_of(camera.lens, pixels[i])
+        x, y = ray.real, ray.imag
+        depth = (height - position[2]) / (r[2, 0] * x + r[2, 1] * y + r[2, 2])
+        direction = complex(r[0, 0] * x + r[0, 1] * y + r[0, 2], r[1, 0] * x + r[1, 1] * y + r[1, 2])
+        points[i] = complex(position[0], position[1]) + direction * (depth if depth > 0 else np.nan)
+    return points

@@ -1,0 +1,64 @@
+"""The weighted 4-parameter Helmert transform (Ußfeller, section 4.2). Points in the plane are complex numbers."""
+
+import math
+from typing import Literal
+
+from robocal_ros.arrays import Complexes, Floats
+from robocal_ros.kernels import kernel
+
+Weighting = Literal["unity", "area", "ratio"]
+
+
+def weight_exponents(weighting: Weighting) -> tuple[int, int]:
+    """Powers of a marker's measured and nominal area whose product is its weight (section 4.3)."""
+    return {"unity": (0, 0), "area": (1, 0), "ratio": (1, -1)}[weighting]
+
+
+@kernel
+def fit_helmert(model: Complexes, seen: Complexes, weights: Floats) -> tuple[complex, complex, float]:
+    """The origin and the axis for which `origin + axis * model` is closest to `seen`, and the weighted RMS gap.
+
+    The axis has the scale as its modulus (eq. 36) and the rotation as its argument (eq. 37). Weights enter squared.
+    """
+    total, model_centre, seen_centre = 0.0, 0j, 0j
+    for i in range(len(model)):
+        total += weights[i] ** 2
+        model_centre += weights[i] ** 2 * model[i]
+        seen_centre += weights[i] ** 2 * seen[i]
+    model_centre, seen_centre = model_centre * (1 / total), seen_centre * (1 / total)  # eq. 30 and 31
+    product, model_spread, seen_spread = 0j, 0.0, 0.0
+    for i in range(len(model)):
+        s, r = weights[i] * (model[i] - model_centre), weights[i] * (seen[i] - seen_centre)
+        product += r * s.conjugate()
+        model_spread += norm(s)
+        seen_spread += norm(r)
+    axis = product * (1 / model_spread)
+    return seen_centre - axis * model_centre, axis, math.sqrt(max(seen_spread - norm(axis) * model_spread, 0.0) / total)
+
+
+@kernel
+def fit_affine(model: Complexes, seen: Complexes) -> tuple[complex, complex, complex, float]:
+    """Origin, axis and skew for which `origin + axis * model + skew * conj(model)` is closest, and the RMS gap.
+
+    A slanted view squashes a pattern to (|axis| - |skew|) / (|axis| + |skew|) of its width.
+    """
+    model_centre, seen_centre = model.sum() * (1 / len(model)), seen.sum() * (1 / len(model))
+    spread, square, direct, mirrored, seen_spread = 0.0, 0j, 0j, 0j, 0.0
+    for i in range(len(model)):
+        s, r = model[i] - model_centre, seen[i] - seen_centre
+        spread, square, seen_spread = spread + norm(s), square + s * s, seen_spread + norm(r)
+        direct, mirrored = direct + r * s.conjugate(), mirrored + r * s
+    inverse = 1 / (spread**2 - norm(square))
+    axis, skew = (
+        (direct * spread - mirrored * square.conjugate()) * inverse,
+        (mirrored * spread - direct * square) * inverse,
+    )
+    gap = seen_spread - (axis.conjugate() * direct + skew.conjugate() * mirrored).real
+    origin = seen_centre - axis * model_centre - skew * model_centre.conjugate()
+    return origin, axis, skew, math.sqrt(max(gap, 0.0) / len(model))
+
+
+@kernel
+def norm(z: complex) -> float:
+    """The squared modulus."""
+    return z.real * z.real + z.imag * z.imag

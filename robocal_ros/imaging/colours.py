@@ -1,0 +1,61 @@
+"""The colour classes, and hue and saturation as they are used to tell them apart."""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from robocal_ros.arrays import Bytes, Complexes, Floats
+from robocal_ros.kernels import kernel
+
+
+class Colour(IntEnum):
+    """The values of `color` in `segments`. The paper calls pink magenta."""
+
+    RESIDUE = 0
+    ORANGE = 1
+    YELLOW = 2
+    BLUE = 3
+    PINK = 4
+    GREEN = 5
+    CYAN = 6
+    WHITE = 7
+
+
+NOMINAL = np.array(
+    [
+        (0, 0, 0),
+        (255, 90, 25),
+        (255, 240, 50),
+        (35, 100, 255),
+        (255, 50, 170),
+        (80, 255, 85),
+        (40, 235, 255),
+        (255,) * 3,
+    ],
+    np.uint8,
+)
+"""(classes, 3): how each class's paper typically looks to a white-balanced camera, as RGB."""
+
+
+class Samples(NamedTuple):
+    colours: Floats
+    """(n, 3) RGB from 0 to 255."""
+    labels: Bytes
+    """(n,) values of Colour."""
+
+
+@kernel
+def chroma(red: float, green: float, blue: float) -> complex:
+    """Hue as the argument (red 0, yellow 60°, green 120°) and saturation as the modulus; brightness drops out."""
+    return complex(red - (green + blue) / 2, math.sqrt(0.75) * (green - blue)) / max(red, green, blue, 1e-6)
+
+
+@kernel
+def chromas(colours: Floats) -> Complexes:
+    """`chroma` of (n, 3) colours, as (n,) complex numbers."""
+    result = np.empty(len(colours), np.complex128)
+    for i in range(len(colours)):
+        result[i] = chroma(colours[i, 0], colours[i, 1], colours[i, 2])
+    return result

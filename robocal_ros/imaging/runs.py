@@ -1,0 +1,104 @@
+"""Interpolation, amplification, classification and run-length encoding in one pass (Ußfeller, algorithm 1)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robocal_ros.arrays import Bytes, Floats, Ints
+from robocal_ros.imaging.colour_table import CELL, LEVELS
+from robocal_ros.imaging.gain import GAIN_CELL
+from robocal_ros.imaging.sampling import Raster, sample_grid
+from robocal_ros.kernels import float32, int32, kernel, unsigned, variable
+
+ROW, START, END, CLASS = range(4)
+"""The columns of an array of runs. A run covers the grid's columns from START up to, but not including, END."""
+
+
+class Classifier(NamedTuple):
+    gain: Floats
+    """The gain map."""
+    level: Floats
+    """(3,): a further gain for each channel, for exposure and white balance."""
+    table: Bytes
+
+
+class Grid(NamedTuple):
+    """Every `stride`-th sample from (x0, y0) on, all inside the frame."""
+
+    x0: int
+    y0: int
+    stride: int
+    columns: int
+    rows: int
+
+
+def whole_grid(raster: Raster, stride: int) -> Grid:
+    start = stride // 2
+    return Grid(start, start, stride, -((start - raster.width) // stride), -((start - raster.height) // stride))
+
+
+@kernel
+def encode_runs(raster: Raster, classifier: Classifier, grid: Grid) -> Ints:
+    """(n, 4): the runs of every class but residue, in reading order."""
+    x0, y0, stride, columns, rows = grid
+    table = classifier.table.reshape(-1)
+    colours = np.empty((3, 1, columns), np.float32)
+    gains = np.empty(columns, np.float32)
+    cells = np.empty(columns, np.uint16)
+    classes = np.zeros(columns + 8 - columns % 8, np.uint8)
+    eights = classes.view(np.uint64)
+    runs = np.empty((4 * columns, 4), np.int32)
+    count, gain_row = 0, -1
+    for row in range(rows):
+        y = y0 + row * stride
+        if y // GAIN_CELL != gain_row:
+            gain_row = y // GAIN_CELL
+            for column in range(columns):
+                gains[column] = classifier.gain[gain_row, unsigned(x0 + column * stride) // unsigned(GAIN_CELL)]
+        sample_grid(raster, x0, y, stride, columns, variable(1), colours)
+        _table_cells(colours, gains, classifier.level, cells)
+        for column in range(columns):
+            classes[column] = table[cells[column]]
+        if count + columns > len(runs):
+            runs = np.concatenate((runs, runs))
+        count = _append_runs(classes, eights, row, runs, count)
+    return runs[:count]
+
+
+@kernel
+def _table_cells(colours: Floats, gains: Floats, level: Floats, cells: Ints) -> None:
+    red, green, blue = float32(level[0] / CELL), float32(level[1] / CELL), float32(level[2] / CELL)
+    top = float32(LEVELS - 1)
+    for i in range(len(cells)):
+        r, g, b = (
+            colours[0, 0, i] * gains[i] * red,
+            colours[1, 0, i] * gains[i] * green,
+            colours[2, 0, i] * gains[i] * blue,
+        )
+        r, g, b = int32(r if r < top else top), int32(g if g < top else top), int32(b if b < top else top)
+        cells[i] = (r * LEVELS + g) * LEVELS + b
+
+
+@kernel
+def _append_runs(classes: Bytes, eights: Ints, row: int, runs: Ints, count: int) -> int:
+    """`classes` ends in residue, which closes the last run. `eights` is the same memory, to skip residue quickly."""
+    current, start = 0, 0
+    for block in range(len(eights)):
+        if current or eights[block]:
+            for column in range(8 * block, 8 * block + 8):
+                if classes[column] != current:
+                    if current:
+                        runs[count, ROW], runs[count, START], runs[count, END] = row, start, column
+                        runs[count, CLASS] = current
+                        count += 1
+                    current, start = classes[column], column
+    return count
+
+
+@kernel
+def paint_runs(runs: Ints, grid: Grid) -> Bytes:
+    """(rows, columns): the class of each sample."""
+    classes = np.zeros((grid.rows, grid.columns), np.uint8)
+    for i in range(len(runs)):
+        classes[runs[i, ROW], runs[i, START] : runs[i, END]] = runs[i, CLASS]
+    return classes

@@ -1,0 +1,153 @@
+"""Segments to detections: assign markers to robots, read their ids, and fit their poses (Ußfeller, sections 3.4, 4)."""
+
+import cmath
+from pathlib import Path
+
+import numpy as np
+
+from robocal_ros.arrays import Complexes, Floats, Ints, Table
+from robocal_ros.errors import ImageError, RobocalError, SettingError
+from robocal_ros.files.camera_file import read_camera
+from robocal_ros.files.documents import read_field
+from robocal_ros.geometry.camera import Camera, onto_plane
+from robocal_ros.geometry.helmert import fit_helmert, weight_exponents
+from robocal_ros.imaging.colours import Colour
+from robocal_ros.imaging.segments import SEGMENT
+from robocal_ros.kernels import kernel
+from robocal_ros.overhead.detections import BALL, BLUE, DETECTION, YELLOW
+from robocal_ros.overhead.matching import match_pattern
+from robocal_ros.overhead.pattern import BALL_RADIUS, Pattern, pattern_from, read_pattern_file
+from robocal_ros.overhead.settings import LocalizerSettings
+
+MAX_SEGMENTS = 10_000
+
+_ORANGE, _BLUE_MARKER = int(Colour.ORANGE), int(Colour.BLUE)
+_SCALE_MARGINS = 0.65, 1.9
+"""On the scale that the team marker's area suggests."""
+
+
+class Localizer:
+    def __init__(self, settings: LocalizerSettings | None = None) -> None:
+        self._settings = settings = settings or LocalizerSettings()
+        self.pattern = pattern_from(read_pattern_file(settings.pattern))
+        self.field = read_field(settings.field) if settings.field else None
+        self.camera, self.frame_id = read_camera(Path(settings.camera_file)) if settings.camera_file else (None, None)
+        self._heights = np.zeros(3)
+        self._heights[[BALL, BLUE, YELLOW]] = BALL_RADIUS, settings.blue_height, settings.yellow_height
+        if self.camera and self.camera.position[2] <= self._heights.max():
+            raise SettingError(f"the camera in {settings.camera_file} is no higher than the robots; check its 'pose'")
+        self._exponents = weight_exponents(settings.weights)
+
+    def locate(self, segments: Table, width: int, height: int) -> Table:
+        """DETECTION rows for the segments of one image of that size: robots by team and id, then balls, best first."""
+        camera = self.camera
+        if camera and (camera.width, camera.height) != (width, height):
+            raise ImageError(
+                f"the image is {width}x{height}, but {self._settings.camera_file} is for "
+                f"{camera.width}x{camera.height}; set the camera to that resolution, or calibrate it again"
+            )
+        detections, markers, weights = _identify(_as_segments(segments), self.pattern, self._exponents)
+        if not camera:
+            return detections
+        keep = _place(detections, markers, weights, self.pattern.centres, camera, self._heights)
+        if self.field:  # robots are sure enough to need no such check, and a wrong field file must not hide them
+            keep &= (detections["kind"] != BALL) | self.field.contains(detections["x"], detections["y"])
+        return detections if keep.all() else detections[keep]
+
+
+def _as_segments(table: Table) -> Table:
+    """Other publishers' segments may have other fields and layouts, and no confidence."""
+    if len(table) > MAX_SEGMENTS:
+        raise RobocalError(f"{len(table)} segments in one frame are more than the limit of {MAX_SEGMENTS}")
+    names = set(table.dtype.names or ())
+    if missing := {"u", "v", "area", "color"} - names:
+        raise RobocalError(f"the segments lack the fields {', '.join(sorted(missing))}; is the topic a segmenter's?")
+    if table.dtype is SEGMENT:
+        return table
+    segments = np.ones(len(table), SEGMENT)
+    for name in names.intersection(SEGMENT.names or ()):
+        segments[name] = table[name]
+    return segments[
+        np.isfinite(segments["u"] + segments["v"]) & (segments["area"] > 0) & (segments["color"] < len(Colour))
+    ]
+
+
+@kernel
+def _identify(segments: Table, pattern: Pattern, exponents: tuple[int, int]) -> tuple[Table, Complexes, Floats]:
+    """The detections in pixels, and the (robots, markers) pixels and weights from which the robots were fitted."""
+    count, size = len(segments), len(pattern.centres)
+    points, colours, scales = np.empty(count, np.complex128), np.empty(count, np.int64), np.empty((count, 2))
+    for i in range(count):
+        points[i], colours[i] = complex(segments[i]["u"], segments[i]["v"]), 1 << segments[i]["color"]
+        scale = np.sqrt(segments[i]["area"] / pattern.areas[0])
+        scales[i, 0], scales[i, 1] = _SCALE_MARGINS[0] * scale, _SCALE_MARGINS[1] * scale
+    members = match_pattern(points, colours, scales, pattern, size).members
+    chosen, keys, used = np.empty(count, np.int64), np.empty(count), np.zeros(count, np.bool_)
+    found = 0
+    for row in range(len(members)):
+        robot_id = _read_id(segments, members[row], used, pattern)
+        if robot_id >= 0:
+            for member in members[row]:
+                used[member] = True
+            kind = BLUE if segments[members[row, 0]]["color"] == _BLUE_MARKER else YELLOW
+            chosen[found], keys[found] = row, 256 * kind + robot_id + (1 - segments[members[row, 0]]["confidence"]) / 2
+            found += 1
+    robots = found
+    for i in range(count):
+        if segments[i]["color"] == _ORANGE:
+            chosen[found], keys[found] = i, 1024 - segments[i]["confidence"]
+            found += 1
+    detections = np.zeros(found, DETECTION)
+    markers, weights = np.empty((robots, size), np.complex128), np.empty((robots, size))
+    for n, source in enumerate(np.argsort(keys[:found])):
+        detection = detections[n]
+        detection["x"] = detection["y"] = detection["z"] = detection["yaw"] = detection["image_heading"] = np.nan
+        first = members[chosen[source], 0] if source < robots else chosen[source]
+        at = points[first]
+        if source < robots:
+            for m, member in enumerate(members[chosen[source]]):
+                markers[n, m] = points[member]
+                weights[n, m] = segments[member]["area"] ** float(exponents[0]) * pattern.areas[m] ** float(
+                    exponents[1]
+                )
+            at, axis, _ = fit_helmert(pattern.centres, markers[n], weights[n])
+            detection["kind"], detection["id"] = divmod(int(keys[source]), 256)
+            detection["image_heading"] = cmath.phase(axis)
+        detection["u"], detection["v"], detection["confidence"] = at.real, at.imag, segments[first]["confidence"]
+    return detections, markers, weights
+
+
+@kernel
+def _read_id(segments: Table, members: Ints, used: Ints, pattern: Pattern) -> int:
+    """The id that these markers spell; -1 if they spell none, or if a better match has taken one of them."""
+    for member in members:
+        if used[member]:
+            return -1
+    for row in range(len(pattern.ids)):
+        agreeing = 0
+        for m in range(1, len(members)):
+            agreeing += segments[members[m]]["color"] == pattern.codes[row, m - 1]
+        if agreeing == len(members) - 1:
+            return pattern.ids[row]
+    return -1
+
+
+@kernel
+def _place(
+    detections: Table, markers: Complexes, weights: Floats, centres: Complexes, camera: Camera, heights: Floats
+) -> Ints:
+    """Fill in the poses on the field, where the fit is free of perspective. Return which rays met their plane."""
+    model, placed = centres.conjugate(), np.empty(len(detections), np.bool_)
+    for n in range(len(detections)):
+        detection = detections[n]
+        height = heights[detection["kind"]]
+        if n < len(markers):
+            at, axis, _ = fit_helmert(model, onto_plane(camera, markers[n], height), weights[n])
+        else:
+            at, axis = (
+                onto_plane(camera, np.full(1, complex(detection["u"], detection["v"]), np.complex128), height)[0],
+                1 + 0j,
+            )
+        detection["x"], detection["y"], detection["z"], detection["yaw"] = at.real, at.imag, height, cmath.phase(axis)
+        placed[n] = not cmath.isnan(at)
+    return placed

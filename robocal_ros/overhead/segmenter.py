@@ -1,0 +1,125 @@
+"""Frames to segments, with the decision of when to learn the venue again."""
+
+import time
+from concurrent.futures import Executor, Future
+from pathlib import Path
+
+import numpy as np
+
+from robocal_ros.arrays import Bytes, Floats, Table
+from robocal_ros.errors import ImageError, RefusedError
+from robocal_ros.imaging.frame import ENCODINGS, Frame
+from robocal_ros.imaging.light import compare_light, read_probes
+from robocal_ros.imaging.sampling import Raster, raster_of
+from robocal_ros.overhead.labelled import read_samples
+from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
+from robocal_ros.overhead.plates import new_plates
+from robocal_ros.overhead.reader import Reader
+from robocal_ros.overhead.settings import SegmenterSettings
+from robocal_ros.overhead.survey import Survey, survey
+from robocal_ros.overhead.venue import Venue, read_venue, write_venue
+
+_MAX_CHANGED_PROBES = 0.2
+"""Robots and a referee cover fewer; more is another view, or light that has changed unevenly."""
+_MAX_BRIGHTENING, _MAX_TINT = 1.4, 1.1
+"""Up to these factors, scaling the channels is enough. Beyond them, clipping and noise change the colours."""
+_REFRESH = 4096
+"""Frames between surveys when nothing calls for one."""
+_PAUSE = 0.5
+"""Seconds between surveys in the background, so that an empty field does not keep a core busy."""
+
+
+class Segmenter:
+    """Learns from its first frame. Later surveys run on `background` if there is one, and else before answering."""
+
+    def __init__(self, settings: SegmenterSettings | None = None, background: Executor | None = None) -> None:
+        self._settings = settings = settings or SegmenterSettings()
+        self._background = background
+        self._pattern = pattern_from(read_pattern_file(settings.pattern))
+        self._labelled = read_samples(Path(settings.samples_file)) if settings.samples_file else None
+        self._reader = (
+            Reader(read_venue(Path(settings.venue_file)), self._pattern, settings) if settings.venue_file else None
+        )
+        self._hints = new_plates(0, len(self._pattern.centres))
+        self._light: Floats = np.ones(3)
+        self._pending: Future[Survey] | None = None
+        self._view_changed, self._idle_since = False, 0.0
+        self._robots = self._age = self._patience = 0
+        self.surveys = 0
+
+    @property
+    def venue(self) -> Venue | None:
+        return self._reader and self._reader.venue
+
+    def segment(self, frame: Frame) -> Table:
+        """The robots' markers and the balls in this frame, as SEGMENT rows."""
+        raster = self._raster(frame)
+        if self._pending and self._pending.done():
+            finished, self._pending, self._idle_since = self._pending, None, time.monotonic()
+            self._adopt(finished.result())
+        reader = self._reader_for(raster)
+        changed = self._follow_light(raster, reader.venue)
+        reading = reader.read(raster, self._light, self._hints)
+        lost = reading.robots < self._robots and self._age >= self._patience
+        due = self._age and (changed or lost or reader.venue.is_blind or self._age >= _REFRESH)
+        self._robots, self._hints = reading.robots, reading.plates
+        if due and self._settings.adapt and not self._pending:
+            self._view_changed = changed
+            nominal = None if changed else reader.venue.palette
+            task = raster, self._pattern, self._settings, self._labelled, nominal
+            if not self._background:
+                self._adopt(survey(*task))
+                return self.segment(frame)
+            if time.monotonic() - self._idle_since > _PAUSE:
+                # The caller may reuse the frame's memory.
+                self._pending = self._background.submit(survey, raster_of(frame.copy()), *task[1:])
+        self._age += 1
+        return reading.segments
+
+    def classes(self, frame: Frame) -> Bytes:
+        """(height, width): the Colour that the table gives each pixel."""
+        raster = self._raster(frame)
+        return self._reader_for(raster).classes(raster, self._light)
+
+    def save(self, path: Path) -> None:
+        if not self.venue or self.venue.is_blind:
+            raise RefusedError("nothing to save: no robot has been seen yet; put one in view")
+        write_venue(path, self.venue)
+
+    @staticmethod
+    def _raster(frame: Frame) -> Raster:
+        if ENCODINGS[frame.encoding].family == "mono":
+            raise ImageError(f"the image is {frame.encoding} and has no colour; if it is raw, name its Bayer pattern")
+        return raster_of(frame)
+
+    def _reader_for(self, raster: Raster) -> Reader:
+        venue = self.venue
+        if venue and (venue.image_width, venue.image_height) != (raster.width, raster.height):
+            if self._settings.venue_file and not self._settings.adapt:
+                raise ImageError(
+                    f"the image is {raster.width}x{raster.height}, but {self._settings.venue_file} was learnt at "
+                    f"{venue.image_width}x{venue.image_height}; save it again, or let 'adapt' be true"
+                )
+            self._reader = self._pending = None
+        if not self._reader:
+            self._robots = 0
+            return self._adopt(survey(raster, self._pattern, self._settings, self._labelled))
+        return self._reader
+
+    def _follow_light(self, raster: Raster, venue: Venue) -> bool:
+        """Update the channels' factors; return whether the view has changed by more than they make up for."""
+        if not self._settings.adapt:
+            return False
+        self._light, unexplained = compare_light(venue.probes, read_probes(raster))
+        least, _, most = sorted(self._light.tolist())
+        return unexplained > _MAX_CHANGED_PROBES or max(most, 1 / least) > _MAX_BRIGHTENING or most > _MAX_TINT * least
+
+    def _adopt(self, result: Survey) -> Reader:
+        found = len(result.plates.origins)
+        # Robots that really left need no more surveys, so each one that finds nothing new puts the next further off.
+        self._patience = 0 if found > self._robots else min(8 * self._patience + 8, _REFRESH)
+        if found or self._view_changed or not self._reader:  # robots that leave the field take no knowledge with them
+            self._reader, self._hints = result.reader, result.plates
+        self._age = 0
+        self.surveys += 1
+        return self._reader

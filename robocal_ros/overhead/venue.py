@@ -1,0 +1,82 @@
+"""What is learnt of a venue, and its file."""
+
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+import pydantic
+
+from robocal_ros.arrays import Floats
+from robocal_ros.files.documents import read_document, write_document
+from robocal_ros.imaging.colours import Colour, Samples
+from robocal_ros.imaging.frame import MAX_SIDE
+from robocal_ros.imaging.gain import gain_shape
+from robocal_ros.imaging.light import PROBE_COLUMNS, PROBE_ROWS
+from robocal_ros.schema import Schema
+
+
+class Venue(NamedTuple):
+    """Colours are on the table's scale, that is the camera's times `level` and `gain`, except for `probes`."""
+
+    image_width: int
+    image_height: int
+    level: Floats
+    """(3,): exposure and white balance."""
+    gain: Floats
+    scales: Floats
+    """(3,): the least, typical and greatest pixels per metre on the patterns; zeros if none has been seen."""
+    palette: Floats
+    """(classes, 3), less `black`."""
+    black: Floats
+    """(3,): the robots' plates."""
+    carpet: Floats
+    """(3,)."""
+    carpet_noise: float
+    probes: Floats
+    """The light when all this was learnt."""
+    samples: Samples
+    """From which the colour table is built."""
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether no robot has been seen, so that colours and sizes are still guesses."""
+        return not self.scales[1]
+
+
+_Level = Annotated[float, pydantic.Field(ge=0, le=1e6)]
+_Rgb = tuple[_Level, _Level, _Level]
+
+
+class _VenueFile(Schema):
+    format_version: Literal[1] = 1
+    image_width: int = pydantic.Field(gt=0, le=MAX_SIDE)
+    image_height: int = pydantic.Field(gt=0, le=MAX_SIDE)
+    level: _Rgb
+    scales: _Rgb
+    palette: list[_Rgb] = pydantic.Field(min_length=len(Colour), max_length=len(Colour))
+    black: _Rgb
+    carpet: _Rgb
+    carpet_noise: _Level
+    probes: list[_Rgb] = pydantic.Field(min_length=PROBE_ROWS * PROBE_COLUMNS, max_length=PROBE_ROWS * PROBE_COLUMNS)
+    gain: list[list[_Level]]
+    samples: list[tuple[_Level, _Level, _Level, Colour]] = pydantic.Field(min_length=1)
+
+    @pydantic.model_validator(mode="after")
+    def _gain_covers_image(self) -> "_VenueFile":
+        rows, columns = gain_shape(self.image_width, self.image_height)
+        if [len(row) for row in self.gain] != [columns] * rows:
+            raise ValueError(f"'gain' must have {rows} rows of {columns} for this image size; save the venue again")
+        return self
+
+
+def read_venue(path: Path) -> Venue:
+    values = read_document(path, _VenueFile).model_dump(exclude={"format_version"})
+    arrays = {name: np.array(value, float) for name, value in values.items() if isinstance(value, list | tuple)}
+    samples = Samples(arrays["samples"][:, :3], arrays["samples"][:, 3].astype(np.uint8))
+    return Venue(**values | arrays | {"gain": arrays["gain"].astype(np.float32), "samples": samples})
+
+
+def write_venue(path: Path, venue: Venue) -> None:
+    values = venue._asdict() | {"samples": np.column_stack(venue.samples)}
+    rounded = {name: np.round(np.asarray(value, float), 4).tolist() for name, value in values.items()}
+    write_document(path, _VenueFile.model_validate(rounded))
