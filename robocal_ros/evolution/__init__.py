@@ -1,0 +1,1 @@
+"""Population optimisers behind one interface: `minimise` takes any objective and any of the `optimisers`."""

@@ -1,0 +1,148 @@
+"""Points on the centres of bright lines on a carpet, for any camera.
+
+Rows and columns are scanned for a rising edge followed by a falling edge that faces it. That needs no line width,
+and the point midway between the edges is good to a fraction of a pixel.
+"""
+
+import math
+
+import cv2
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
+
+from robocal_ros.arrays import Bytes, Floats, Ints
+from robocal_ros.imaging.line_points_carpet import CARPET_LIMIT, Carpet, carpet_distance, frozen
+from robocal_ros.kernels import kernel
+
+U, V, NORMAL_U, NORMAL_V, WIDTH, CARPET_SIDES = range(6)
+"""The columns of an array of line points: the pixel, the line's unit normal, its width in pixels, and on how many of
+its two sides there is carpet."""
+
+_SMOOTHING = np.array([1, 2, 1], np.float32)
+_GAIN = 16
+"""What smoothing multiplies grey levels by."""
+_EDGE_IN_GRAINS = 1.8
+"""The weakest edge, in units of the carpet's grain. Smoothing makes this about four standard deviations."""
+_EDGE_IN_BRIGHTNESS = 0.05
+"""The weakest edge on a carpet without grain, as a share of its brightness."""
+_EDGE_BALANCE = 0.33
+"""The least ratio of the strengths of a line's two edges."""
+_FACING = math.cos(math.radians(35))
+"""The two edges of a line are parallel to within this."""
+_STEEPEST = math.cos(math.radians(50))
+"""A line that crosses the rows at a flatter angle is left to the columns."""
+_WIDEST = 0.07
+"""Of the image's shorter side."""
+_EDGE_FOOT = 0.25
+"""The share of an edge's steepest slope below which its flanks do not count towards its position."""
+_BESIDE = (0.7, 1.1, 1.6)
+"""Line widths from a line's centre at which carpet is looked for; blur and glare reach farther on some cameras."""
+_LINK_OFFSET, _LINK_TURN = 0.7, math.cos(math.radians(25))
+"""Neighbours on one stroke lie within this many pixels, plus a tenth of its width, of each other's tangent, and turn
+by no more than this."""
+
+
+def find_line_points(bgr: Bytes, carpet: Carpet, spacing: int) -> Floats:
+    """(n, 6) line points on every `spacing`th row and column."""
+    grey = cv2.sepFilter2D(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), cv2.CV_16S, _SMOOTHING, _SMOOTHING)
+    weakest = _GAIN * max(_EDGE_IN_GRAINS * carpet.grain, _EDGE_IN_BRIGHTNESS * carpet.brightness)
+    widest = _WIDEST * min(grey.shape)
+    rows = _scan_rows(grey, spacing, weakest, widest)
+    columns = _scan_rows(cv2.transpose(grey), spacing, weakest, widest)
+    points = np.concatenate([rows, columns[:, [V, U, NORMAL_V, NORMAL_U, WIDTH, CARPET_SIDES]]])
+    _count_carpet_sides(frozen(bgr), carpet.colour, points)
+    return points[points[:, CARPET_SIDES] >= 0]
+
+
+def link_strokes(points: Floats, spacing: int) -> Ints:
+    """A label for each point, shared by points that continue one another."""
+    first, second = cKDTree(points[:, :2]).query_pairs(2 * spacing + 3, output_type="ndarray").T
+    normals, step = points[:, NORMAL_U : NORMAL_V + 1], points[first, :2] - points[second, :2]
+    offset = np.maximum(*(np.abs(np.sum(step * normals[end], axis=1)) for end in (first, second)))
+    linked = (offset < _LINK_OFFSET + 0.1 * points[first, WIDTH]) & (
+        np.abs(np.sum(normals[first] * normals[second], axis=1)) > _LINK_TURN
+    )
+    links = coo_matrix((np.ones(linked.sum()), (first[linked], second[linked])), (len(points), len(points)))
+    return connected_components(links, directed=False)[1]
+
+
+@kernel
+def _scan_rows(grey: Ints, spacing: int, weakest: float, widest: float) -> Floats:
+    height, width = grey.shape
+    points = np.empty(((height // spacing + 1) * (width // 4 + 1), 6))
+    slope, rises, starts = np.zeros(width, np.int32), np.empty(width, np.int64), np.empty(width)
+    count = 0
+    for v in range(1 + spacing // 2, height - 1, spacing):
+        row = grey[v]
+        for u in range(width - 2):
+            slope[u + 1] = row[u + 2] - row[u]
+        waiting, u = 0, 1
+        while u < width - 1:
+            if abs(slope[u]) < weakest:
+                u += 1
+                continue
+            peak, place, u = _edge(slope, u, weakest)
+            if slope[peak] > 0:
+                rises[waiting], starts[waiting] = peak, place
+                waiting += 1
+                continue
+            while waiting and slope[rises[waiting - 1]] < -_EDGE_BALANCE * slope[peak]:
+                waiting -= 1
+            if waiting and -slope[peak] >= _EDGE_BALANCE * slope[rises[waiting - 1]]:
+                waiting -= 1
+                normal_u, normal_v = _common_normal(grey, v, rises[waiting], peak)
+                if normal_u >= _STEEPEST and place - starts[waiting] <= widest and count < len(points):
+                    points[count, U], points[count, V] = (starts[waiting] + place) / 2, v
+                    points[count, NORMAL_U], points[count, NORMAL_V] = normal_u, normal_v
+                    points[count, WIDTH] = (place - starts[waiting]) * normal_u
+                    count += 1
+    return points[:count]
+
+
+@kernel
+def _edge(slope: Ints, first: int, weakest: float) -> tuple[int, float, int]:
+    """For the run of steep slopes from `first`: its steepest pixel, its centroid, and the pixel after it."""
+    sign = 1 if slope[first] > 0 else -1
+    peak = end = first
+    while sign * slope[end] >= weakest:
+        if sign * slope[end] > sign * slope[peak]:
+            peak = end
+        end += 1
+    total = moment = 0.0
+    for u in range(first - 1, end + 1):
+        weight = max(sign * (slope[u] - _EDGE_FOOT * slope[peak]), 0.0)
+        total += weight
+        moment += weight * u
+    return peak, moment / total, end
+
+
+@kernel
+def _common_normal(grey: Ints, v: int, rise: int, fall: int) -> tuple[float, float]:
+    """The unit normal of two edges on row `v`, or zero unless they face each other."""
+    rise_u, rise_v = float(grey[v, rise + 1] - grey[v, rise - 1]), float(grey[v + 1, rise] - grey[v - 1, rise])
+    fall_u, fall_v = float(grey[v, fall - 1] - grey[v, fall + 1]), float(grey[v - 1, fall] - grey[v + 1, fall])
+    if rise_u * fall_u + rise_v * fall_v < _FACING * math.sqrt((rise_u**2 + rise_v**2) * (fall_u**2 + fall_v**2)):
+        return 0.0, 0.0
+    length = math.sqrt((rise_u + fall_u) ** 2 + (rise_v + fall_v) ** 2)
+    return (rise_u + fall_u) / length, (rise_v + fall_v) / length
+
+
+@kernel
+def _count_carpet_sides(bgr: Bytes, colour: Floats, points: Floats) -> None:
+    """Fill in that column, with -1 where the stripe is not paint: paint is brighter than carpet in every channel."""
+    height, width, _ = bgr.shape
+    for i in range(len(points)):
+        centre = bgr[int(points[i, V] + 0.5), int(points[i, U] + 0.5)]
+        sides = 0
+        for side in (-1.0, 1.0):
+            for widths in _BESIDE:
+                reach = side * widths * (points[i, WIDTH] + 2)
+                u = min(max(int(points[i, U] + reach * points[i, NORMAL_U] + 0.5), 0), width - 1)
+                v = min(max(int(points[i, V] + reach * points[i, NORMAL_V] + 0.5), 0), height - 1)
+                blue, green, red = float(bgr[v, u, 0]), float(bgr[v, u, 1]), float(bgr[v, u, 2])
+                if carpet_distance(colour, blue, green, red) < CARPET_LIMIT + 1:  # a single pixel is noisier
+                    sides += 1 if centre[0] >= blue and centre[1] >= green and centre[2] >= red else -3
+                    break
+        points[i, CARPET_SIDES] = max(sides, -1)

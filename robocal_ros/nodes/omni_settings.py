@@ -1,0 +1,42 @@
+"""The parameters of the two omnidirectional nodes."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from robocal_ros.omni.settings import CalibrationSettings, LocatorSettings, Pose
+from robocal_ros.schema import Schema
+
+
+class _Shared(Schema):
+    field: str = pydantic.Field("", description="A built-in field or a field file.")
+    calibration_file: str = pydantic.Field(
+        "~/.ros/omni_calibration.yaml", min_length=1, description="Where the calibration is kept."
+    )
+    field_frame: str = pydantic.Field("map", description="The frame at the centre spot.")
+    robot_frame: str = pydantic.Field("base_link", description="The frame on the floor below the mirror.")
+
+    @property
+    def path(self) -> Path:
+        return Path(self.calibration_file).expanduser()
+
+
+class CalibratorParameters(_Shared, CalibrationSettings):
+    pose: Pose = pydantic.Field((), description="Where the robot stands: [x, y, yaw]. 'initialpose' sets it too.")
+    image_timeout: float = pydantic.Field(3.0, gt=0, le=60, description="Seconds for which a call waits for an image.")
+
+
+class LocalizerParameters(_Shared, LocatorSettings):
+    near: Pose = pydantic.Field((), description="Roughly where the robot is: [x, y, yaw]. 'initialpose' sets it too.")
+
+
+def planar(pose: Any) -> list[float]:
+    """x, y and yaw of a geometry_msgs Pose."""
+    q = pose.orientation
+    return [
+        pose.position.x,
+        pose.position.y,
+        math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2),
+    ]

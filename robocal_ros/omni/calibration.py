@@ -1,0 +1,128 @@
+"""A calibration as it is kept in a file and sent to other nodes."""
+
+import io
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+import pydantic
+
+from robocal_ros.arrays import Bytes, Floats
+from robocal_ros.errors import FileError, ImageError
+from robocal_ros.files.documents import MAX_BYTES, read_document, write_document
+from robocal_ros.files.pictures import write_picture
+from robocal_ros.files.storage import read_bytes, write_bytes
+from robocal_ros.imaging.frame import MAX_SIDE, MIN_SIDE
+from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
+from robocal_ros.schema import Schema
+
+BEARINGS = 360
+
+Pair = tuple[float, float]
+Side = Annotated[int, pydantic.Field(ge=MIN_SIDE, le=MAX_SIDE)]
+Small = Annotated[float, pydantic.Field(gt=-0.5, lt=0.5)]
+
+
+class Mirror(Schema):
+    """The fields of a `Mapping`."""
+
+    centre: Pair
+    radius: float = pydantic.Field(gt=1)
+    mirrored: bool
+    mount_yaw: float
+    tilt: Pair
+    perspective: tuple[Small, Small]
+    stretch: tuple[Small, Small]
+    height: float = pydantic.Field(gt=0)
+    profile: tuple[float, ...] = pydantic.Field(min_length=len(PROFILE_RADII), max_length=len(PROFILE_RADII))
+
+    @classmethod
+    def of(cls, mapping: Mapping) -> "Mirror":
+        return cls(**vars(mapping) | {"profile": mapping.profile.round(7).tolist()})
+
+
+class Report(Schema):
+    """How a calibration came about, and how good it is. Metres and radians."""
+
+    method: str
+    poses: tuple[tuple[float, float, float], ...]
+    """Where the robot was found to stand for each image."""
+    error: float
+    """The median distance of line points from their markings, on parts of the image that were left out of the fit."""
+    uncertainty: float
+    """The mapping's mean standard deviation from 0.5 m to 6 m."""
+    supported_range: Pair
+    explained: float
+    """The share of the line points that lie on a marking."""
+    assumed: tuple[str, ...] = ()
+    """What the field's symmetry kept the lines from confirming."""
+
+
+class Calibration(Schema):
+    format_version: Literal[1] = 1
+    image_size: tuple[Side, Side]
+    report: Report
+    mirror: Mirror
+    clear_from: tuple[float, ...] = pydantic.Field(min_length=BEARINGS, max_length=BEARINGS)
+    """For each degree from -180: the distance up to which the robot's own body and struts hide the floor."""
+
+    @property
+    def mapping(self) -> Mapping:
+        values = self.mirror.model_dump()
+        values["profile"] = np.array(values["profile"])
+        return Mapping(**values)
+
+    def check_size(self, bgr: Bytes) -> None:
+        if bgr.shape[1::-1] != self.image_size:
+            raise ImageError(
+                f"the image is {bgr.shape[1]}x{bgr.shape[0]}, but the calibration is for "
+                f"{self.image_size[0]}x{self.image_size[1]}; set the camera to that size, or calibrate again"
+            )
+
+    def ground_table(self) -> Floats:
+        """(height, width, 2) float32: x and y in the robot's frame for every pixel, NaN above the horizon."""
+        width, height = self.image_size
+        pixels = np.stack(np.meshgrid(np.arange(float(width)), np.arange(float(height))), axis=-1).reshape(-1, 2)
+        return self.mapping.to_ground(pixels).astype(np.float32).reshape(height, width, 2)
+
+    def summary(self) -> str:
+        report, (near, far) = self.report, self.report.supported_range
+        poses = " and ".join(f"x {x:.2f} m, y {y:.2f} m, yaw {yaw:.3f} rad" for x, y, yaw in report.poses)
+        return (
+            f"error {100 * report.error:.1f} cm on held-out lines, "
+            f"mapping uncertain by {100 * report.uncertainty:.1f} cm; "
+            f"lines support the range {near:.1f} to {far:.1f} m; robot found at {poses}; "
+            f"mounting yaw {self.mirror.mount_yaw:.3f} rad"
+            + "".join(f"; assumed, as the lines cannot tell from here: {what}" for what in report.assumed)
+        )
+
+
+def read_calibration(path: Path) -> Calibration:
+    return read_document(path, Calibration)
+
+
+def write_calibration(path: Path, calibration: Calibration, pictures: dict[str, Bytes]) -> None:
+    """Write `pictures` and a copy of the file that is there beside it, and only then replace that file."""
+    if path.expanduser().is_dir():
+        raise FileError(f"cannot write {path}: it is a folder; give the name of a file")
+    if path.expanduser().exists():
+        write_bytes(path.with_name(f"{path.stem}.previous{path.suffix}"), read_bytes(path, MAX_BYTES))
+    for name, picture in pictures.items():
+        write_picture(path.with_name(f"{path.stem}.{name}.png"), picture)
+    write_document(path, calibration)
+
+
+def write_ground_table(path: Path, calibration: Calibration) -> None:
+    table, content = calibration.ground_table(), io.BytesIO()
+    if path.suffix == ".npy":
+        np.save(content, table)
+    elif path.suffix == ".bin":
+        content.write(table.astype("<f4").tobytes())
+    elif path.suffix == ".csv":
+        v, u = np.indices(table.shape[:2]).reshape(2, -1)
+        np.savetxt(
+            content, np.column_stack([u, v, table.reshape(-1, 2)]), "%d,%d,%.4f,%.4f", header="u,v,x,y", comments=""
+        )
+    else:
+        raise FileError(f"cannot write {path}: end the name in .npy, .bin or .csv")
+    write_bytes(path, content.getvalue())

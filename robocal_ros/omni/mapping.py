@@ -1,0 +1,106 @@
+"""From a pixel of an omnidirectional image to the floor around the robot, and back.
+
+A pixel's offset d from the mirror's axis, in units of `radius`, shows the floor at d / (g(|d|) + tilt . d). The profile
+g is any curve; it falls to zero at the horizon, where the distance itself would have a pole.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from robocal_ros.arrays import Floats
+from robocal_ros.geometry.line_pose import rotation
+from robocal_ros.kernels import kernel
+
+PROFILE_RADII = np.linspace(0, 1.6, 161)
+"""Where the profile is tabulated. The farthest lines lie near 1."""
+_PER_RADIUS = 1 / float(PROFILE_RADII[1])
+
+
+@dataclass(frozen=True)
+class Mapping:
+    centre: tuple[float, float]
+    """The pixel on the mirror's axis."""
+    radius: float
+    """Pixels."""
+    profile: Floats
+    """g at `PROFILE_RADII`, in 1/m."""
+    mirrored: bool = True
+    mount_yaw: float = 0.0
+    """From the robot's front to the direction that is up in the image, anticlockwise."""
+    tilt: tuple[float, float] = (0.0, 0.0)
+    """The mirror's lean in radians, divided by its height; forwards and to the left before `mount_yaw`."""
+    perspective: tuple[float, float] = (0.0, 0.0)
+    """From a camera that does not look straight along the mirror's axis."""
+    stretch: tuple[float, float] = (0.0, 0.0)
+    """From pixels that are not square: along the image's axes, and along its diagonals."""
+    height: float = 0.75
+    """Metres. It puts the robot's origin below the mirror, and not where a leaning axis meets the floor."""
+
+    def to_ground(self, pixels: Floats) -> Floats:
+        """(n, 2) metres in the robot's frame; NaN at and above the horizon."""
+        (a, b), hand = self.stretch, 1.0 if self.mirrored else -1.0
+        axes = (b * hand / self.radius, -(1 + a) / self.radius, (1 - a) * hand / self.radius, -b / self.radius)
+        terms = np.array([*self.centre, *axes, *self.perspective, *self.tilt, self.height, self.mount_yaw])
+        return _to_ground(terms, self.profile, np.ascontiguousarray(pixels, dtype=float))
+
+    def to_pixels(self, ground: Floats) -> Floats:
+        """(n, 2) pixels that show points of the floor; NaN for those beyond the profile."""
+        tilt = np.array(self.tilt)
+        level = ground @ rotation(self.mount_yaw) + self.height**2 * tilt
+        distance = np.hypot(*level.T) + 1e-12
+        angles = np.maximum.accumulate(np.arctan2(PROFILE_RADII, self.profile))
+        radii = np.interp(np.arctan2(distance, 1 - level @ tilt), angles, PROFILE_RADII, right=np.nan)
+        offsets = level * (radii / distance)[:, None]
+        offsets /= 1 - (offsets @ self.perspective)[:, None]
+        a, b = self.stretch
+        return self.centre + self.radius * offsets @ np.linalg.inv(image_axes(self.mirrored) @ [[1 + a, b], [b, 1 - a]])
+
+    def continued(self, outermost: float) -> "Mapping":
+        """With the profile beyond the radius of the outermost line replaced by a parabola, which reaches a horizon."""
+        last = min(int(outermost * _PER_RADIUS) + 2, len(PROFILE_RADII) - 1)
+        squares, profile = PROFILE_RADII**2, self.profile.copy()
+        slope = (profile[last] - profile[last - 5]) / (squares[last] - squares[last - 5])
+        profile[last:] = profile[last] + min(slope, 0.0) * (squares[last:] - squares[last])
+        return replace(self, profile=profile)
+
+    def enlarged(self, factor: float) -> "Mapping":
+        """The same mapping for an image of `factor` times the size."""
+        u, v = ((value + 0.5) * factor - 0.5 for value in self.centre)
+        return replace(self, centre=(u, v), radius=self.radius * factor)
+
+
+def image_axes(mirrored: bool) -> Floats:
+    """Row vectors of u and v times this are forwards (up in the image) and left."""
+    return np.array([[0.0, 1.0 if mirrored else -1.0], [-1.0, 0.0]])
+
+
+def stiff_profiles(radii: Floats) -> Floats:
+    """(4, n) curves whose weighted sums come close to most mirrors: a parabola's two ends, a bend and a twist."""
+    s = radii**2
+    return np.array([1 - s, s, s * (1 - s), s * (1 - s) * (2 * s - 1)])
+
+
+def stiff_weights(radii: Floats, profile: Floats) -> Floats:
+    """(4,) the weights that come closest to a profile, out to radius 1."""
+    return np.linalg.lstsq(stiff_profiles(radii[radii <= 1]).T, profile[radii <= 1], rcond=None)[0]
+
+
+@kernel
+def _to_ground(terms: Floats, profile: Floats, pixels: Floats) -> Floats:
+    tilt_a, tilt_b, height, cos, sin = terms[8], terms[9], terms[10], math.cos(terms[11]), math.sin(terms[11])
+    ground = np.full((len(pixels), 2), np.nan)
+    for i in range(len(pixels)):
+        u, v = pixels[i, 0] - terms[0], pixels[i, 1] - terms[1]
+        a, b = terms[2] * u + terms[3] * v, terms[4] * u + terms[5] * v
+        depth = 1 + terms[6] * a + terms[7] * b
+        a, b = a / depth, b / depth
+        place = math.sqrt(a * a + b * b) * _PER_RADIUS
+        if place < len(profile) - 1:
+            knot = int(place)
+            descent = profile[knot] + (place - knot) * (profile[knot + 1] - profile[knot]) + tilt_a * a + tilt_b * b
+            if descent > 0:
+                x, y = a / descent - height**2 * tilt_a, b / descent - height**2 * tilt_b
+                ground[i, 0], ground[i, 1] = cos * x - sin * y, sin * x + cos * y
+    return ground

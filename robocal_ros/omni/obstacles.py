@@ -1,0 +1,95 @@
+"""Where obstacles touch the floor, along rays from the robot; and which of the floor the robot hides from itself."""
+
+import math
+
+import cv2
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from robocal_ros.arrays import Bytes, Floats, Ints
+from robocal_ros.imaging.line_points_carpet import CARPET_LIMIT, Carpet, carpet_distance, frozen
+from robocal_ros.kernels import kernel
+from robocal_ros.omni.calibration import BEARINGS
+from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
+
+ANGLES = np.linspace(-math.pi, math.pi, BEARINGS, endpoint=False)
+NEVER = 99.0
+"""Metres, for a bearing along which a strut hides all of the floor."""
+
+_FLOOR, _OBSTACLE, _UNSEEN = range(3)
+_SAMPLES = 110
+"""Along a ray, evenly spaced in the image: about one for every two pixels at 640x480."""
+_FARTHEST = 12.0
+_PAINT = 1.3
+"""What is this much brighter than the carpet is paint, glare or the ball, and no obstacle."""
+_SHADOW = 1.5
+"""An obstacle hides the floor out to this multiple of its distance at least: it is a third as high as the mirror."""
+_FEWEST_SAMPLES = 3
+_BODY_RANGE = 2.0
+"""Metres. Within this, what hangs together with the middle of the image is the robot; beyond, the hall joins it."""
+_STRUT_MARGIN = 5
+"""Bearings over which a strut is widened, for its blur and for vibration."""
+
+
+class Rays:
+    def __init__(self, mapping: Mapping, shape: tuple[int, ...]) -> None:
+        radii = np.linspace(0.02, 1.05, _SAMPLES)
+        distances = radii / np.maximum(np.interp(radii, PROFILE_RADII, mapping.profile), 1e-9)
+        self.distances = np.maximum.accumulate(distances[distances < _FARTHEST])
+        ground = np.outer(np.exp(1j * ANGLES), self.distances).ravel()
+        pixels = np.rint(mapping.to_pixels(np.column_stack([ground.real, ground.imag])))
+        inside = ((pixels >= 0) & (pixels < shape[1::-1])).all(axis=1, keepdims=True)
+        self._pixels = np.where(inside, pixels, -1).astype(np.int32).reshape(BEARINGS, -1, 2)
+
+    def _kinds(self, bgr: Bytes, carpet: Carpet) -> Bytes:
+        return _classify(frozen(bgr), carpet.colour, _PAINT * carpet.brightness, self._pixels)
+
+    def clear_from(self, bgr: Bytes, carpet: Carpet) -> Floats:
+        """(bearings,) metres up to which the robot hides the floor, from an image with nothing else touching it."""
+        near = np.searchsorted(self.distances, _BODY_RANGE)
+        dark = (self._kinds(bgr, carpet)[:, :near] == _OBSTACLE).view(np.uint8)
+        dark[:, : max(1, int(np.median(dark.argmin(axis=1))))] = 1  # the body may have bright parts
+        labels = cv2.connectedComponents(dark)[1]
+        ends = near - (labels == labels[0, 0])[:, ::-1].argmax(axis=1)
+        clear = np.where(ends >= near, NEVER, self.distances[np.minimum(ends + 2, len(self.distances) - 1)])
+        return maximum_filter1d(clear, _STRUT_MARGIN, mode="wrap")
+
+    def scan(self, bgr: Bytes, carpet: Carpet, clear_from: Floats) -> Floats:
+        """(bearings,) metres to the first obstacle: infinite where there is none, NaN where the robot cannot see."""
+        return _first_contacts(self._kinds(bgr, carpet), self.distances, clear_from)
+
+
+@kernel
+def _classify(bgr: Bytes, colour: Floats, paint: float, pixels: Ints) -> Bytes:
+    kinds = np.full(pixels.shape[:2], _UNSEEN, np.uint8)
+    for ray in range(pixels.shape[0]):
+        for i in range(pixels.shape[1]):
+            u, v = pixels[ray, i, 0], pixels[ray, i, 1]
+            if u >= 0:
+                blue, green, red = float(bgr[v, u, 0]), float(bgr[v, u, 1]), float(bgr[v, u, 2])
+                bright = 0.114 * blue + 0.587 * green + 0.299 * red > paint
+                kinds[ray, i] = (
+                    _FLOOR if bright or carpet_distance(colour, blue, green, red) < CARPET_LIMIT + 1 else _OBSTACLE
+                )
+    return kinds
+
+
+@kernel
+def _first_contacts(kinds: Bytes, distances: Floats, clear_from: Floats) -> Floats:
+    ranges = np.full(len(kinds), np.inf)
+    for ray in range(len(kinds)):
+        if clear_from[ray] >= NEVER:
+            ranges[ray] = np.nan
+        start, gap = -1, 0
+        for i in range(1, len(distances)):
+            if distances[i] < clear_from[ray]:
+                continue
+            if kinds[ray, i] != _OBSTACLE:
+                gap += 1
+                start = start if gap == 1 and i - start > _FEWEST_SAMPLES else -1  # one stray sample ends nothing
+                continue
+            start, gap = i if start < 0 else start, 0
+            if i - start + 1 >= _FEWEST_SAMPLES and distances[i] >= min(_SHADOW * distances[start], distances[-1]):
+                ranges[ray] = (distances[start - 1] + distances[start]) / 2
+                break
+    return ranges

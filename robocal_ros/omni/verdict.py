@@ -1,0 +1,160 @@
+"""Whether a fit deserves to be used. A good score proves nothing, so each check looks for one way of being wrong."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from scipy.spatial import cKDTree
+
+from robocal_ros.arrays import Floats
+from robocal_ros.errors import RefusedError
+from robocal_ros.geometry.field import Field
+from robocal_ros.geometry.line_fit import derivatives
+from robocal_ros.geometry.line_map import BY_X, BY_Y, MARKING, MISS
+from robocal_ros.geometry.line_pose import from_field, to_field, wrapped
+from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
+from robocal_ros.omni.refine import TOLERANCE, Refined
+from robocal_ros.omni.settings import MAX_TURN
+from robocal_ros.omni.view import View
+
+_LEAST_EXPLAINED = 0.72
+"""Of the line points. Cables, and lines that the field file lacks, take up to a fifth of them."""
+_MOST_MISSING = 0.2
+"""Of the markings in plain view. A lab's field may lack an area or the corner arcs."""
+_MOST_DISPLACED = 0.45
+"""Metres: 20 cm from placing the robot by hand, and as much again from a field that is not quite as its file says."""
+_MOST_TURNED = MAX_TURN + math.radians(3)
+_MOST_UNCERTAIN = 0.05
+"""Metres; half of the 10 cm beyond which a mapping is of no use."""
+_MOST_WRONG = 0.08
+"""Metres between a mapping and the least-squares fit, which has an error of its own."""
+_FEWEST_MARKINGS, _POINTS_ON_A_MARKING = 4, 15
+_NEAR_AXIS = 0.25
+"""Metres from an axis of the field within which the robot's mirror image would also pass as the stated pose."""
+_WORKING_RANGE = 0.5, 6.0
+"""Metres over which a mapping's error is judged, as far as the lines reach."""
+_THINNEST = 0.9
+"""Units. A line that would look thinner than this need not be seen."""
+_SECTORS, _FOLDS = 18, 6
+"""For the held-out error the image is cut into sectors, and every sixth of them is left out in turn."""
+_CHECK = "check the pose, the field, and that the image shows that field; then try again"
+
+
+@dataclass(frozen=True)
+class Findings:
+    explained: float
+    """The share of the line points that lie on a marking."""
+    error: float
+    """Metres: the median distance of those points from their markings, when they are left out of the fit."""
+    uncertainty: float
+    """Metres: the mean standard deviation of the mapping over the working range."""
+    supported: tuple[float, float]
+    """Metres between which lines were seen."""
+    outermost: float
+    """The radius, in the mapping's units, of the farthest of them."""
+
+
+def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field) -> Findings:
+    """Raises RefusedError unless every check is passed."""
+    model, fit, mapping, good = refined.model, refined.fit, refined.mapping, refined.explained
+    for index, (view, pose) in enumerate(zip(views, refined.poses, strict=True)):
+        image = f"image {index + 1}" if len(views) > 1 else "the image"
+        if (share := good[model.owners == index].mean()) < _LEAST_EXPLAINED:
+            raise RefusedError(f"only {share:.0%} of the lines in {image} fit the field at the stated pose; {_CHECK}")
+        if (share := missing_share(view, mapping, pose, field)) > _MOST_MISSING:
+            raise RefusedError(f"{image} shows bare carpet where {share:.0%} of the field's lines should be; {_CHECK}")
+        _check_pose(pose, stated[index], image)
+
+    offsets = model.points[:, :2] - mapping.centre
+    outermost = float(np.percentile(np.hypot(*offsets[good].T), 99.5)) / mapping.radius
+    elevations = np.arctan2(PROFILE_RADII, mapping.profile)[(PROFILE_RADII > 0.1) & (outermost > PROFILE_RADII)]
+    if (np.diff(elevations) <= 0).any():
+        raise RefusedError(f"the lines fit only a mirror that folds back on itself; {_CHECK}")
+    near, far = np.percentile(np.hypot(*mapping.to_ground(model.points[good, :2]).T), [0.5, 99])
+    markings = np.sum(np.bincount(fit.matches[good, MARKING].astype(int)) >= _POINTS_ON_A_MARKING)
+    uncertainty = _uncertainty(refined, far)
+    if markings < _FEWEST_MARKINGS or not uncertainty <= _MOST_UNCERTAIN:
+        raise RefusedError(
+            f"too few lines fit to fix the mapping ({markings} markings, uncertain by {100 * uncertainty:.0f} cm); "
+            "check the field, stand the robot about 1 m from the corner of a penalty area, "
+            "or add an image from another pose"
+        )
+    sectors = (np.arctan2(*offsets.T) % math.tau / math.tau * _SECTORS).astype(int)
+    misses = np.abs(fit.held_out_misses(refined.prior, sectors % _FOLDS))[good]
+    error = float(np.median(misses / np.hypot(*fit.matches[good, BY_X : BY_Y + 1].T)))
+    return Findings(float(good.mean()), error, uncertainty, (float(near), float(far)), outermost)
+
+
+def check_agreement(mapping: Mapping, pose: Floats, refined: Refined, findings: Findings) -> Findings:
+    """The findings for another mapping, which is refused unless it is close to the one that was judged."""
+    ground = working_area(findings.supported[1])
+    gaps = to_field(pose, mapping.to_ground(refined.mapping.to_pixels(ground))) - to_field(refined.poses[0], ground)
+    gap = float(np.nan_to_num(np.hypot(*gaps.T), nan=_WORKING_RANGE[1]).mean())
+    if gap > _MOST_WRONG:
+        raise RefusedError(f"its mapping is {100 * gap:.0f} cm from the one that fits the lines best")
+    good = refined.explained
+    matches = refined.fit.matches[good]
+    pixels = refined.model.points[good, :2]
+    shifts = to_field(pose, mapping.to_ground(pixels)) - to_field(refined.poses[0], refined.mapping.to_ground(pixels))
+    per_metre = matches[:, BY_X : BY_Y + 1]
+    error = np.nanmedian(np.abs(matches[:, MISS] + np.sum(shifts * per_metre, axis=1)) / np.hypot(*per_metre.T))
+    return replace(findings, error=max(float(error), findings.error), uncertainty=math.hypot(gap, findings.uncertainty))
+
+
+def assumptions(poses: Floats, mirrored: bool) -> tuple[str, ...]:
+    """What the field's symmetry hides from these poses."""
+    on_axis = np.abs(poses[:, :2]) < _NEAR_AXIS
+    assumed = {
+        f"the image is {'' if mirrored else 'not '}mirrored": on_axis.any(axis=1).all(),
+        "front and back are as stated": on_axis.all(),
+    }
+    return tuple(what for what, hidden in assumed.items() if hidden)
+
+
+def _check_pose(found: Floats, stated: Floats, image: str) -> None:
+    if (distance := math.dist(found[:2], stated[:2])) > _MOST_DISPLACED:
+        raise RefusedError(
+            f"the lines in {image} put the robot at x {found[0]:.2f} m, y {found[1]:.2f} m, which is {distance:.2f} m "
+            "from the stated pose; check the pose and the field"
+        )
+    if abs(turn := wrapped(found[2] - stated[2])) > _MOST_TURNED:
+        raise RefusedError(
+            f"{image} is turned by {turn:.2f} rad from the stated pose; check the heading, or set 'mount_yaw' if the "
+            "camera is mounted that way"
+        )
+
+
+def missing_share(view: View, mapping: Mapping, pose: Floats, field: Field) -> float:
+    """By length in the image. Markings that are hidden, or too far away to show, count neither way."""
+    curves = field.polylines(field.length / 300)
+    ground = from_field(pose, np.vstack([curve[:-1] for curve in curves]))
+    steps = from_field(pose, np.vstack([curve[1:] for curve in curves])) - ground
+    sideways = steps[:, ::-1] * [-1, 1] * field.line_width / np.hypot(*steps.T)[:, None]
+    pixels, ahead, beside = (mapping.to_pixels(ground + step) for step in (0, steps, sideways))
+    (along_u, along_v), (across_u, across_v) = (ahead - pixels).T, (beside - pixels).T
+    lengths = np.hypot(along_u, along_v)
+    widths = np.abs(along_u * across_v - along_v * across_u) / (lengths + 1e-9)
+    cells = (pixels + 0.5) / view.carpet.scale
+    plain = (
+        (widths > _THINNEST * view.unit) & (cells >= 0).all(axis=1) & (cells < view.carpet.mask.shape[::-1]).all(axis=1)
+    )
+    seen = cKDTree(view.points[:, :2]).query(pixels[plain])[0] < 1.5 * TOLERANCE * view.unit
+    columns, rows = cells[plain].astype(int).T
+    bare = ~seen & (cv2.erode(view.carpet.mask.view(np.uint8), np.ones((2, 2), np.uint8))[rows, columns] > 0)
+    return float(lengths[plain] @ bare / (lengths[plain] @ (bare | seen) + 1e-9))
+
+
+def working_area(far: float) -> Floats:
+    """(n, 2) points on the floor all around the robot."""
+    distances = np.linspace(_WORKING_RANGE[0], min(_WORKING_RANGE[1], far), 12)
+    points = np.outer(distances, np.exp(1j * np.linspace(0, math.tau, 12, endpoint=False))).ravel()
+    return np.column_stack([points.real, points.imag])
+
+
+def _uncertainty(refined: Refined, far: float) -> float:
+    pixels = refined.mapping.to_pixels(working_area(far))
+    moves = derivatives(lambda p, at: refined.model.mapping(p).to_ground(at), refined.fit.parameters, pixels)
+    covariance = np.linalg.inv(refined.fit.solve(refined.prior)[1])
+    return float(np.sqrt(np.einsum("pnk,pnk->n", moves, np.tensordot(covariance, moves, 1))).mean())
