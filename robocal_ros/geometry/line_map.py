@@ -45,8 +45,13 @@ class LineMap(NamedTuple):
     """Metres per pixel."""
 
 
+def line_map(field: Field, pixel: float = 1.0) -> LineMap:
+    """`pixel` is how many of the camera's pixels cover one of a 640x480 image."""
+    return LineMap(*_tabulate(field), _COARSEST * field.length / pixel)
+
+
 @lru_cache(maxsize=8)
-def line_map(field: Field) -> LineMap:
+def _tabulate(field: Field) -> tuple[Floats, Bytes, float]:
     rows = []
     for x0, y0, x1, y1, _ in field.straight_lines():
         angle = math.atan2(y1 - y0, x1 - x0)
@@ -65,7 +70,7 @@ def line_map(field: Field) -> LineMap:
     cell = 1.2 * max(field.length, field.width) / _CELLS
     nearest = np.full((int(1.2 * field.width / cell), int(1.2 * field.length / cell), 3), _NONE, np.uint8)
     _fill_nearest(markings, kinds.astype(np.uint8), cell, nearest)
-    return LineMap(markings, nearest, cell, _COARSEST * field.length)
+    return markings, nearest, cell
 
 
 @kernel

@@ -84,7 +84,7 @@ def _default_method(
 
     if previous:
         with suppress(RefusedError):
-            result = attempt(_reduced_mapping(previous))
+            result = attempt(previous.reduced_mapping)
             if result[2].explained > previous.report.explained - _AS_GOOD:
                 return result
     try:
@@ -106,7 +106,7 @@ def _paper_method(
 ) -> tuple[Mapping, Floats, Findings]:
     if len(views) > 1:
         raise SettingError("the paper's method takes one image; use the default method for several")
-    start = _reduced_mapping(previous) if previous else None
+    start = previous.reduced_mapping if previous else None
     problem = paper_problem(views[0], field, stated[0], settings.mirrored, MAX_TURN, start, settings.seed)
     found = paper_search(problem, settings.method, views[0], settings.mirrored, settings.seed)
     mapping, poses = (
@@ -131,10 +131,6 @@ def _refine(
 ) -> Refined:
     basins = [(replace(mapping, height=settings.mirror_height), pose) for mapping, pose in basins]
     return refine(basins, lead, views, stated, field)
-
-
-def _reduced_mapping(calibration: Calibration) -> Mapping:
-    return calibration.mapping.enlarged(1 / reduction(*calibration.image_size))
 
 
 def _common_size(stations: Sequence[Station], field: Field) -> tuple[int, int]:

@@ -14,6 +14,7 @@ from robocal_ros.files.pictures import write_picture
 from robocal_ros.files.storage import read_bytes, write_bytes
 from robocal_ros.imaging.frame import MAX_SIDE, MIN_SIDE
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
+from robocal_ros.omni.view import reduction
 from robocal_ros.schema import Schema
 
 BEARINGS = 360
@@ -71,6 +72,11 @@ class Calibration(Schema):
         values = self.mirror.model_dump()
         values["profile"] = np.array(values["profile"])
         return Mapping(**values)
+
+    @property
+    def reduced_mapping(self) -> Mapping:
+        """For the image as `view.reduced` makes it."""
+        return self.mapping.enlarged(1 / reduction(*self.image_size))
 
     def check_size(self, bgr: Bytes) -> None:
         if bgr.shape[1::-1] != self.image_size:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from robocal_ros.arrays import Bytes, Floats, Ints
+from robocal_ros.arrays import Bools, Bytes, Floats, Ints
 from robocal_ros.imaging.line_points_carpet import CARPET_LIMIT, Carpet, carpet_distance, frozen
 from robocal_ros.kernels import kernel
 from robocal_ros.omni.calibration import BEARINGS
@@ -57,6 +57,13 @@ class Rays:
     def scan(self, bgr: Bytes, carpet: Carpet, clear_from: Floats) -> Floats:
         """(bearings,) metres to the first obstacle: infinite where there is none, NaN where the robot cannot see."""
         return _first_contacts(self._kinds(bgr, carpet), self.distances, clear_from)
+
+
+def in_clear_view(ground: Floats, clear_from: Floats, farthest: float) -> Bools:
+    """Which of (n, 2) points are neither on the robot itself, nor too far away, nor NaN."""
+    x, y = np.nan_to_num(ground).T
+    bearings = np.rint((np.arctan2(y, x) / math.tau + 0.5) * BEARINGS).astype(int) % BEARINGS
+    return (np.hypot(x, y) > clear_from[bearings]) & (np.hypot(x, y) < farthest) & ~np.isnan(ground[:, 0])
 
 
 @kernel

@@ -17,11 +17,11 @@ _NOSE = np.array([[0.0, 0.0], [0.6, 0.0]])
 """A stroke from the robot's centre to its front."""
 
 
-def overlay(bgr: Bytes, mapping: Mapping, pose: Floats, field: Field) -> Bytes:
+def overlay(bgr: Bytes, mapping: Mapping, pose: Floats, field: Field, colour: tuple[int, int, int] = _MARKING) -> Bytes:
     """The field's markings drawn over the image."""
     picture = bgr.copy()
     for curve in field.polylines(field.length / 300):
-        _draw(picture, mapping.to_pixels(from_field(pose, curve)), _MARKING)
+        _draw(picture, mapping.to_pixels(from_field(pose, curve)), colour)
     _draw(picture, mapping.to_pixels(_NOSE), _ROBOT)
     return picture
 

@@ -117,7 +117,7 @@ def refine(
     basins: Sequence[tuple[Mapping, Floats]], lead: int, views: Sequence[View], stated: Floats, field: Field
 ) -> Refined:
     """The best fit from mappings and poses that were found for `views[lead]`. `stated` has a pose for each view."""
-    lines = line_map(field)
+    lines = line_map(field, views[0].unit)
     rivals = [_rough(mapping, pose[None], [views[lead]], stated[[lead]], lines) for mapping, pose in basins[:_RIVALS]]
     rough = max(rivals, key=lambda rival: rival.score)
     if len(views) > 1:
@@ -151,6 +151,5 @@ def _nearby_pose(mapping: Mapping, view: View, pose: Floats, lines: LineMap) -> 
 
 
 def _fitted(model: Model, start: Floats, prior: Prior, lines: LineMap, tolerances: Sequence[float]) -> Refined:
-    lines = lines._replace(coarsest=lines.coarsest / model.unit)
     pixels = [tolerance * model.unit for tolerance in tolerances]
     return Refined(model, fit_to_lines(model.camera, start, prior, lines, model.points, model.pieces, pixels), prior)

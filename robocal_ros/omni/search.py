@@ -45,8 +45,7 @@ def search(
     points = rng.permutation(
         np.hstack([(view.points[:, :2] - view.centre) / view.reach @ axes, view.points[:, 2:4] @ axes])
     )
-    lines = line_map(field)
-    lines = lines._replace(coarsest=lines.coarsest / unit)
+    lines = line_map(field, unit)
     expected = np.concatenate([pose, np.zeros(8)])
     if previous is None:
         starts = _random(expected, float(np.hypot(*(np.abs(pose[:2]) + field.corner))), rng)

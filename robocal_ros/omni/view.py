@@ -12,7 +12,7 @@ from robocal_ros.imaging.line_points_carpet import Carpet, learn_carpet
 
 _LARGEST_SIDE = 900
 """Pixels. An image whose shorter side is longer is reduced first: its lines are several pixels wide anyway."""
-_RADIUS_IN_UNITS = 200
+RADIUS_IN_UNITS = 200
 """Tolerances are stated for a floor of this radius in pixels, which is that of a 640x480 image."""
 _SHORTEST_STROKE = 8
 """Units. Shorter strokes are litter, shoes, glints and the hall."""
@@ -59,7 +59,7 @@ def look(bgr: Bytes) -> View:
     outline = carpet.outline()
     floor = cv2.fillConvexPoly(np.zeros(bgr.shape[:2], np.uint8), np.rint(outline).astype(np.int32), 1)
     centre = _body_centre(carpet, floor)
-    unit = float(np.percentile(np.hypot(*(outline - centre).T), 75)) / _RADIUS_IN_UNITS
+    unit = float(np.percentile(np.hypot(*(outline - centre).T), 75)) / RADIUS_IN_UNITS
 
     points = find_line_points(bgr, carpet, 1)
     u, v = np.rint(points[:, :2]).astype(int).T

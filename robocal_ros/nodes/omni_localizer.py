@@ -1,0 +1,181 @@
+"""`omni_localizer`: line points, the ball, obstacles and the robot's pose, from a calibrated omnidirectional camera."""
+
+import json
+import time
+from array import array
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Point, PointStamped, PoseWithCovarianceStamped
+from sensor_msgs.msg import Image, LaserScan, PointCloud2
+from std_msgs.msg import Header, String
+from visualization_msgs.msg import MarkerArray
+
+from robocal_ros.arrays import Floats
+from robocal_ros.errors import RobocalError, SettingError
+from robocal_ros.files.documents import read_field
+from robocal_ros.geometry.field import Field
+from robocal_ros.geometry.line_pose import compose, inverse
+from robocal_ros.imaging.decode import to_bgr
+from robocal_ros.imaging.frame import Frame
+from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode, run
+from robocal_ros.nodes.field_markers import field_markers
+from robocal_ros.nodes.inputs import image_input
+from robocal_ros.nodes.messages import picture_message, planar_pose, table_message
+from robocal_ros.nodes.omni_odometry import OdometryInput
+from robocal_ros.nodes.omni_settings import LocalizerParameters, planar
+from robocal_ros.nodes.transforms import TransformOutput
+from robocal_ros.omni.ball import find_ball
+from robocal_ros.omni.calibration import Calibration, read_calibration
+from robocal_ros.omni.drift import DriftMonitor
+from robocal_ros.omni.locate import Fix, Locator, Sight
+from robocal_ros.omni.obstacles import ANGLES, Rays
+from robocal_ros.omni.pictures import overlay
+from robocal_ros.schema import validate
+
+_XYZ = np.dtype([(name, np.float32) for name in "xyz"])
+_PLANAR = np.ix_((0, 1, 5), (0, 1, 5))
+"""x, y and yaw in a ROS covariance."""
+_DRIFT_PERIOD = 0.4
+"""Seconds between checks of the calibration."""
+
+
+class OmniLocalizer(RobocalNode[LocalizerParameters]):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("omni_localizer", **options)
+        self._points = self.create_publisher(PointCloud2, "line_points", RESULTS)
+        self._balls = self.create_publisher(PointStamped, "ball", RESULTS)
+        self._scans = self.create_publisher(LaserScan, "obstacles", RESULTS)
+        self._poses = self.create_publisher(PoseWithCovarianceStamped, "pose", RESULTS)
+        self._overlays = self.create_publisher(Image, "~/overlay", RESULTS)
+        self._markers = self.create_publisher(MarkerArray, "field_markers", LATCHED)
+        self._transforms, self._odometry = TransformOutput(self), OdometryInput(self)
+        self._field: Field | None = None
+        self._calibration: Calibration | None = None
+        self._locator: Locator | None = None
+        self._hint: Floats | None = None
+        """The last pose that is known to be in the right half; it outlives a change of calibration."""
+        self._odometry_pose: Floats | None = None
+        self._file_version: object = None
+        self._checked = 0.0
+        self.settings = LocalizerParameters.model_validate({})
+        self.start(LocalizerParameters)
+        self._watch_file()
+        self.every(0.5, self._watch_file)
+        self.create_subscription(String, "calibration", self._on_calibration, LATCHED)
+        self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_hint, 1)
+        image_input(self, self._on_image)
+
+    def configure(self, settings: LocalizerParameters) -> None:
+        self._field = read_field(settings.field) if settings.field else None
+        if settings.near != self.settings.near:
+            self._hint = np.array(settings.near) if settings.near else None
+        if self._field:
+            self._markers.publish(MarkerArray(markers=field_markers(self._field, settings.field_frame)))
+        self._locator = None
+
+    def _watch_file(self) -> None:
+        """Takes up a file that is new, whether from the command or from another host."""
+        with suppress(OSError):  # there is none before the first calibration
+            version = self.settings.path, self.settings.path.stat().st_mtime_ns
+            if version != self._file_version:
+                self._file_version = version
+                try:
+                    self._use(read_calibration(self.settings.path))
+                except RobocalError as error:
+                    self.complain(str(error))
+
+    def _on_calibration(self, message: String) -> None:
+        try:
+            calibration = validate(Calibration, json.loads(message.data))
+        except (RobocalError, ValueError) as error:
+            self.complain(f"the message on 'calibration' is not a calibration: {error}")
+        else:
+            self._use(calibration)
+
+    def _use(self, calibration: Calibration) -> None:
+        if calibration != self._calibration:
+            self._calibration, self._locator = calibration, None
+            self.get_logger().info(f"using a calibration with {calibration.summary()}")
+
+    def _on_hint(self, message: PoseWithCovarianceStamped) -> None:
+        pose = np.array(planar(message.pose.pose))
+        if np.isfinite(pose).all():
+            self._hint, self._locator = pose, None
+
+    def _ready(self) -> Locator:
+        if self._field is None:
+            raise SettingError("no field is set; set 'field' to a built-in field or a field file")
+        if self._calibration is None:
+            raise SettingError(f"there is no calibration in {self.settings.path} yet; call omni_calibrator/calibrate")
+        if self._locator is None:
+            self._locator, self._drift = Locator(self._calibration, self._field), DriftMonitor()
+            self._locator.hint(self._hint)
+            self._rays: Rays | None = None
+        return self._locator
+
+    def _on_image(self, header: Header, frame: Frame) -> None:
+        locator, odometry = self._ready(), self._odometry.at(header.stamp)
+        if odometry is not None and self._odometry_pose is not None:
+            locator.move(compose(inverse(self._odometry_pose), odometry))
+        self._odometry_pose = odometry
+        seen = locator.see(to_bgr(frame))
+        try:
+            fix = locator.locate(seen)
+            self._publish_pose(Header(stamp=header.stamp, frame_id=self.settings.field_frame), fix, odometry)
+        finally:  # what is around the robot does not depend on where it is
+            self._publish_surroundings(Header(stamp=header.stamp, frame_id=self.settings.robot_frame), locator, seen)
+        self._check(locator, seen, fix)
+        if self.watched(self._overlays):
+            self._overlays.publish(picture_message(header, overlay(seen.bgr, locator.mapping, fix.pose, locator.field)))
+
+    def _publish_pose(self, header: Header, fix: Fix, odometry: Floats | None) -> None:
+        message, covariance = PoseWithCovarianceStamped(header=header), np.zeros((6, 6))
+        covariance[_PLANAR] = fix.covariance
+        message.pose.pose, message.pose.covariance = _pose(fix.pose), covariance.ravel()
+        self._poses.publish(message)
+        # REP 105: a frame has one parent, so with odometry the correction goes between the field and its frame.
+        if odometry is None:
+            self._transforms.publish(header, [(self.settings.robot_frame, message.pose.pose)])
+        else:
+            self._transforms.publish(header, [(self._odometry.frame, _pose(compose(fix.pose, inverse(odometry))))])
+
+    def _publish_surroundings(self, header: Header, locator: Locator, seen: Sight) -> None:
+        if self._points.get_subscription_count():
+            points = np.zeros(len(seen.sightings), _XYZ)
+            points["x"], points["y"] = seen.sightings[:, :2].T
+            self._points.publish(table_message(header, points))
+        if self._balls.get_subscription_count() and (ball := find_ball(locator, seen, self.settings)) is not None:
+            self._balls.publish(PointStamped(header=header, point=Point(**dict(zip("xyz", ball.tolist(), strict=True)))))
+        if self._scans.get_subscription_count():
+            self._rays = self._rays or Rays(locator.mapping, seen.bgr.shape)
+            scan = LaserScan(header=header, angle_min=float(ANGLES[0]), angle_max=float(ANGLES[-1]))
+            scan.angle_increment, scan.range_max = float(ANGLES[1] - ANGLES[0]), float(self._rays.distances[-1])
+            scan.ranges = array("f", self._rays.scan(seen.bgr, seen.carpet, locator.clear_from).tolist())
+            self._scans.publish(scan)
+
+    def _check(self, locator: Locator, seen: Sight, fix: Fix) -> None:
+        self._hint = None if fix.alternatives else fix.pose
+        self.status["line points"], self.status["fit"] = len(seen.points), round(fix.fit, 2)
+        self.status["ambiguous"] = bool(fix.alternatives)
+        if fix.alternatives:
+            self.complain("the field's symmetry leaves the pose open; set 'near', or use RViz's 2D Pose Estimate")
+        if time.monotonic() - self._checked > _DRIFT_PERIOD:
+            self._checked = time.monotonic()
+            self._drift.check(locator, seen, fix)
+            self.status["calibration drift (m)"] = round(self._drift.drift, 2)
+            if self._drift.spoilt:
+                self.complain(
+                    f"the calibration has drifted and misplaces lines by {100 * self._drift.drift:.0f} cm, as after a "
+                    "knock to the mirror; calibrate again"
+                )
+
+
+def _pose(pose: Floats) -> Any:
+    x, y, yaw = pose.tolist()
+    return planar_pose(x, y, 0.0, yaw)
+
+
+def main() -> None:
+    run(OmniLocalizer)

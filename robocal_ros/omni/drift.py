@@ -1,0 +1,56 @@
+"""Notices when a knock has moved the mirror: the lines then fit much better with another tilt and centre."""
+
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from robocal_ros.arrays import Floats
+from robocal_ros.geometry.line_fit import Prior, fit_to_lines
+from robocal_ros.geometry.line_map import COST, agreement
+from robocal_ros.geometry.line_pose import to_field
+from robocal_ros.omni.locate import Fix, Locator, Sight
+
+_SPOILT = 0.12
+"""Metres by which the lines in view are misplaced, on average."""
+_LEAST_GAIN = 0.08
+"""In mean agreement. A correction that gains less than this is noise, however large it is."""
+_MEMORY = 5
+"""Checks of which the median counts; a robot also leans for a moment when it brakes or is pushed."""
+_DEVIATIONS = np.array([0.3, 0.3, 0.1, 0.04, 0.04, 0.03, 0.03])
+"""Of the pose, the tilt and the centre."""
+_TOLERANCES = np.array([8.0, 6, 4, 3, 2, 2])
+
+
+def misplacement(locator: Locator, seen: Sight, fix: Fix) -> float:
+    """Metres between where the calibration puts the lines in view, and where a corrected one would."""
+    mapping = locator.mapping
+
+    def camera(p: Floats, pixels: Floats) -> Floats:
+        u, v = mapping.centre + mapping.radius * p[5:]
+        return to_field(p[:3], replace(mapping, tilt=(p[3], p[4]), centre=(u, v)).to_ground(pixels))
+
+    start, pixels = np.array([*fix.pose, *mapping.tilt, 0, 0]), seen.points[:, :2]
+    pieces, tolerances = np.arange(len(pixels)) // 4, locator.unit * _TOLERANCES
+    fit = fit_to_lines(camera, start, Prior(start, _DEVIATIONS), locator.lines, seen.points, pieces, tolerances)
+    weights = agreement(fit.matches[:, COST].copy(), float(tolerances[-1]))
+    if weights.mean() - fix.fit < _LEAST_GAIN:
+        return 0.0
+    shifts = np.hypot(*(camera(fit.parameters, pixels) - camera(start, pixels)).T)
+    return float(np.average(np.nan_to_num(shifts), weights=weights))
+
+
+class DriftMonitor:
+    def __init__(self) -> None:
+        self._recent: deque[float] = deque([0.0] * _MEMORY, _MEMORY)
+
+    def check(self, locator: Locator, seen: Sight, fix: Fix) -> None:
+        self._recent.append(misplacement(locator, seen, fix))
+
+    @property
+    def drift(self) -> float:
+        return float(np.median(self._recent))
+
+    @property
+    def spoilt(self) -> bool:
+        return self.drift > _SPOILT

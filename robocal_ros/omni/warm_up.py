@@ -1,0 +1,28 @@
+"""Compiles this capability's kernels by using them once, on a drawing of a field."""
+
+import cv2
+import numpy as np
+
+from robocal_ros.files.documents import read_field
+from robocal_ros.omni.calibrate import Station, calibrate
+from robocal_ros.omni.locate import Locator
+from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
+from robocal_ros.omni.obstacles import Rays
+from robocal_ros.omni.paper import paper_problem
+from robocal_ros.omni.pictures import overlay
+from robocal_ros.omni.settings import CalibrationSettings
+from robocal_ros.omni.view import look
+
+
+def warm_up() -> None:
+    field, pose = read_field("msl_12x8"), np.array([3.0, 1.0, 0.0])
+    mapping = Mapping((240.0, 240.0), 200.0, 0.6 - 0.48 * PROFILE_RADII**2)
+    carpet = cv2.circle(np.full((480, 480, 3), (40, 120, 40), np.uint8), (240, 240), 40, (0, 0, 0), cv2.FILLED)
+    bgr = overlay(carpet, mapping, pose, field, colour=(255, 255, 255))
+    calibration = calibrate([Station(bgr, tuple(pose))], field, CalibrationSettings.model_validate({}))
+    locator = Locator(calibration, field)
+    seen = locator.see(bgr)
+    locator.locate(seen)
+    Rays(mapping, bgr.shape).scan(bgr, seen.carpet, locator.clear_from)
+    problem = paper_problem(look(bgr), field, pose, True, 0.0, mapping)
+    problem.objective(problem.lower[None], 1.0)
