@@ -27,11 +27,25 @@ variable: Callable[[int], int] = np.int64  # type: ignore[assignment]
 
 def kernel(function: Function) -> Function:
     """Compile with Numba, cached on disk and without the interpreter lock."""
+    return _compile(function)
+
+
+def leaf(function: Function) -> Function:
+    """A kernel that makes and returns no arrays, and so can skip the atomic reference counts of those it is given."""
+    return _compile(function, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """A leaf so small that a call would cost more than its work."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def _compile(function: Function, **options: bool) -> Function:
     # Numba's cache notices edits to a kernel's own file only, yet it stores the kernels that this one calls as well.
     # The cache file is named after the function, so a digest of their sources in the name keeps an upgrade from
     # running stale code.
     function.__qualname__ += "_" + _imports_digest(inspect.getmodule(function))
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH, **options)(function)
 
 
 @cache

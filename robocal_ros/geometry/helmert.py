@@ -4,7 +4,7 @@ import math
 from typing import Literal
 
 from robocal_ros.arrays import Complexes, Floats
-from robocal_ros.kernels import kernel
+from robocal_ros.kernels import inlined, leaf
 
 Weighting = Literal["unity", "area", "ratio"]
 
@@ -14,7 +14,7 @@ def weight_exponents(weighting: Weighting) -> tuple[int, int]:
     return {"unity": (0, 0), "area": (1, 0), "ratio": (1, -1)}[weighting]
 
 
-@kernel
+@leaf
 def fit_helmert(model: Complexes, seen: Complexes, weights: Floats) -> tuple[complex, complex, float]:
     """The origin and the axis for which `origin + axis * model` is closest to `seen`, and the weighted RMS gap.
 
@@ -36,7 +36,7 @@ def fit_helmert(model: Complexes, seen: Complexes, weights: Floats) -> tuple[com
     return seen_centre - axis * model_centre, axis, math.sqrt(max(seen_spread - norm(axis) * model_spread, 0.0) / total)
 
 
-@kernel
+@leaf
 def fit_affine(model: Complexes, seen: Complexes) -> tuple[complex, complex, complex, float]:
     """Origin, axis and skew for which `origin + axis * model + skew * conj(model)` is closest, and the RMS gap.
 
@@ -58,7 +58,7 @@ def fit_affine(model: Complexes, seen: Complexes) -> tuple[complex, complex, com
     return origin, axis, skew, math.sqrt(max(gap, 0.0) / len(model))
 
 
-@kernel
+@inlined
 def norm(z: complex) -> float:
     """The squared modulus."""
     return z.real * z.real + z.imag * z.imag

@@ -7,7 +7,7 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.geometry.helmert import norm
-from robocal_ros.kernels import kernel
+from robocal_ros.kernels import inlined, kernel, leaf
 
 _STEP = 1e-7
 _SOLVED = 1e-10
@@ -22,7 +22,7 @@ class Lens(NamedTuple):
     fisheye: bool
 
 
-@kernel
+@inlined
 def _distort(k: Floats, fisheye: bool, ray: complex) -> complex:
     square = norm(ray)
     if fisheye:
@@ -44,7 +44,7 @@ def pixels_of(lens: Lens, rays: Complexes) -> Complexes:
     return pixels
 
 
-@kernel
+@leaf
 def ray_of(lens: Lens, pixel: complex) -> complex:
     """The inverse of `pixels_of`, by Newton's method; NaN where the model reaches no such pixel before it folds back."""
     m, k, fisheye = lens

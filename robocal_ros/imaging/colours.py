@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats
-from robocal_ros.kernels import kernel
+from robocal_ros.kernels import inlined, kernel
 
 
 class Colour(IntEnum):
@@ -46,7 +46,7 @@ class Samples(NamedTuple):
     """(n,) values of Colour."""
 
 
-@kernel
+@inlined
 def chroma(red: float, green: float, blue: float) -> complex:
     """Hue as the argument (red 0, yellow 60°, green 120°) and saturation as the modulus; brightness drops out."""
     return complex(red - (green + blue) / 2, math.sqrt(0.75) * (green - blue)) / max(red, green, blue, 1e-6)

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.imaging.sampling import Raster, interpolate
-from robocal_ros.kernels import kernel
+from robocal_ros.kernels import inlined, kernel
 
 GAIN_CELL = 32
 """Pixels along each side of a cell of the gain map."""
@@ -36,7 +36,7 @@ def learn_gain(raster: Raster, object_size: float, anchors: Complexes) -> Floats
     return np.clip(np.median(gains_at(floor, anchors)) / floor, *_LIMITS).astype(np.float32)
 
 
-@kernel
+@inlined
 def gain_at(gain: Floats, pixel: complex) -> float:
     rows, columns = gain.shape
     return gain[
@@ -46,4 +46,7 @@ def gain_at(gain: Floats, pixel: complex) -> float:
 
 @kernel
 def gains_at(gain: Floats, pixels: Complexes) -> Floats:
-    return np.array([gain_at(gain, pixel) for pixel in pixels])
+    gains = np.empty(len(pixels))
+    for i in range(len(pixels)):
+        gains[i] = gain_at(gain, pixels[i])
+    return gains

@@ -8,7 +8,7 @@ from robocal_ros.arrays import Bytes, Floats, Ints
 from robocal_ros.imaging.colour_table import CELL, LEVELS
 from robocal_ros.imaging.gain import GAIN_CELL
 from robocal_ros.imaging.sampling import Raster, sample_grid
-from robocal_ros.kernels import float32, int32, kernel, unsigned, variable
+from robocal_ros.kernels import float32, int32, kernel, leaf, unsigned, variable
 
 ROW, START, END, CLASS = range(4)
 """The columns of an array of runs. A run covers the grid's columns from START up to, but not including, END."""
@@ -65,7 +65,7 @@ def encode_runs(raster: Raster, classifier: Classifier, grid: Grid) -> Ints:
     return runs[:count]
 
 
-@kernel
+@leaf
 def _table_cells(colours: Floats, gains: Floats, level: Floats, cells: Ints) -> None:
     red, green, blue = float32(level[0] / CELL), float32(level[1] / CELL), float32(level[2] / CELL)
     top = float32(LEVELS - 1)
@@ -79,7 +79,7 @@ def _table_cells(colours: Floats, gains: Floats, level: Floats, cells: Ints) -> 
         cells[i] = (r * LEVELS + g) * LEVELS + b
 
 
-@kernel
+@leaf
 def _append_runs(classes: Bytes, eights: Ints, row: int, runs: Ints, count: int) -> int:
     """`classes` ends in residue, which closes the last run. `eights` is the same memory, to skip residue quickly."""
     current, start = 0, 0

@@ -12,7 +12,7 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats, Ints
 from robocal_ros.imaging.frame import ENCODINGS, Frame
-from robocal_ros.kernels import float32, int32, kernel, unsigned
+from robocal_ros.kernels import float32, inlined, int32, kernel, leaf, unsigned
 
 _BYTES, _LITTLE_WORDS, _BIG_WORDS, _YUV = range(4)
 
@@ -58,7 +58,7 @@ def _taps(encoding: str, step: int) -> Ints:
     return np.array(taps, np.int64)
 
 
-@kernel
+@inlined
 def _element(data: Bytes, storage: int, at: int) -> int:
     first = int32(data[unsigned(at)])
     if storage in (_BYTES, _YUV):
@@ -67,7 +67,7 @@ def _element(data: Bytes, storage: int, at: int) -> int:
     return int32(first + 256 * second if storage == _LITTLE_WORDS else 256 * first + second)
 
 
-@kernel
+@inlined
 def _colour(data: Bytes, storage: int, at: int, taps: tuple[int, ...]) -> Rgb:
     """On a scale of 0 to 255, whatever the depth."""
     f = float32
@@ -82,19 +82,19 @@ def _colour(data: Bytes, storage: int, at: int, taps: tuple[int, ...]) -> Rgb:
     return a * unit, b * (unit + unit), c * unit
 
 
-@kernel
+@inlined
 def _inside(index: int, size: int, origin: float) -> int:
     """The nearest sample whose taps are all in the frame; a mosaic's reach one element back and two on."""
     return min(max(index, 1), size - 3) if origin else min(max(index, 0), size - 1)
 
 
-@kernel
+@inlined
 def _taps_at(taps: Ints, x: int, y: int) -> tuple[int, ...]:
     row = (y & 1) * 2 + (x & 1)
     return taps[row, 0], taps[row, 1], taps[row, 2], taps[row, 3], taps[row, 4], taps[row, 5]
 
 
-@kernel
+@leaf
 def sample_at(raster: Raster, u: float, v: float) -> Rgb:
     """The sample nearest to pixel (u, v)."""
     x = _inside(int(u + 0.5 - raster.origin), raster.width, raster.origin)
@@ -111,7 +111,7 @@ def sample_points(raster: Raster, pixels: Complexes) -> Floats:
     return colours
 
 
-@kernel
+@leaf
 def sample_grid(raster: Raster, x0: int, y0: int, stride: int, columns: int, rows: int, out: Floats) -> None:
     """Fill the corner of `out`, (3, rows or more, columns or more), with every `stride`-th sample from (x0, y0) on.
 
@@ -126,14 +126,42 @@ def sample_grid(raster: Raster, x0: int, y0: int, stride: int, columns: int, row
         y = _inside(y0 + row * stride, raster.height, raster.origin)
         for start in range(first, first + phases):
             taps = _taps_at(raster.taps, x0 + start * stride, y)
-            at, column = y * raster.step + (x0 + start * stride) * size, unsigned(start)
-            for _ in range((end - start + phases - 1) >> (phases - 1)):
-                out[0, row, column], out[1, row, column], out[2, row, column] = _colour(data, storage, at, taps)
-                at, column = at + phases * stride * size, column + unsigned(phases)
+            line = (
+                y * raster.step + (x0 + start * stride) * size,
+                (end - start + phases - 1) >> (phases - 1),
+                row,
+                start,
+            )
+            # With constants for the storage and the pitch, LLVM drops the branches and vectorises the loads.
+            if storage == _BYTES and stride * size == 4 and phases == 1:
+                _fill(data, _BYTES, taps, line, 4, 1, out)
+            elif storage == _BYTES:
+                _fill(data, _BYTES, taps, line, phases * stride * size, phases, out)
+            elif storage == _YUV:
+                _fill(data, _YUV, taps, line, phases * stride * size, phases, out)
+            else:
+                _fill(data, storage, taps, line, phases * stride * size, phases, out)
         for edge, begin, stop in ((left, 0, first), (right, end, columns)):
             for beyond in range(begin, stop):
                 colour = _colour(data, storage, y * raster.step + edge * size, _taps_at(raster.taps, edge, y))
                 out[0, row, beyond], out[1, row, beyond], out[2, row, beyond] = colour
+
+
+@inlined
+def _fill(
+    data: Bytes,
+    storage: int,
+    taps: tuple[int, ...],
+    line: tuple[int, int, int, int],
+    pitch: int,
+    skip: int,
+    out: Floats,
+) -> None:
+    """`line` is the first byte, the number of samples `pitch` bytes apart, and the row and first column in `out`."""
+    at, count, row, start = line
+    for i in range(count):
+        column = unsigned(start + i * skip)
+        out[0, row, column], out[1, row, column], out[2, row, column] = _colour(data, storage, at + i * pitch, taps)
 
 
 def interpolate(raster: Raster, stride: int = 1) -> Floats:

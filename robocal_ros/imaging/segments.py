@@ -7,21 +7,21 @@ import numpy as np
 from robocal_ros.arrays import Ints, Table
 from robocal_ros.imaging.colours import Colour
 from robocal_ros.imaging.runs import CLASS, END, ROW, START, Grid
-from robocal_ros.kernels import kernel, variable
+from robocal_ros.kernels import inlined, kernel, variable
 
 SEGMENT = np.dtype([("u", "f4"), ("v", "f4"), ("area", "f4"), ("confidence", "f4"), ("color", "u1")], align=True)
 
 _CLASSES = len(Colour)
 
 
-@kernel
+@inlined
 def set_segment(segments: Table, i: int, at: complex, area: float, colour: int, confidence: float) -> None:
     segment = segments[i]
     segment["u"], segment["v"], segment["area"] = at.real, at.imag, area
     segment["color"], segment["confidence"] = colour, confidence
 
 
-@kernel
+@inlined
 def _root(parents: Ints, run: int) -> int:
     while parents[run] != run:
         parents[run] = parents[parents[run]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from robocal_ros.arrays import Floats
 from robocal_ros.imaging.sampling import Raster, Rgb, sample_grid
-from robocal_ros.kernels import float32, int32, kernel
+from robocal_ros.kernels import float32, inlined, int32, kernel, leaf
 
 _PATCH = 32
 """Samples along each side of the largest patch; a larger spot is sampled with a stride."""
@@ -19,6 +19,10 @@ _EDGE = 0.3, 0.7
 """A sample counts from not at all to fully between these shares of the way from background to spot colour."""
 _FOREIGN = 0.5
 """How much it takes from that share that a sample is neither colour, as on a neighbouring marker or a line."""
+CLIPPED = 240.0
+"""Level from which a channel may have been cut off."""
+_BLEACHING = 170.0, 230.0
+"""As the second channel of a clipped spot rises through these, its colour is taken more and more from its edge."""
 _SETTLED = 0.04
 """Radii of movement below which the centre is final."""
 
@@ -29,6 +33,8 @@ class Spot(NamedTuple):
     area: float
     """Pixels; 0 if there is no spot."""
     colour: Rgb
+    tint: Rgb
+    """Its difference from the ground; where overexposure has bleached the core, that of its blurred edge."""
     contrast: float
     """Distance from the background's colour."""
     roughness: float
@@ -45,9 +51,15 @@ def new_patch() -> Floats:
     return np.zeros((3, _PATCH, _PATCH), np.float32)
 
 
-@kernel
-def measure_spot(raster: Raster, guess: complex, radius: float, window: float, ground: Rgb, patch: Floats) -> Spot:
-    """The spot of about `radius` pixels near `guess`, as far as it lies within `window` pixels of its centre."""
+@leaf
+def measure_spot(
+    raster: Raster, guess: complex, radius: float, window: float, ground: Rgb, ignored: Rgb, patch: Floats
+) -> Spot:
+    """The spot of about `radius` pixels near `guess`, as far as it lies within `window` pixels of its centre.
+
+    Differences along the unit vector `ignored` count for nothing. With white there, only hue sets the spot off, and
+    lines and shading do not pull on it; with zeros, all colour counts.
+    """
     reach = window + _SLACK * radius
     stride = int(2 * reach / (_PATCH - 2)) + 1
     size = min(int(2 * reach / stride) + 2, _PATCH)
@@ -59,22 +71,24 @@ def measure_spot(raster: Raster, guess: complex, radius: float, window: float, g
     radius, window = radius / stride, window / stride
     for _ in range(6):
         colour, spread = _core(patch, size, at, max(_CORE * radius, 1.0))
-        contrast = math.sqrt((colour[0] - ground[0]) ** 2 + (colour[1] - ground[1]) ** 2 + (colour[2] - ground[2]) ** 2)
-        area, shift, leak, elongation = _moments(patch, size, at, window, ground, colour, contrast + 1e-3)
+        difference = _without(colour[0] - ground[0], colour[1] - ground[1], colour[2] - ground[2], ignored)
+        contrast = math.sqrt(difference[0] ** 2 + difference[1] ** 2 + difference[2] ** 2) + 1e-3
+        area, shift, leak, elongation = _moments(patch, size, at, window, ground, difference, contrast, ignored)
         at += shift
         if abs(at - start) > (1 + _SLACK) * radius:
             area = 0.0
         if not area or abs(shift) < _SETTLED * radius:
             break
-    return Spot(corner + at * stride, area * stride**2, colour, contrast, spread / (contrast + 1e-3), leak, elongation)
+    tint = _tint(patch, size, at, window, ground, colour)
+    return Spot(corner + at * stride, area * stride**2, colour, tint, contrast, spread / contrast, leak, elongation)
 
 
-@kernel
+@inlined
 def _span(centre: float, reach: float, size: int) -> range:
     return range(max(math.ceil(centre - reach), 0), min(math.floor(centre + reach) + 1, size))
 
 
-@kernel
+@leaf
 def _core(patch: Floats, size: int, at: complex, radius: float) -> tuple[Rgb, float]:
     """Mean colour and RMS spread. The weights fall to zero at `radius`, so both vary smoothly with the centre."""
     total, red, green, blue, squares = 1e-9, 0.0, 0.0, 0.0, 0.0
@@ -88,15 +102,40 @@ def _core(patch: Floats, size: int, at: complex, radius: float) -> tuple[Rgb, fl
     return (red, green, blue), math.sqrt(max(squares / total - red**2 - green**2 - blue**2, 0.0))
 
 
-@kernel
+@leaf
+def _tint(patch: Floats, size: int, at: complex, window: float, ground: Rgb, colour: Rgb) -> Rgb:
+    core = colour[0] - ground[0], colour[1] - ground[1], colour[2] - ground[2]
+    second = colour[0] + colour[1] + colour[2] - max(colour) - min(colour)
+    bleached = min((second - _BLEACHING[0]) / (_BLEACHING[1] - _BLEACHING[0]), 1.0)
+    if max(colour) < CLIPPED or bleached <= 0:
+        return core
+    red, green, blue = 0.0, 0.0, 0.0
+    for y in _span(at.imag, window, size):
+        for x in _span(at.real, math.sqrt(abs(window**2 - (y - at.imag) ** 2)), size):
+            r, g, b = patch[0, y, x] - ground[0], patch[1, y, x] - ground[1], patch[2, y, x] - ground[2]
+            # Only the sum must be unclipped: one channel's bright fringe on this side balances another's on that.
+            share = (r + g + b) / (core[0] + core[1] + core[2] + 1e-3)
+            weight = max((share - 0.15) * (0.85 - share), 0.0)
+            red, green, blue = red + weight * r, green + weight * g, blue + weight * b
+    edge, rest = bleached * max(core) / max(red, green, blue, 1e-3), 1 - bleached
+    return rest * core[0] + edge * red, rest * core[1] + edge * green, rest * core[2] + edge * blue
+
+
+@inlined
+def _without(red: float, green: float, blue: float, unit: Rgb) -> Rgb:
+    along = red * unit[0] + green * unit[1] + blue * unit[2]
+    return red - along * unit[0], green - along * unit[1], blue - along * unit[2]
+
+
+@leaf
 def _moments(
-    patch: Floats, size: int, at: complex, window: float, ground: Rgb, colour: Rgb, contrast: float
+    patch: Floats, size: int, at: complex, window: float, ground: Rgb, difference: Rgb, contrast: float, ignored: Rgb
 ) -> tuple[float, complex, float, float]:
     """Area, centroid relative to `at`, leak and elongation. Single precision and whole rows let it vectorise."""
     f = float32
     zero, one, unit = f(0), f(1), f(1 / contrast)
-    red, green, blue = f(ground[0]), f(ground[1]), f(ground[2])
-    to_red, to_green, to_blue = (f(colour[0]) - red) * unit, (f(colour[1]) - green) * unit, (f(colour[2]) - blue) * unit
+    red, green, blue, blind = f(ground[0]), f(ground[1]), f(ground[2]), (f(ignored[0]), f(ignored[1]), f(ignored[2]))
+    to_red, to_green, to_blue = f(difference[0]) * unit, f(difference[1]) * unit, f(difference[2]) * unit
     u, outer = f(at.real), f(window + 0.5)
     area = sx = sy = sxx = sxy = syy = rim = rim_area = zero
     for y in _span(at.imag, window + 0.5, size):
@@ -104,6 +143,7 @@ def _moments(
         for x in range(_PATCH):
             dx = f(int32(x)) - u
             r, g, b = (patch[0, y, x] - red) * unit, (patch[1, y, x] - green) * unit, (patch[2, y, x] - blue) * unit
+            r, g, b = _without(r, g, b, blind)
             along = r * to_red + g * to_green + b * to_blue
             off = math.sqrt(abs(r * r + g * g + b * b - along * along))
             share = _ramp((along - f(_FOREIGN) * off - f(_EDGE[0])) * f(1 / (_EDGE[1] - _EDGE[0])))
@@ -120,7 +160,7 @@ def _moments(
     return area, complex(mx, my), rim / (rim_area + 1e-6), math.sqrt((vx + vy + difference) / (vx + vy - difference))
 
 
-@kernel
+@inlined
 def _ramp(value: float) -> float:
     f = float32
     return f(0) if value < f(0) else f(1) if value > f(1) else value

@@ -12,30 +12,35 @@ from robocal_ros.imaging.colours import Colour, chroma, chromas
 from robocal_ros.imaging.gain import gain_at
 from robocal_ros.imaging.sampling import Raster, Rgb, sample_at
 from robocal_ros.imaging.segments import SEGMENT, set_segment
-from robocal_ros.imaging.spots import measure_spot, new_patch
-from robocal_ros.kernels import kernel, variable
-from robocal_ros.overhead.pattern import BALL_RADIUS
-from robocal_ros.overhead.plates import Plates, is_taken
+from robocal_ros.imaging.spots import CLIPPED, Spot, measure_spot, new_patch
+from robocal_ros.kernels import inlined, kernel, leaf, variable
+from robocal_ros.overhead.carpet import Carpet, is_carpet
+from robocal_ros.overhead.palette import MARKER_LEVEL
+from robocal_ros.overhead.pattern import BALL_RADIUS, Pattern
+from robocal_ros.overhead.plates import Plates, is_on_robot
 from robocal_ros.overhead.venue import Venue
 
 MAX_BALLS = 64
 
-_ORANGE, _PINK = int(Colour.ORANGE), int(Colour.PINK)
+_ORANGE, _PINK, _YELLOW = int(Colour.ORANGE), int(Colour.PINK), int(Colour.YELLOW)
 _HUE_MARGINS = math.radians(13), math.radians(12)
 """Kept clear of pink and of yellow, whose papers vary by about half of this across an image."""
+_MAX_HUE = math.radians(48)
 _MIN_SATURATION = 0.45
 """Over that of pink. Skin and bare wood have less."""
+_MIN_REDDENING = 0.12
+"""How much a ball adds to the carpet's red, over a marker's brightness. Balls in dark corners have twice this."""
+_MAX_GAIN = 1.5
+"""Amplifying more than this would make balls of the noise in black surroundings."""
 _AREA_RANGE = 0.2, 2.4
 """Over a ball's. Shading and a dribbling robot hide some of a ball, and motion blur smears it."""
 _MAX_ELONGATION = 2.8
 _MAX_LEAK = 0.12
-_MIN_CONTRAST = 4.0
-"""Over the carpet's noise."""
-_WINDOW = 1.7
-"""Ball radii; also where the ring begins on which the ball's surroundings are read."""
-_RING = np.exp(2j * np.pi * np.arange(16) / 16) * (_WINDOW + 0.5)
-_MIN_CARPET = 4
-"""Samples of the ring. Lines and robots may cover the rest."""
+_BODY, _WINDOW, _SURROUNDINGS = 0.45, 1.7, 2.2
+"""Ball radii: well inside a ball, around a smeared one, and clear of it."""
+_RING = np.exp(2j * np.pi * np.arange(16) / 16)
+_MIN_CARPET, _MIN_CARPET_BLIND = 4, 14
+"""Samples of the ring. Lines and robots may cover the rest, but not while a ball's size is unknown."""
 _CARPET_TINT = 0.22
 """Radians in colour space by which the carpet may differ from place to place."""
 _BUDGET = 300
@@ -47,68 +52,80 @@ class BallModel(NamedTuple):
     """The middle of the ball's range of hue, with modulus 1."""
     half_range: float
     min_saturation: float
+    min_reddening: float
+    min_carpet: int
     scales: Floats
     black: Floats
-    carpet: Floats
-    carpet_noise: float
+    carpet: Carpet
+    covered: float
+    """Metres from a robot's centre within which a ball would be hidden."""
 
 
 def ball_hues(palette: Floats) -> tuple[float, float]:
     """The least and greatest hue of a ball."""
     pink, yellow = np.angle(chromas(palette)[[Colour.PINK, Colour.YELLOW]])
-    return pink + _HUE_MARGINS[0], yellow - _HUE_MARGINS[1]
+    return pink + _HUE_MARGINS[0], min(yellow - _HUE_MARGINS[1], _MAX_HUE)
 
 
-def ball_model(venue: Venue) -> BallModel:
+def ball_model(venue: Venue, pattern: Pattern) -> BallModel:
     low, high = ball_hues(venue.palette)
-    saturation = _MIN_SATURATION * abs(chromas(venue.palette)[Colour.PINK])
-    middle = cmath.rect(1, (low + high) / 2)
-    return BallModel(middle, (high - low) / 2, saturation, venue.scales, venue.black, venue.carpet, venue.carpet_noise)
+    return BallModel(
+        hue=cmath.rect(1, (low + high) / 2),
+        half_range=max((high - low) / 2, 1e-3),
+        min_saturation=_MIN_SATURATION * abs(chromas(venue.palette)[Colour.PINK]),
+        min_reddening=max(_MIN_REDDENING * MARKER_LEVEL * (4 if venue.is_blind else 1), 4 * venue.carpet.noise),
+        min_carpet=_MIN_CARPET_BLIND if venue.is_blind else _MIN_CARPET,
+        scales=venue.scales,
+        black=venue.black,
+        carpet=venue.carpet,
+        covered=0.9 * pattern.radius,
+    )
 
 
 @kernel
 def find_balls(raster: Raster, coarse: Table, plates: Plates, model: BallModel, gain: Floats, level: Floats) -> Table:
     """The balls among the coarse segments, measured at full resolution."""
-    balls, centres = np.zeros(MAX_BALLS, SEGMENT), np.empty(MAX_BALLS, np.complex128)
-    patch, markers = new_patch(), plates.markers.reshape(-1)
+    balls, patch = np.zeros(MAX_BALLS, SEGMENT), new_patch()
+    white = 1 / level / np.sqrt((1 / level**2).sum())
     least, typical, greatest = (
         model.scales[0] * BALL_RADIUS,
         model.scales[1] * BALL_RADIUS,
         model.scales[2] * BALL_RADIUS,
     )
-    found, budget = variable(0), _BUDGET
+    found, budget, robots = variable(0), _BUDGET, len(plates.origins)
     for i in range(len(coarse)):
-        if coarse[i]["color"] != _ORANGE and coarse[i]["color"] != _PINK:
-            continue
-        at, radius = complex(coarse[i]["u"], coarse[i]["v"]), typical
+        at, radius, colour = complex(coarse[i]["u"], coarse[i]["v"]), typical, coarse[i]["color"]
         if not typical:  # no robot has shown the scale yet
             least = greatest = radius = max(math.sqrt(coarse[i]["area"] / math.pi), 3.0)
-        if coarse[i]["area"] > 3 * _AREA_RANGE[1] * math.pi * greatest**2 or is_taken(
-            markers, len(markers), at, radius
-        ):
+        if colour not in (_ORANGE, _PINK, _YELLOW) or coarse[i]["area"] > 3 * _AREA_RANGE[1] * math.pi * greatest**2:
             continue
         local = gain_at(gain, at)
         amplify = level[0] * local, level[1] * local, level[2] * local
-        if _hue_error(sample_at(raster, at.real, at.imag), amplify, model, 0.5) > 2:
+        if is_on_robot(plates, robots, at, model.covered) or not _has_body(raster, at, radius, amplify, model):
             continue
-        ground, on_carpet = _surroundings(raster, at, radius, amplify, model)
-        if on_carpet < _MIN_CARPET:
+        ground, on_carpet = _surroundings(raster, at, radius, amplify, model.carpet)
+        if on_carpet < model.min_carpet:
             continue
-        spot = measure_spot(raster, at, radius, _WINDOW * radius, ground, patch)
-        size = spot.area / math.pi
-        worst = max(
-            _hue_error(spot.colour, amplify, model, 1.0),
-            (spot.elongation - 1) / (_MAX_ELONGATION - 1),
-            spot.leak / _MAX_LEAK,
-            _AREA_RANGE[0] * least**2 / (size + 1e-9),
-            size / (_AREA_RANGE[1] * greatest**2),
-            _MIN_CONTRAST * model.carpet_noise / (spot.contrast * amplify[1] + 1e-9),
+        # Brightness helps with a pale ball in the open; one that touches a line is set off by its hue alone.
+        for ignored in ((0.0, 0.0, 0.0), (white[0], white[1], white[2])):
+            spot = measure_spot(raster, at, radius, _WINDOW * radius, ground, ignored, patch)
+            misfit = max(
+                _colour_misfit(spot, ground, amplify, model) if spot.area else 1.0,
+                model.min_reddening / max((spot.colour[0] - ground[0]) * level[0] * min(local, _MAX_GAIN), 1e-9),
+                (spot.elongation - 1) / (_MAX_ELONGATION - 1),
+                spot.leak / _MAX_LEAK,
+                _AREA_RANGE[0] * math.pi * least**2 / (spot.area + 1e-9),
+                spot.area / (_AREA_RANGE[1] * math.pi * greatest**2),
+            )
+            if misfit < 1:
+                break
+        for j in range(found):
+            misfit += norm(complex(balls[j]["u"], balls[j]["v"]) - spot.at) < radius**2
+        in_view = radius / 2 < min(
+            spot.at.real, spot.at.imag, raster.width - spot.at.real, raster.height - spot.at.imag
         )
-        if worst < 1 and not (
-            is_taken(centres, found, spot.at, radius) or is_taken(markers, len(markers), spot.at, radius)
-        ):
-            set_segment(balls, found, spot.at, spot.area, variable(_ORANGE), 1 - worst**2 / 2)
-            centres[found] = spot.at
+        if misfit < 1 and in_view and not is_on_robot(plates, robots, spot.at, model.covered):
+            set_segment(balls, found, spot.at, spot.area, variable(_ORANGE), 1 - misfit**2 / 2)
             found += 1
         budget -= 1
         if found == MAX_BALLS or not budget:
@@ -116,30 +133,40 @@ def find_balls(raster: Raster, coarse: Table, plates: Plates, model: BallModel, 
     return balls[:found]
 
 
-@kernel
-def _hue_error(colour: Rgb, amplify: Rgb, model: BallModel, saturation_needed: float) -> float:
-    """Below 1 for a ball's colour."""
+@inlined
+def _hue(colour: Rgb, amplify: Rgb, model: BallModel) -> complex:
+    """The chroma, turned so that the middle of the ball's range has argument 0."""
     red, green = max(colour[0] * amplify[0] - model.black[0], 0.0), max(colour[1] * amplify[1] - model.black[1], 0.0)
-    seen = chroma(red, green, max(colour[2] * amplify[2] - model.black[2], 0.0))
-    if norm(seen) < (saturation_needed * model.min_saturation) ** 2:
-        return np.inf
-    return abs(cmath.phase(seen * model.hue.conjugate())) / max(model.half_range, 1e-3)
+    return chroma(red, green, max(colour[2] * amplify[2] - model.black[2], 0.0)) * model.hue.conjugate()
 
 
-@kernel
-def _surroundings(raster: Raster, at: complex, radius: float, amplify: Rgb, model: BallModel) -> tuple[Rgb, int]:
+@leaf
+def _colour_misfit(spot: Spot, ground: Rgb, amplify: Rgb, model: BallModel) -> float:
+    """Below 1 for a ball's colour."""
+    hue = _hue((ground[0] + spot.tint[0], ground[1] + spot.tint[1], ground[2] + spot.tint[2]), amplify, model)
+    return max(abs(cmath.phase(hue)) / model.half_range, model.min_saturation / (abs(hue) + 1e-9))
+
+
+@leaf
+def _has_body(raster: Raster, at: complex, radius: float, amplify: Rgb, model: BallModel) -> bool:
+    """Whether something reddish extends from `at` in two directions at right angles, as a line's fringe does not."""
+    reddish = 0
+    for i in range(8):
+        beside = at + _RING[2 * i] * (_BODY * radius)
+        colour = sample_at(raster, beside.real, beside.imag)
+        hue = _hue(colour, amplify, model)
+        bleached = colour[0] > CLIPPED and hue.real > 0.1
+        reddish |= (bleached or hue.real > 0.7 * max(model.min_saturation, abs(hue.imag))) << i
+    return reddish & (reddish >> 2 | reddish << 6) != 0
+
+
+@leaf
+def _surroundings(raster: Raster, at: complex, radius: float, amplify: Rgb, carpet: Carpet) -> tuple[Rgb, int]:
     """The camera's mean colour of the carpet on a ring around `at`, and how many of the ring's samples are carpet."""
-    carpet = model.carpet
-    brightness = math.sqrt(carpet[0] ** 2 + carpet[1] ** 2 + carpet[2] ** 2) + 1e-6
     red, green, blue, count = 0.0, 0.0, 0.0, 0
-    for direction in _RING:
-        colour = sample_at(raster, at.real + radius * direction.real, at.imag + radius * direction.imag)
-        r, g, b = colour[0] * amplify[0], colour[1] * amplify[1], colour[2] * amplify[2]
-        along = (r * carpet[0] + g * carpet[1] + b * carpet[2]) / brightness
-        off = math.sqrt(abs(r * r + g * g + b * b - along**2))
-        if (
-            off < _CARPET_TINT * along + model.carpet_noise
-            and 0.4 * brightness < along + model.carpet_noise < 2.2 * brightness + 2 * model.carpet_noise
-        ):
-            red, green, blue, count = red + colour[0], green + colour[1], blue + colour[2], count + 1
+    for i in range(len(_RING)):
+        beside = at + _RING[i] * (_SURROUNDINGS * radius)
+        r, g, b = sample_at(raster, beside.real, beside.imag)
+        if is_carpet(r * amplify[0], g * amplify[1], b * amplify[2], carpet, _CARPET_TINT, 1.0):
+            red, green, blue, count = red + r, green + g, blue + b, count + 1
     return (red / max(count, 1), green / max(count, 1), blue / max(count, 1)), count

@@ -13,7 +13,7 @@ from robocal_ros.geometry.camera import Camera, onto_plane
 from robocal_ros.geometry.helmert import fit_helmert, weight_exponents
 from robocal_ros.imaging.colours import Colour
 from robocal_ros.imaging.segments import SEGMENT
-from robocal_ros.kernels import kernel
+from robocal_ros.kernels import kernel, leaf
 from robocal_ros.overhead.detections import BALL, BLUE, DETECTION, YELLOW
 from robocal_ros.overhead.matching import match_pattern
 from robocal_ros.overhead.pattern import BALL_RADIUS, Pattern, pattern_from, read_pattern_file
@@ -117,7 +117,7 @@ def _identify(segments: Table, pattern: Pattern, exponents: tuple[int, int]) -> 
     return detections, markers, weights
 
 
-@kernel
+@leaf
 def _read_id(segments: Table, members: Ints, used: Ints, pattern: Pattern) -> int:
     """The id that these markers spell; -1 if they spell none, or if a better match has taken one of them."""
     for member in members:

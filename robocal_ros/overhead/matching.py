@@ -7,7 +7,7 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats, Ints
 from robocal_ros.geometry.helmert import fit_helmert, norm
-from robocal_ros.kernels import kernel
+from robocal_ros.kernels import inlined, kernel, leaf
 from robocal_ros.overhead.pattern import Pattern
 
 _NEIGHBOURS = 12
@@ -85,7 +85,7 @@ def match_pattern(points: Complexes, colours: Ints, scales: Floats, pattern: Pat
     return matches
 
 
-@kernel
+@inlined
 def _any_of(allowed: Ints, first: int) -> int:
     colours = 0
     for marker in range(first):
@@ -93,7 +93,7 @@ def _any_of(allowed: Ints, first: int) -> int:
     return colours
 
 
-@kernel
+@leaf
 def _nearest(points: Complexes, by_row: Ints, place: int, reach: float, near: Ints, distances: Floats) -> int:
     """Fill `near` with the points nearest to `points[by_row[place]]` within `reach`; return how many there are."""
     centre, found, limit = points[by_row[place]], 0, reach**2

@@ -7,7 +7,8 @@ import numpy as np
 from robocal_ros.arrays import Complexes, Floats, Ints
 from robocal_ros.geometry.helmert import norm
 from robocal_ros.imaging.colours import Colour, chroma, chromas
-from robocal_ros.kernels import kernel
+from robocal_ros.imaging.spots import CLIPPED
+from robocal_ros.kernels import inlined, kernel, leaf
 from robocal_ros.overhead.plates import Plates
 
 MARKER_LEVEL = 180.0
@@ -25,8 +26,11 @@ _MIN_COSINE = 0.55
 _MIN_SATURATION = 0.04
 _NEUTRAL_ZONE = 0.2
 """Share of a class's saturation below which a marker is taken for colourless."""
-_CLIPPED = 245.0
-"""Camera level above which a marker may have lost its colour to overexposure."""
+
+
+def at_marker_level(colours: Floats) -> Floats:
+    """(n, 3) colours, each scaled so that its brightest channel is MARKER_LEVEL."""
+    return colours * (MARKER_LEVEL / colours.max(axis=1, initial=1e-6)[:, None])
 
 
 def learn_balance(colours: Floats, allowed: Ints, balance: Floats, nominal: Floats) -> Floats:
@@ -52,26 +56,25 @@ def learn_palette(colours: Floats, allowed: Ints, nominal: Floats) -> Floats:
     papers = chromas(nominal)
     seen = chromas(colours.reshape(-1, 3)).reshape(colours.shape[:2])
     paleness = min(np.median(np.abs(seen)) / np.abs(papers[Colour.YELLOW : Colour.CYAN]).mean(), 1.0)
-    palette = MARKER_LEVEL * (1 - paleness * (1 - nominal / nominal.max(axis=1, initial=1)[:, None]))
+    palette = MARKER_LEVEL - paleness * (MARKER_LEVEL - at_marker_level(nominal))
     papers = chromas(palette)
     labels = np.array(
         [[choose_class(c, mask, papers)[0] for c, mask in zip(row, allowed, strict=True)] for row in seen]
     )
     for label in np.unique(labels):
-        members = colours[labels == label]
-        typical = np.median(members / members.max(axis=1, initial=1e-6)[:, None], axis=0)
+        typical = np.median(at_marker_level(colours[labels == label]), axis=0)
         if label == Colour.WHITE or _resembles(chroma(*typical), papers[label]):
-            palette[label] = MARKER_LEVEL * typical
+            palette[label] = typical
     return palette
 
 
-@kernel
+@inlined
 def _resembles(seen: complex, paper: complex) -> bool:
     along = (seen * paper.conjugate()).real
     return abs(seen) > max(_MIN_SATURATION, _NEUTRAL_ZONE * abs(paper)) and along > _MIN_COSINE * abs(seen) * abs(paper)
 
 
-@kernel
+@leaf
 def choose_class(seen: complex, allowed: int, papers: Complexes) -> tuple[int, float]:
     """The allowed class whose hue a chroma has most of, and how clear the choice is, from 0 to 1.
 
@@ -98,14 +101,12 @@ def name_markers(plates: Plates, allowed: Ints, level: Floats, papers: Complexes
     for robot in range(len(labels)):
         clearest, bleached = 1.0, 0
         for m in range(len(allowed)):
-            colour, ground = plates.colours[robot, m], plates.grounds[robot]
-            red = max(colour[0] - ground[0], 0.0) * level[0]
-            green = max(colour[1] - ground[1], 0.0) * level[1]
-            seen = chroma(red, green, max(colour[2] - ground[2], 0.0) * level[2])
+            colour, tint = plates.colours[robot, m], plates.tints[robot, m]
+            seen = chroma(tint[0] * level[0], tint[1] * level[1], tint[2] * level[2])
             label, clarity = choose_class(seen, allowed[m], papers)
             labels[robot, m], clearest = label, min(clearest, clarity)
             if label != _WHITE and not _resembles(seen, papers[label]):
                 # Overexposure bleaches yellow first. A second doubtful marker would make the id a guess.
-                bleached += 1 if m == 0 and max(colour[0], colour[1], colour[2]) > _CLIPPED else 2
+                bleached += 1 if m == 0 and max(colour[0], colour[1], colour[2]) > CLIPPED else 2
         confidences[robot] *= 0.0 if bleached > 1 else (1 + clearest) / 2
     return labels, confidences

@@ -13,7 +13,7 @@ from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.geometry.helmert import fit_affine, fit_helmert, norm
 from robocal_ros.imaging.sampling import Raster, Rgb, sample_at
 from robocal_ros.imaging.spots import measure_spot, new_patch
-from robocal_ros.kernels import kernel, variable
+from robocal_ros.kernels import inlined, kernel, leaf
 from robocal_ros.overhead.pattern import Pattern
 
 MAX_ROBOTS = 256
@@ -32,7 +32,10 @@ _MAX_SKEW = 0.3
 """A view slanted by 57° gives this."""
 _MAX_ROUGHNESS = 0.3
 _MAX_LEAK = 0.3
-"""These two are means over the markers; see Spot."""
+_MAX_ELONGATION = 1.6
+"""These three are means over the markers; see Spot. Four pieces of line around a crossing are more drawn out."""
+_MAX_CONTRAST_RATIO = 4.0
+"""Between a robot's id markers. A fainter one is the sliver of a marker that is hidden."""
 
 
 class Plates(NamedTuple):
@@ -47,6 +50,8 @@ class Plates(NamedTuple):
     """(robots, markers)."""
     colours: Floats
     """(robots, markers, 3)."""
+    tints: Floats
+    """(robots, markers, 3): the markers' own colours, free of the plate's and of overexposure."""
     grounds: Floats
     """(robots, 3): the colour of the bare plate."""
     qualities: Floats
@@ -61,6 +66,7 @@ def new_plates(robots: int, markers: int) -> Plates:
         np.empty((robots, markers), np.complex128),
         np.empty((robots, markers)),
         np.empty((robots, markers, 3)),
+        np.empty((robots, markers, 3)),
         np.zeros((robots, 3)),
         np.ones(robots),
     )
@@ -68,32 +74,25 @@ def new_plates(robots: int, markers: int) -> Plates:
 
 @kernel
 def first_plates(plates: Plates, n: int) -> Plates:
-    origins, axes, markers, areas, colours, grounds, qualities = plates
-    return Plates(origins[:n], axes[:n], markers[:n], areas[:n], colours[:n], grounds[:n], qualities[:n])
+    origins, axes, markers, areas, colours, tints, grounds, qualities = plates
+    return Plates(origins[:n], axes[:n], markers[:n], areas[:n], colours[:n], tints[:n], grounds[:n], qualities[:n])
 
 
 @kernel
-def is_taken(origins: Complexes, count: int, at: complex, distance: float) -> bool:
-    """Whether one of the first `count` origins is within `distance` of `at`."""
-    for i in range(count):  # noqa: SIM110, as Numba has no generator expressions
-        if norm(origins[i] - at) < distance**2:
-            return True
-    return False
+def add_plates(
+    plates: Plates, found: int, raster: Raster, origins: Complexes, axes: Complexes, pattern: Pattern, budget: int
+) -> int:
+    """Try proposed poses in order, and put those that hold after the `found` robots in `plates`. Return the new count.
 
-
-@kernel
-def read_plates(raster: Raster, origins: Complexes, axes: Complexes, pattern: Pattern, budget: int) -> Plates:
-    """The proposals that hold, tried in order. At most `budget` of them are measured in full."""
-    plates = new_plates(min(len(origins), MAX_ROBOTS), len(pattern.centres))
+    At most `budget` proposals are measured in full.
+    """
     patch, probes, trust = new_patch(), np.empty((len(pattern.gaps), 4)), np.empty(len(pattern.centres))
-    found = variable(0)
     for i in range(len(origins)):
-        if found == MAX_ROBOTS or budget <= 0:
+        if found == len(plates.origins) or budget <= 0:
             break
         origin, axis = origins[i], axes[i]
         for _ in range(2):  # a rough proposal gets a second chance, from the markers that the first one found
-            distance = MIN_DISTANCE * pattern.radius * math.sqrt(norm(axis))
-            if is_taken(plates.origins, found, origin, distance):
+            if is_on_robot(plates, found, origin, MIN_DISTANCE * pattern.radius):
                 break
             ground, promising = _read_gaps(raster, origin, axis, pattern, probes)
             if not promising:
@@ -111,10 +110,19 @@ def read_plates(raster: Raster, origins: Complexes, axes: Complexes, pattern: Pa
                 break
             if not 0.5 < norm(axis) / norm(expected) < 2:
                 break
-    return first_plates(plates, found)
+    return found
 
 
-@kernel
+@inlined
+def is_on_robot(plates: Plates, count: int, at: complex, radius: float) -> bool:
+    """Whether `at` is within `radius` metres of the centre of one of the first `count` robots."""
+    for i in range(count):  # noqa: SIM110
+        if norm(plates.origins[i] - at) < norm(plates.axes[i]) * radius**2:
+            return True
+    return False
+
+
+@leaf
 def _read_gaps(raster: Raster, origin: complex, axis: complex, pattern: Pattern, probes: Floats) -> tuple[Rgb, bool]:
     """The plate's colour, and whether the markers stand out from it. Screws and glints may take a quarter of it."""
     for i in range(len(probes)):
@@ -139,7 +147,7 @@ def _read_gaps(raster: Raster, origin: complex, axis: complex, pattern: Pattern,
     return (red, green, blue), 2 * bright > len(pattern.centres) and dark <= 1
 
 
-@kernel
+@leaf
 def _read_markers(
     raster: Raster,
     origin: complex,
@@ -153,19 +161,32 @@ def _read_markers(
 ) -> float:
     """Measure the markers into `row` of `plates`; set `trust` to 1 for the plausible ones. Quality 0 is no robot."""
     scale, count = math.sqrt(norm(axis)), len(pattern.centres)
-    roughness, leak = 0.0, 0.0
+    roughness, leak, elongation, faintest, strongest = 0.0, 0.0, 0.0, np.inf, 0.0
     for m in range(count):
         radius = scale * pattern.radii[m]
-        spot = measure_spot(raster, origin + axis * pattern.centres[m], radius, _WINDOW * radius, ground, patch)
+        spot = measure_spot(
+            raster, origin + axis * pattern.centres[m], radius, _WINDOW * radius, ground, (0.0, 0.0, 0.0), patch
+        )
         plates.markers[row, m], plates.areas[row, m] = spot.at, spot.area
         plates.colours[row, m, 0], plates.colours[row, m, 1], plates.colours[row, m, 2] = spot.colour
-        brighter = max(spot.colour[0] - ground[0], spot.colour[1] - ground[1], spot.colour[2] - ground[2])
+        for channel in range(3):
+            plates.tints[row, m, channel] = max(spot.tint[channel], 0.0)
         fits = _AREA_RANGE[0] < spot.area / (scale**2 * pattern.areas[m]) < _AREA_RANGE[1]
-        trust[m] = fits and brighter > spot.contrast / 2
+        trust[m] = fits and max(spot.tint) > spot.contrast / 2
         roughness, leak = roughness + spot.roughness / count, leak + spot.leak / count
+        if m:  # the team marker may be very dark
+            elongation += spot.elongation / (count - 1)
+            faintest, strongest = min(faintest, spot.contrast), max(strongest, spot.contrast)
     if trust.sum() < count:
         return 0.0
     _, axis, skew, gap = fit_affine(pattern.centres, plates.markers[row])
-    gap /= _MAX_GAP * scale * pattern.radius
-    worst = max(gap, roughness / _MAX_ROUGHNESS, leak / _MAX_LEAK, norm(skew) / norm(axis) / _MAX_SKEW**2)
+    slant = math.sqrt(norm(skew) / norm(axis))
+    worst = max(
+        gap / (_MAX_GAP * scale * pattern.radius),
+        slant / _MAX_SKEW,
+        roughness / _MAX_ROUGHNESS,
+        leak / _MAX_LEAK,
+        (elongation * (1 - slant) / (1 + slant) - 1) / (_MAX_ELONGATION - 1),
+        strongest / faintest / _MAX_CONTRAST_RATIO,
+    )
     return 1 - worst**2 / 2 if worst < 1 else 0.0

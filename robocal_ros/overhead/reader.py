@@ -15,7 +15,7 @@ from robocal_ros.overhead.balls import ball_model, find_balls
 from robocal_ros.overhead.matching import match_pattern
 from robocal_ros.overhead.palette import name_markers
 from robocal_ros.overhead.pattern import BALL_RADIUS, Pattern
-from robocal_ros.overhead.plates import Plates, read_plates
+from robocal_ros.overhead.plates import MAX_ROBOTS, Plates, add_plates, first_plates, is_on_robot, new_plates
 from robocal_ros.overhead.sectors import read_sectors
 from robocal_ros.overhead.settings import SegmenterSettings
 from robocal_ros.overhead.venue import Venue
@@ -29,8 +29,8 @@ _SCALE_MARGINS = 0.6, 1.5
 _MARKERS_NEEDED = 3
 """To propose a robot; the pixels must then show all of them."""
 _MAX_SEEDS = 2000
-_BUDGET = 400
-"""Proposals that are measured in full in one frame. With _MAX_SEEDS, this bounds the time that clutter takes."""
+_BUDGET = 200
+"""Proposals that are measured in full at each step. With _MAX_SEEDS, this bounds the time that clutter takes."""
 
 
 class Reading(NamedTuple):
@@ -44,7 +44,7 @@ class Reader:
     def __init__(self, venue: Venue, pattern: Pattern, settings: SegmenterSettings) -> None:
         self.venue, self._pattern = venue, pattern
         self._table = build_table(venue.samples, settings.metric, settings.residue_threshold, settings.neighbours)
-        self._papers, self._ball = chromas(venue.palette), ball_model(venue)
+        self._papers, self._ball = chromas(venue.palette), ball_model(venue, pattern)
         diameter = 2 * min(pattern.radii.min(), BALL_RADIUS) * venue.scales[1]
         self._stride = max(int(diameter / _SAMPLES_PER_MARKER or venue.image_width / _BLIND_SAMPLES), 1)
 
@@ -75,20 +75,24 @@ def _read_discs(
     raster: Raster, coarse: Table, pattern: Pattern, known: Floats, origins: Complexes, axes: Complexes
 ) -> Plates:
     """Robots where marker-sized segments fall into the pattern, and at the poses given."""
-    size = min(len(coarse), _MAX_SEEDS)
+    size, markers = min(len(coarse), _MAX_SEEDS), len(pattern.centres)
     points, colours, scales = np.empty(size, np.complex128), np.empty(size, np.int64), np.empty((size, 2))
-    count, skip = 0, len(coarse) / max(size, 1)
-    for i in range(size):
-        segment = coarse[int(i * skip)]
-        own = np.sqrt(segment["area"] / pattern.areas[0])
-        least, greatest = (known[0], known[2]) if known[1] else (own, 1.5 * own)
-        if own < 2 * greatest:
+    plates, found, wanted = new_plates(variable(MAX_ROBOTS), markers), variable(0), 0
+    for allowed in pattern.allowed:
+        wanted |= allowed
+    for needed in (markers, _MARKERS_NEEDED):  # whole patterns are quick to find, and leave few segments over
+        count = 0
+        for i in range(size):
+            segment = coarse[i * len(coarse) // size]
             points[count], colours[count] = complex(segment["u"], segment["v"]), 1 << segment["color"]
+            own = np.sqrt(segment["area"] / pattern.areas[0])
+            least, greatest = (known[0], known[2]) if known[1] else (own, 1.5 * own)
             scales[count, 0], scales[count, 1] = _SCALE_MARGINS[0] * least, _SCALE_MARGINS[1] * greatest
-            count += 1
-    matches = match_pattern(points[:count], colours[:count], scales[:count], pattern, variable(_MARKERS_NEEDED))
-    origins, axes = np.concatenate((matches.origins, origins)), np.concatenate((matches.axes, axes))
-    return read_plates(raster, origins, axes, pattern, variable(_BUDGET))
+            if colours[count] & wanted and own < 2 * greatest:
+                count += not is_on_robot(plates, found, points[count], pattern.radius)
+        matches = match_pattern(points[:count], colours[:count], scales[:count], pattern, needed)
+        found = add_plates(plates, found, raster, matches.origins, matches.axes, pattern, variable(_BUDGET))
+    return first_plates(plates, add_plates(plates, found, raster, origins, axes, pattern, variable(_BUDGET)))
 
 
 @kernel

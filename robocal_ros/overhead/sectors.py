@@ -10,7 +10,7 @@ from robocal_ros.imaging.runs import Classifier, Grid, encode_runs
 from robocal_ros.imaging.sampling import Raster, sample_at
 from robocal_ros.imaging.segments import classes_in_circle, unite_runs
 from robocal_ros.overhead.pattern import Pattern
-from robocal_ros.overhead.plates import MAX_ROBOTS, MIN_DISTANCE, Plates, first_plates, is_taken, new_plates
+from robocal_ros.overhead.plates import MAX_ROBOTS, MIN_DISTANCE, Plates, first_plates, is_on_robot, new_plates
 
 _SAMPLES_PER_RADIUS = 24
 _MIN_RADIUS = 8.0
@@ -29,7 +29,7 @@ def read_sectors(raster: Raster, coarse: Table, classifier: Classifier, pattern:
     plates, found = new_plates(len(candidates), len(pattern.centres)), 0
     for segment, radius in zip(coarse[candidates], radii[candidates], strict=True):
         centre = complex(segment["u"], segment["v"])
-        if not is_taken(plates.origins, found, centre, MIN_DISTANCE * radius):
+        if not is_on_robot(plates, found, centre, MIN_DISTANCE * pattern.radius):
             found += _read_robot(
                 raster, classifier, pattern, centre, float(radius), int(segment["color"]), plates, found
             )
@@ -79,6 +79,7 @@ def _read_robot(
     plates.colours[row] = [
         np.mean([sample_at(raster, at.real + d, at.imag + d) for d in (-1.0, 0.0, 1.0)], axis=0) for at in seen[best]
     ]
+    plates.tints[row] = plates.colours[row]
     return gap < 1
 
 

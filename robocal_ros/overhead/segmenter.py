@@ -12,6 +12,7 @@ from robocal_ros.imaging.frame import ENCODINGS, Frame
 from robocal_ros.imaging.light import compare_light, read_probes
 from robocal_ros.imaging.sampling import Raster, raster_of
 from robocal_ros.overhead.labelled import read_samples
+from robocal_ros.overhead.learning import Prior
 from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
 from robocal_ros.overhead.plates import new_plates
 from robocal_ros.overhead.reader import Reader
@@ -36,7 +37,7 @@ class Segmenter:
         self._settings = settings = settings or SegmenterSettings()
         self._background = background
         self._pattern = pattern_from(read_pattern_file(settings.pattern))
-        self._labelled = read_samples(Path(settings.samples_file)) if settings.samples_file else None
+        self._prior = Prior(self._pattern, read_samples(Path(settings.samples_file)) if settings.samples_file else None)
         self._reader = (
             Reader(read_venue(Path(settings.venue_file)), self._pattern, settings) if settings.venue_file else None
         )
@@ -65,14 +66,13 @@ class Segmenter:
         self._robots, self._hints = reading.robots, reading.plates
         if due and self._settings.adapt and not self._pending:
             self._view_changed = changed
-            nominal = None if changed else reader.venue.palette
-            task = raster, self._pattern, self._settings, self._labelled, nominal
+            prior = self._prior if changed else self._prior._replace(palette=reader.venue.palette)
             if not self._background:
-                self._adopt(survey(*task))
+                self._adopt(survey(raster, prior, self._settings))
                 return self.segment(frame)
             if time.monotonic() - self._idle_since > _PAUSE:
                 # The caller may reuse the frame's memory.
-                self._pending = self._background.submit(survey, raster_of(frame.copy()), *task[1:])
+                self._pending = self._background.submit(survey, raster_of(frame.copy()), prior, self._settings)
         self._age += 1
         return reading.segments
 
@@ -103,7 +103,7 @@ class Segmenter:
             self._reader = self._pending = None
         if not self._reader:
             self._robots = 0
-            return self._adopt(survey(raster, self._pattern, self._settings, self._labelled))
+            return self._adopt(survey(raster, self._prior, self._settings))
         return self._reader
 
     def _follow_light(self, raster: Raster, venue: Venue) -> bool:

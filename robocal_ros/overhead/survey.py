@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.imaging.colours import Samples, chromas
+from robocal_ros.imaging.colours import chromas
 from robocal_ros.imaging.peaks import find_peaks
 from robocal_ros.imaging.sampling import Raster
-from robocal_ros.overhead.learning import find_white, learn_venue
+from robocal_ros.imaging.white import find_white
+from robocal_ros.overhead.learning import Prior, learn_venue
 from robocal_ros.overhead.matching import match_pattern
 from robocal_ros.overhead.palette import name_markers
 from robocal_ros.overhead.pattern import Pattern
-from robocal_ros.overhead.plates import Plates, new_plates, read_plates
+from robocal_ros.overhead.plates import MAX_ROBOTS, Plates, add_plates, first_plates, new_plates
 from robocal_ros.overhead.reader import Reader
 from robocal_ros.overhead.settings import SegmenterSettings
 
@@ -30,39 +31,31 @@ class Survey(NamedTuple):
     """The robots that it was learnt from."""
 
 
-def survey(
-    raster: Raster,
-    pattern: Pattern,
-    settings: SegmenterSettings,
-    labelled: Samples | None,
-    nominal: Floats | None = None,
-) -> Survey:
-    """`nominal` is the palette to assume for the colours that no robot in this frame shows."""
-    white = find_white(raster)
+def survey(raster: Raster, prior: Prior, settings: SegmenterSettings) -> Survey:
+    pattern, white = prior.pattern, find_white(raster)
     plates = new_plates(0, len(pattern.centres))
     if pattern.is_sectors:  # no dark plate sets sectors off, so they are first found by their papers' usual colours
-        guess = Reader(learn_venue(raster, plates, pattern, white, labelled, nominal), pattern, settings)
-        plates = guess.read(raster, np.ones(3), plates).plates
+        plates = (
+            Reader(learn_venue(raster, plates, white, prior), pattern, settings).read(raster, np.ones(3), plates).plates
+        )
     else:
-        plates = _find_discs(raster, pattern, 255 / white[0])
-    venue = learn_venue(raster, plates, pattern, white, labelled, nominal)
+        plates = _find_discs(raster, pattern, 255 / white.colour)
+    venue = learn_venue(raster, plates, white, prior)
     real = name_markers(plates, pattern.allowed, venue.level, chromas(venue.palette))[1] > 0
     if real.any():
         real &= np.abs(np.log(np.abs(plates.axes) / np.median(np.abs(plates.axes[real])))) < np.log(_SIZE_SPREAD)
     if not real.all():
         plates = Plates(*(column[real] for column in plates))
-        venue = learn_venue(raster, plates, pattern, white, labelled, nominal)
+        venue = learn_venue(raster, plates, white, prior)
     return Survey(Reader(venue, pattern, settings), plates)
 
 
 def _find_discs(raster: Raster, pattern: Pattern, level: Floats) -> Plates:
     """One marker of a robot may be missing among the peaks: a dark blue one, or one that touches a neighbour's."""
     marker = pattern.radii[1:].mean()
-    found = [new_plates(0, len(pattern.centres))]
+    plates, found = new_plates(MAX_ROBOTS, len(pattern.centres)), 0
     for radius, peaks in find_peaks(raster, level, min(raster.width, raster.height) * marker / (2 * pattern.radius)):
         scales = np.full((len(peaks), 2), _SIZE_MARGINS) * radius / marker
         matches = match_pattern(peaks, np.full(len(peaks), -1), scales, pattern, len(pattern.centres) - 1)
-        found.append(read_plates(raster, matches.origins, matches.axes, pattern, _BUDGET))
-    every = Plates(*map(np.concatenate, zip(*found, strict=True)))
-    best_first = np.argsort(-every.qualities)
-    return read_plates(raster, every.origins[best_first], every.axes[best_first], pattern, _BUDGET)
+        found = add_plates(plates, found, raster, matches.origins, matches.axes, pattern, _BUDGET)
+    return first_plates(plates, found)

@@ -12,6 +12,7 @@ from robocal_ros.imaging.colours import Colour, Samples
 from robocal_ros.imaging.frame import MAX_SIDE
 from robocal_ros.imaging.gain import gain_shape
 from robocal_ros.imaging.light import PROBE_COLUMNS, PROBE_ROWS
+from robocal_ros.overhead.carpet import Carpet
 from robocal_ros.schema import Schema
 
 
@@ -29,9 +30,7 @@ class Venue(NamedTuple):
     """(classes, 3), less `black`."""
     black: Floats
     """(3,): the robots' plates."""
-    carpet: Floats
-    """(3,)."""
-    carpet_noise: float
+    carpet: Carpet
     probes: Floats
     """The light when all this was learnt."""
     samples: Samples
@@ -73,10 +72,12 @@ def read_venue(path: Path) -> Venue:
     values = read_document(path, _VenueFile).model_dump(exclude={"format_version"})
     arrays = {name: np.array(value, float) for name, value in values.items() if isinstance(value, list | tuple)}
     samples = Samples(arrays["samples"][:, :3], arrays["samples"][:, 3].astype(np.uint8))
-    return Venue(**values | arrays | {"gain": arrays["gain"].astype(np.float32), "samples": samples})
+    carpet = Carpet(arrays["carpet"], values.pop("carpet_noise"))
+    return Venue(**values | arrays | {"gain": arrays["gain"].astype(np.float32), "samples": samples, "carpet": carpet})
 
 
 def write_venue(path: Path, venue: Venue) -> None:
     values = venue._asdict() | {"samples": np.column_stack(venue.samples)}
+    values["carpet"], values["carpet_noise"] = venue.carpet
     rounded = {name: np.round(np.asarray(value, float), 4).tolist() for name, value in values.items()}
     write_document(path, _VenueFile.model_validate(rounded))

@@ -1,0 +1,148 @@
+"""Draws a Small Size League field with robots and balls, as a camera above it sees them."""
+
+from dataclasses import dataclass
+from dataclasses import field as default
+
+import cv2
+import numpy as np
+
+from robocal_ros.arrays import Complexes, Floats, Table
+from robocal_ros.geometry.camera import Camera, onto_plane, project
+from robocal_ros.geometry.field import Field
+from robocal_ros.imaging.colours import NOMINAL, Colour
+from robocal_ros.imaging.frame import Frame
+from robocal_ros.overhead.detections import BALL, BLUE
+from robocal_ros.overhead.pattern import BALL_RADIUS, PatternFile
+from robocal_ros.sim.sensor import encode
+
+_BODY_RADIUS, _BODY_FRONT = 0.09, 0.075
+"""Metres. The front of a robot is cut flat for its dribbler."""
+_FINE = 4
+"""Bits of sub-pixel precision in OpenCV's drawing."""
+
+Rgb = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Look:
+    """A venue's materials, light and camera. Colours are RGB from 0 to 255."""
+
+    carpet: Rgb = (40, 105, 55)
+    surround: Rgb = (95, 90, 85)
+    line: Rgb = (230, 230, 230)
+    plate: Rgb = (22, 22, 25)
+    papers: Floats = default(default_factory=lambda: 0.88 * NOMINAL)
+    """(classes, 3)."""
+    light: Rgb = (1, 1, 1)
+    saturation: float = 1.0
+    vignetting: float = 0.4
+    """The share of light that the corners lose."""
+    blur: float = 0.7
+    """Pixels."""
+    noise: float = 2.5
+    """Levels."""
+
+
+class Renderer:
+    def __init__(
+        self, camera: Camera, field: Field, pattern: PatternFile, look: Look, encoding: str, seed: int
+    ) -> None:
+        self._camera, self._pattern, self._look, self._encoding = camera, pattern, look, encoding
+        self._rng = np.random.default_rng(seed)
+        self._floor = self._draw_floor(field)
+        bands = [(y, self._floor[y : y + 128]) for y in range(0, camera.height, 128)]  # in bands, to spare memory
+        self._empty = np.concatenate([self._expose(band.astype(np.float32), 0, y) for y, band in bands])
+
+    def render(self, things: Table) -> Frame:
+        """`things` are DETECTION rows. Only the pixels around them are drawn anew."""
+        pixels, points = self._empty.copy(), things["x"].astype(float) + 1j * things["y"]
+        radii = np.where(things["kind"] == BALL, BALL_RADIUS, _BODY_RADIUS)
+        boxes = np.array([self._box(*one) for one in zip(points, radii, things["z"], strict=True)]).reshape(-1, 4)
+        furthest_first = np.argsort(-np.abs(points - complex(*self._camera.position[:2])))
+        for x0, y0, x1, y1 in boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]:
+            patch, grid = (
+                self._floor[y0:y1, x0:x1].astype(np.float32),
+                np.arange(x0, x1) + 1j * np.arange(y0, y1)[:, None],
+            )
+            overlaps = ((boxes[:, :2] < (x1, y1)) & (boxes[:, 2:] > (x0, y0))).all(axis=1)
+            planes = {z: self._on_plane(grid, z) for z in {0.0, *things["z"][overlaps].tolist()}}
+            for i in furthest_first[overlaps[furthest_first]]:
+                self._draw_thing(patch, things[i], planes[0.0] - points[i], planes[float(things["z"][i])] - points[i])
+            pixels[y0:y1, x0:x1] = self._expose(patch, x0, y0)
+        return Frame.from_array(pixels, self._encoding)
+
+    def _box(self, at: complex, radius: float, height: float) -> tuple[int, ...]:
+        """The pixels that a thing touches, on even coordinates so that mosaics and pixel pairs line up."""
+        corners = at + radius * np.array([1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j])
+        outline = np.concatenate([project(self._camera, corners, z) for z in (0.0, float(height))])
+        points, margin = np.column_stack([outline.real, outline.imag]), 3 + 3 * self._look.blur
+        size = self._camera.width, self._camera.height
+        low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+        return tuple(np.clip(np.nan_to_num([low, high]) // 2 * 2, 0, size).astype(int).ravel())
+
+    def _on_plane(self, grid: Complexes, height: float) -> Complexes:
+        return onto_plane(self._camera, grid.ravel(), height).reshape(grid.shape)
+
+    def _draw_thing(self, patch: Floats, thing: np.void, foot: Complexes, top: Complexes) -> None:
+        """`foot` and `top` are where each pixel's ray meets the floor and the thing's height, from its centre."""
+        look, pattern = self._look, self._pattern
+        softness = np.hypot(look.blur, 0.3) * np.abs(top[1, 0] - top[0, 0])
+
+        def paint(inside: Floats, colour: Floats | Rgb) -> None:
+            """`inside` is the distance from the shape's edge; a Gaussian edge is close to this tanh."""
+            cover = (0.5 + 0.5 * np.tanh(inside * (0.85 / softness))).astype(np.float32)
+            patch[:] += cover[..., None] * (np.asarray(colour, np.float32) - patch)
+
+        if thing["kind"] == BALL:
+            paint(BALL_RADIUS - np.abs(top), look.papers[Colour.ORANGE])
+            return
+        foot, top = (plane * np.exp(-1j * float(thing["yaw"])) for plane in (foot, top))
+        slices = foot + np.linspace(0, 1, 5)[:, None, None] * (top - foot)
+        front = _BODY_FRONT if pattern.discs else _BODY_RADIUS
+        paint(np.minimum(_BODY_RADIUS - np.abs(slices), front - slices.real).max(axis=0), look.plate)
+        papers = [look.papers[Colour[name.upper()]] for name in pattern.ids[int(thing["id"])]]
+        for disc, paper in zip(pattern.discs, papers, strict=False):
+            paint(disc.radius - np.abs(top - complex(disc.x, disc.y)), paper)
+        for sector, paper in zip(pattern.sectors, papers, strict=False):
+            start, end = np.exp(-1j * np.radians([sector.start_degrees, sector.end_degrees]))
+            paint(np.minimum.reduce([pattern.radius - np.abs(top), (top * start).imag, -(top * end).imag]), paper)
+        paint(
+            pattern.team_marker_radius - np.abs(top),
+            look.papers[Colour.BLUE if thing["kind"] == BLUE else Colour.YELLOW],
+        )
+
+    def _draw_floor(self, field: Field) -> Floats:
+        camera, look = self._camera, self._look
+        floor = np.full((camera.height, camera.width, 3), np.clip(look.surround, 0, 255), np.uint8)
+        x, y = field.length / 2 + field.margin.goal_line, field.width / 2 + field.margin.touch_line
+        self._fill(floor, np.array([x + 1j * y, -x + 1j * y, -x - 1j * y, x - 1j * y]), look.carpet)
+        for curve in field.polylines(0.05):
+            centre = curve @ (1, 1j)
+            side = np.gradient(centre)
+            side *= 0.5j * field.line_width / np.abs(side)
+            self._fill(floor, np.concatenate([centre + side, (centre - side)[::-1]]), look.line)
+        return cv2.GaussianBlur(floor, (0, 0), look.blur, dst=floor)
+
+    def _fill(self, floor: Floats, polygon: Complexes, colour: Rgb) -> None:
+        """Points out of view are pulled in to just beyond it, where the lens model still holds."""
+        camera = self._camera
+        right, bottom = 1.05 * camera.width, 1.05 * camera.height
+        view = onto_plane(
+            camera, np.array([0, right, 1j * bottom, right + 1j * bottom]) - 0.025 * (right + 1j * bottom), 0.0
+        )
+        points = np.linspace(polygon, np.roll(polygon, -1), 1 + 200 // len(polygon), endpoint=False).T.ravel()
+        points = points.real.clip(view.real.min(), view.real.max()) + 1j * points.imag.clip(
+            view.imag.min(), view.imag.max()
+        )
+        pixels = project(camera, points, 0.0)
+        corners = np.rint(np.column_stack([pixels.real, pixels.imag]) * 2**_FINE).astype(np.int32)
+        cv2.fillPoly(floor, [corners], np.clip(colour, 0, 255).tolist(), cv2.LINE_AA, _FINE)
+
+    def _expose(self, rgb: Floats, x0: int, y0: int) -> Floats:
+        """Light, lens and sensor, for the part of the image that starts at (x0, y0)."""
+        look, width, height = self._look, self._camera.width, self._camera.height
+        y, x = np.ogrid[y0 : y0 + rgb.shape[0], x0 : x0 + rgb.shape[1]]
+        falloff = 1 - look.vignetting * ((2 * x - width) ** 2 + (2 * y - height) ** 2) / (width**2 + height**2)
+        mixing = (look.saturation * np.eye(3) + (1 - look.saturation) / 3) * look.light
+        rgb = rgb @ mixing.astype(np.float32) * falloff[..., None].astype(np.float32)
+        return encode(rgb + np.float32(look.noise) * self._rng.standard_normal(rgb.shape, np.float32), self._encoding)
