@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
-Complexes = NDArray[np.complex128]
+Complexes = NDArray[np.complexfloating[Any, Any]]
 """Points in a plane: u + iv, or x + iy."""
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]

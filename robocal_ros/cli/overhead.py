@@ -1,5 +1,110 @@
 """`robocal overhead`."""
 
+import json
+import os
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
-app = typer.Typer(no_args_is_help=True)
+from robocal_ros.cli.options import with_settings
+from robocal_ros.errors import FileError
+from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
+
+if TYPE_CHECKING:
+    from robocal_ros.imaging.frame import Frame
+
+app = typer.Typer(help="Small Size League robots and balls, seen from above.", no_args_is_help=True)
+
+_MAX_HELD_BYTES = 4 * 2**30
+_DEFAULT_RADIUS = 20.0
+"""Pixels, for drawing while no robot has shown its size."""
+
+
+class Bayer(str, Enum):
+    RGGB = "rggb"
+    BGGR = "bggr"
+    GBRG = "gbrg"
+    GRBG = "grbg"
+
+
+@app.command()
+@with_settings
+def detect(
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="SOURCE...", help="Pictures, folders, videos or ROS 2 bags.")
+    ],
+    segmenting: SegmenterSettings,
+    localizing: LocalizerSettings,
+    bayer: Annotated[
+        Bayer | None, typer.Option(case_sensitive=False, help="Grey frames are raw mosaics of this kind.")
+    ] = None,
+    topic: Annotated[str | None, typer.Option(help="The image topic, in a bag that has several.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object per frame.")] = False,
+    annotate: Annotated[
+        Path | None, typer.Option(help="Draw the results: every frame into a folder, or the first into a .png or .jpg.")
+    ] = None,
+    save_venue: Annotated[Path | None, typer.Option(help="Save what was learnt, for --venue.")] = None,
+    repeat: Annotated[int, typer.Option(min=1, help="For timing: load the frames, do N passes, print the last.")] = 1,
+) -> None:
+    """Print the robots and balls in each frame. No colour set-up is needed."""
+    from robocal_ros.files.pictures import write_picture
+    from robocal_ros.files.sources import read_frames
+    from robocal_ros.files.storage import naming
+    from robocal_ros.overhead import drawing
+    from robocal_ros.overhead.detections import as_plain
+    from robocal_ros.overhead.localizer import Localizer
+    from robocal_ros.overhead.segmenter import Segmenter
+
+    for output in filter(None, (annotate, save_venue)):
+        if output.resolve() in [source.resolve() for source in sources]:
+            raise FileError(f"{output} is one of the sources; write the output somewhere else")
+    segmenter, localizer = Segmenter(segmenting), Localizer(localizing)
+    mosaic: Any = bayer and bayer.value
+    frames: Iterable[tuple[str, Frame]] = (one for source in sources for one in read_frames(source, mosaic, topic))
+    if repeat > 1:
+        frames = list(_within_memory(frames))
+    for passes_left in reversed(range(repeat)):
+        for index, (name, frame) in enumerate(frames):
+            with naming(name):
+                detections = localizer.locate(segmenter.segment(frame), frame.width, frame.height)
+            if passes_left:
+                continue
+            if annotate and (target := _picture_path(annotate, index, name)):
+                radius = segmenter.scale * localizer.pattern.radius or _DEFAULT_RADIUS
+                write_picture(target, drawing.annotate(frame, detections, radius, localizer.camera, localizer.field))
+            plain = as_plain(detections)
+            print(json.dumps({"source": name, **plain}) if as_json else _as_text(name, plain), flush=True)
+    if save_venue:
+        segmenter.save(save_venue)
+
+
+def _within_memory(frames: Iterable[tuple[str, "Frame"]]) -> Iterator[tuple[str, "Frame"]]:
+    held = 0
+    for name, frame in frames:
+        held += frame.data.size
+        if held > _MAX_HELD_BYTES:
+            raise FileError(f"--repeat holds at most {_MAX_HELD_BYTES >> 30} GiB of frames; give it fewer")
+        yield name, frame
+
+
+def _picture_path(target: Path, index: int, name: str) -> Path | None:
+    if target.suffix and not target.is_dir():
+        return None if index else target
+    return target / f"{index:06d}_{Path(name).stem}.png"
+
+
+def _as_text(name: str, plain: dict[str, list[dict[str, Any]]]) -> str:
+    lines = [
+        f"{os.fsencode(name).decode(errors='replace')}: {len(plain['robots'])} robots, {len(plain['balls'])} balls"
+    ]
+    for row in plain["robots"] + plain["balls"]:
+        line = f"  {row.get('team', 'ball'):6} {row.get('id', ''):>3}  u {row['u']:7.2f}  v {row['v']:7.2f}"
+        if row["x"] is not None:
+            line += f"  x {row['x']:+7.4f}  y {row['y']:+7.4f}"
+        angle = "image_heading" if row["x"] is None else "yaw"
+        line += f"  confidence {row['confidence']:.2f}" + (f"  {angle} {row[angle]:+.3f}" if angle in row else "")
+        lines.append(line)
+    return "\n".join(lines)

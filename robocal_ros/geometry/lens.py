@@ -46,7 +46,7 @@ def pixels_of(lens: Lens, rays: Complexes) -> Complexes:
 
 @leaf
 def ray_of(lens: Lens, pixel: complex) -> complex:
-    """The inverse of `pixels_of`, by Newton's method; NaN where the model reaches no such pixel before it folds back."""
+    """The inverse of `pixels_of`, by Newton's method; NaN where the model folds back before it reaches the pixel."""
     m, k, fisheye = lens
     y = (pixel.imag - m[1, 2]) / m[1, 1]
     ray = target = complex((pixel.real - m[0, 2] - m[0, 1] * y) / m[0, 0], y)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.imaging.sampling import Raster, sample_grid
-from robocal_ros.kernels import kernel, variable
+from robocal_ros.imaging.sampling import Raster, sample_at
+from robocal_ros.kernels import kernel
 
 PROBE_ROWS, PROBE_COLUMNS = 8, 12
 _PROBE_SIDE = 3
@@ -19,19 +19,19 @@ _DARK = 0.05
 def read_probes(raster: Raster) -> Floats:
     """(probes, 3): the mean colour around each probe."""
     probes = np.zeros((PROBE_ROWS * PROBE_COLUMNS, 3))
-    patch = np.empty((3, _PROBE_SIDE, _PROBE_SIDE), np.float32)
     for i in range(len(probes)):
         x = (2 * (i % PROBE_COLUMNS) + 1) * raster.width // (2 * PROBE_COLUMNS)
         y = (2 * (i // PROBE_COLUMNS) + 1) * raster.height // (2 * PROBE_ROWS)
-        sample_grid(raster, x, y, variable(2), variable(_PROBE_SIDE), variable(_PROBE_SIDE), patch)
-        for channel, row, column in np.ndindex(3, _PROBE_SIDE, _PROBE_SIDE):
-            probes[i, channel] += patch[channel, row, column] / _PROBE_SIDE**2
+        for row, column in np.ndindex(_PROBE_SIDE, _PROBE_SIDE):
+            colour = sample_at(raster, float(x + 2 * column), float(y + 2 * row))
+            for channel in range(3):
+                probes[i, channel] += colour[channel] / _PROBE_SIDE**2
     return probes
 
 
 @kernel
 def compare_light(reference: Floats, probes: Floats) -> tuple[Floats, float]:
-    """The factor by which each channel has brightened since `reference`, and the share of probes it does not explain."""
+    """The factor by which each channel has brightened since `reference`, and the share of probes that disagree."""
     factor = np.ones(3)
     agreeing = 0
     for attempt in range(3):  # the first takes every probe; the next two drop those that a robot or a person covers

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats, Ints
-from robocal_ros.imaging.sampling import Raster, sample_grid
+from robocal_ros.imaging.sampling import Raster, sample_row
 from robocal_ros.kernels import kernel, variable
 
 _FIRST_SIGMA = 1.2
@@ -42,12 +42,11 @@ def find_peaks(raster: Raster, level: Floats, max_radius: float) -> Iterator[tup
 def _brightness(raster: Raster, level: Floats) -> Ints:
     """The brightest channel, so that blue counts as much as yellow; its root, so that dim corners count as well."""
     image = np.empty((raster.height, raster.width), np.int16)
-    colours = np.empty((3, 1, raster.width), np.float32)
-    one = variable(1)
+    colours = np.empty((3, raster.width), np.float32)
     for y in range(raster.height):
-        sample_grid(raster, one - 1, y, one, raster.width, one, colours)
+        sample_row(raster, variable(0), y, variable(1), colours)
         for x in range(raster.width):
-            brightest = max(colours[0, 0, x] * level[0], colours[1, 0, x] * level[1], colours[2, 0, x] * level[2])
+            brightest = max(colours[0, x] * level[0], colours[1, x] * level[1], colours[2, x] * level[2])
             image[y, x] = 1000 * math.sqrt(min(brightest, 1000.0))
     return image
 

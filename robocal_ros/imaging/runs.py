@@ -7,8 +7,8 @@ import numpy as np
 from robocal_ros.arrays import Bytes, Floats, Ints
 from robocal_ros.imaging.colour_table import CELL, LEVELS
 from robocal_ros.imaging.gain import GAIN_CELL
-from robocal_ros.imaging.sampling import Raster, sample_grid
-from robocal_ros.kernels import float32, int32, kernel, leaf, unsigned, variable
+from robocal_ros.imaging.sampling import Raster, sample_row
+from robocal_ros.kernels import float32, int32, kernel, leaf, unsigned
 
 ROW, START, END, CLASS = range(4)
 """The columns of an array of runs. A run covers the grid's columns from START up to, but not including, END."""
@@ -42,7 +42,7 @@ def encode_runs(raster: Raster, classifier: Classifier, grid: Grid) -> Ints:
     """(n, 4): the runs of every class but residue, in reading order."""
     x0, y0, stride, columns, rows = grid
     table = classifier.table.reshape(-1)
-    colours = np.empty((3, 1, columns), np.float32)
+    colours = np.empty((3, columns), np.float32)
     gains = np.empty(columns, np.float32)
     cells = np.empty(columns, np.uint16)
     classes = np.zeros(columns + 8 - columns % 8, np.uint8)
@@ -55,7 +55,7 @@ def encode_runs(raster: Raster, classifier: Classifier, grid: Grid) -> Ints:
             gain_row = y // GAIN_CELL
             for column in range(columns):
                 gains[column] = classifier.gain[gain_row, unsigned(x0 + column * stride) // unsigned(GAIN_CELL)]
-        sample_grid(raster, x0, y, stride, columns, variable(1), colours)
+        sample_row(raster, x0, y, stride, colours)
         _table_cells(colours, gains, classifier.level, cells)
         for column in range(columns):
             classes[column] = table[cells[column]]
@@ -71,9 +71,9 @@ def _table_cells(colours: Floats, gains: Floats, level: Floats, cells: Ints) -> 
     top = float32(LEVELS - 1)
     for i in range(len(cells)):
         r, g, b = (
-            colours[0, 0, i] * gains[i] * red,
-            colours[1, 0, i] * gains[i] * green,
-            colours[2, 0, i] * gains[i] * blue,
+            colours[0, i] * gains[i] * red,
+            colours[1, i] * gains[i] * green,
+            colours[2, i] * gains[i] * blue,
         )
         r, g, b = int32(r if r < top else top), int32(g if g < top else top), int32(b if b < top else top)
         cells[i] = (r * LEVELS + g) * LEVELS + b

@@ -6,11 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.imaging.sampling import Raster, Rgb, sample_grid
+from robocal_ros.imaging.sampling import PATCH, Raster, Rgb, sample_patch
 from robocal_ros.kernels import float32, inlined, int32, kernel, leaf
 
-_PATCH = 32
-"""Samples along each side of the largest patch; a larger spot is sampled with a stride."""
 _SLACK = 0.6
 """Radii by which the centre may move from the guess."""
 _CORE = 0.55
@@ -48,7 +46,7 @@ class Spot(NamedTuple):
 @kernel
 def new_patch() -> Floats:
     """Working memory for `measure_spot`."""
-    return np.zeros((3, _PATCH, _PATCH), np.float32)
+    return np.zeros((3, PATCH, PATCH), np.float32)
 
 
 @leaf
@@ -61,11 +59,11 @@ def measure_spot(
     lines and shading do not pull on it; with zeros, all colour counts.
     """
     reach = window + _SLACK * radius
-    stride = int(2 * reach / (_PATCH - 2)) + 1
-    size = min(int(2 * reach / stride) + 2, _PATCH)
+    stride = int(2 * reach / (PATCH - 2)) + 1
+    size = min(int(2 * reach / stride) + 2, PATCH)
     x0 = math.floor(guess.real - raster.origin - stride * (size - 2) / 2)
     y0 = math.floor(guess.imag - raster.origin - stride * (size - 2) / 2)
-    sample_grid(raster, x0, y0, stride, size, size, patch)
+    sample_patch(raster, x0, y0, stride, size, patch)
     corner = complex(x0 + raster.origin, y0 + raster.origin)
     at = start = (guess - corner) * (1 / stride)
     radius, window = radius / stride, window / stride
@@ -140,7 +138,7 @@ def _moments(
     area = sx = sy = sxx = sxy = syy = rim = rim_area = zero
     for y in _span(at.imag, window + 0.5, size):
         dy = f(y - at.imag)
-        for x in range(_PATCH):
+        for x in range(PATCH):
             dx = f(int32(x)) - u
             r, g, b = (patch[0, y, x] - red) * unit, (patch[1, y, x] - green) * unit, (patch[2, y, x] - blue) * unit
             r, g, b = _without(r, g, b, blind)
@@ -156,8 +154,8 @@ def _moments(
         return 0.0, 0j, 1.0, 1.0
     mx, my = sx / area, sy / area
     vx, vy, vxy = sxx / area - mx * mx + 0.1, syy / area - my * my + 0.1, sxy / area - mx * my
-    difference = math.sqrt((vx - vy) ** 2 + 4 * vxy**2)
-    return area, complex(mx, my), rim / (rim_area + 1e-6), math.sqrt((vx + vy + difference) / (vx + vy - difference))
+    uneven = math.sqrt((vx - vy) ** 2 + 4 * vxy**2)
+    return area, complex(mx, my), rim / (rim_area + 1e-6), math.sqrt((vx + vy + uneven) / (vx + vy - uneven))
 
 
 @inlined

@@ -41,6 +41,7 @@ _BODY, _WINDOW, _SURROUNDINGS = 0.45, 1.7, 2.2
 _RING = np.exp(2j * np.pi * np.arange(16) / 16)
 _MIN_CARPET, _MIN_CARPET_BLIND = 4, 14
 """Samples of the ring. Lines and robots may cover the rest, but not while a ball's size is unknown."""
+_MAX_ALIKE = 4
 _CARPET_TINT = 0.22
 """Radians in colour space by which the carpet may differ from place to place."""
 _BUDGET = 300
@@ -117,7 +118,7 @@ def find_balls(raster: Raster, coarse: Table, plates: Plates, model: BallModel, 
                 _AREA_RANGE[0] * math.pi * least**2 / (spot.area + 1e-9),
                 spot.area / (_AREA_RANGE[1] * math.pi * greatest**2),
             )
-            if misfit < 1:
+            if misfit < 1 or spot.leak < _MAX_LEAK / 4:
                 break
         for j in range(found):
             misfit += norm(complex(balls[j]["u"], balls[j]["v"]) - spot.at) < radius**2
@@ -162,11 +163,25 @@ def _has_body(raster: Raster, at: complex, radius: float, amplify: Rgb, model: B
 
 @leaf
 def _surroundings(raster: Raster, at: complex, radius: float, amplify: Rgb, carpet: Carpet) -> tuple[Rgb, int]:
-    """The camera's mean colour of the carpet on a ring around `at`, and how many of the ring's samples are carpet."""
+    """The camera's mean colour of the carpet on a ring around `at`, and how many of the ring's samples are carpet.
+
+    None count if the colour at `at` carries on through the ring, as at the edge of a wooden floor.
+    """
+    centre, alike = sample_at(raster, at.real, at.imag), 0
+    to_carpet = _distance(
+        centre, (carpet.colour[0] / amplify[0], carpet.colour[1] / amplify[1], carpet.colour[2] / amplify[2])
+    )
     red, green, blue, count = 0.0, 0.0, 0.0, 0
     for i in range(len(_RING)):
         beside = at + _RING[i] * (_SURROUNDINGS * radius)
         r, g, b = sample_at(raster, beside.real, beside.imag)
         if is_carpet(r * amplify[0], g * amplify[1], b * amplify[2], carpet, _CARPET_TINT, 1.0):
             red, green, blue, count = red + r, green + g, blue + b, count + 1
-    return (red / max(count, 1), green / max(count, 1), blue / max(count, 1)), count
+        else:
+            alike += _distance((r, g, b), centre) < to_carpet / 2
+    return (red / max(count, 1), green / max(count, 1), blue / max(count, 1)), count if alike <= _MAX_ALIKE else 0
+
+
+@inlined
+def _distance(a: Rgb, b: Rgb) -> float:
+    return math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robocal_ros.arrays import Complexes, Floats, Ints, Table
+from robocal_ros.arrays import Bools, Complexes, Floats, Ints, Table
 from robocal_ros.errors import ImageError, RobocalError, SettingError
 from robocal_ros.files.camera_file import read_camera
 from robocal_ros.files.documents import read_field
@@ -31,7 +31,10 @@ class Localizer:
         self._settings = settings = settings or LocalizerSettings()
         self.pattern = pattern_from(read_pattern_file(settings.pattern))
         self.field = read_field(settings.field) if settings.field else None
-        self.camera, self.frame_id = read_camera(Path(settings.camera_file)) if settings.camera_file else (None, None)
+        self.camera: Camera | None = None
+        self.frame_id: str | None = None
+        if settings.camera_file:
+            self.camera, self.frame_id = read_camera(Path(settings.camera_file))
         self._heights = np.zeros(3)
         self._heights[[BALL, BLUE, YELLOW]] = BALL_RADIUS, settings.blue_height, settings.yellow_height
         if self.camera and self.camera.position[2] <= self._heights.max():
@@ -118,7 +121,7 @@ def _identify(segments: Table, pattern: Pattern, exponents: tuple[int, int]) -> 
 
 
 @leaf
-def _read_id(segments: Table, members: Ints, used: Ints, pattern: Pattern) -> int:
+def _read_id(segments: Table, members: Ints, used: Bools, pattern: Pattern) -> int:
     """The id that these markers spell; -1 if they spell none, or if a better match has taken one of them."""
     for member in members:
         if used[member]:
@@ -135,7 +138,7 @@ def _read_id(segments: Table, members: Ints, used: Ints, pattern: Pattern) -> in
 @kernel
 def _place(
     detections: Table, markers: Complexes, weights: Floats, centres: Complexes, camera: Camera, heights: Floats
-) -> Ints:
+) -> Bools:
     """Fill in the poses on the field, where the fit is free of perspective. Return which rays met their plane."""
     model, placed = centres.conjugate(), np.empty(len(detections), np.bool_)
     for n in range(len(detections)):

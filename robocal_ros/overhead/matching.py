@@ -40,7 +40,8 @@ def match_pattern(points: Complexes, colours: Ints, scales: Floats, pattern: Pat
     by_row = np.argsort(points.imag.copy())
     near, distances = np.empty(_NEIGHBOURS, np.int64), np.empty(_NEIGHBOURS)
     members, seen, weights = np.empty(count, np.int64), np.zeros(count, np.complex128), np.zeros(count)
-    poses, ranks, all_members = [], [], []
+    poses: list[tuple[complex, complex]] = []
+    ranks, all_members = [], []
     for place in range(len(points)):
         i = by_row[place]
         if len(poses) >= _MAX_MATCHES or not colours[i] & _any_of(allowed, count - needed + 1):

@@ -63,7 +63,7 @@ def learn_palette(colours: Floats, allowed: Ints, nominal: Floats) -> Floats:
     )
     for label in np.unique(labels):
         typical = np.median(at_marker_level(colours[labels == label]), axis=0)
-        if label == Colour.WHITE or _resembles(chroma(*typical), papers[label]):
+        if label == Colour.WHITE or _resembles(chroma(*typical), complex(papers[label])):
             palette[label] = typical
     return palette
 
@@ -78,7 +78,7 @@ def _resembles(seen: complex, paper: complex) -> bool:
 def choose_class(seen: complex, allowed: int, papers: Complexes) -> tuple[int, float]:
     """The allowed class whose hue a chroma has most of, and how clear the choice is, from 0 to 1.
 
-    Saturation varies with exposure and blur far more than hue does. It only tips a near-white marker to the paler class.
+    Saturation varies with exposure and blur far more than hue does. It only tips a near-white marker to the paler one.
     """
     choice, best, second = 0, -9.0, -9.0
     for label in range(len(papers)):

@@ -33,38 +33,52 @@ _PAUSE = 0.5
 class Segmenter:
     """Learns from its first frame. Later surveys run on `background` if there is one, and else before answering."""
 
-    def __init__(self, settings: SegmenterSettings | None = None, background: Executor | None = None) -> None:
+    def __init__(
+        self, settings: SegmenterSettings | None = None, background: Executor | None = None, venue: Venue | None = None
+    ) -> None:
+        """It starts from `venue`, or else from the settings' venue file, or else from nothing."""
         self._settings = settings = settings or SegmenterSettings()
         self._background = background
         self._pattern = pattern_from(read_pattern_file(settings.pattern))
         self._prior = Prior(self._pattern, read_samples(Path(settings.samples_file)) if settings.samples_file else None)
-        self._reader = (
-            Reader(read_venue(Path(settings.venue_file)), self._pattern, settings) if settings.venue_file else None
-        )
+        if settings.venue_file and not venue:
+            venue = read_venue(Path(settings.venue_file))
+        self._reader = Reader(venue, self._pattern, settings) if venue else None
         self._hints = new_plates(0, len(self._pattern.centres))
         self._light: Floats = np.ones(3)
         self._pending: Future[Survey] | None = None
         self._view_changed, self._idle_since = False, 0.0
         self._robots = self._age = self._patience = 0
+        self._fresh = False
         self.surveys = 0
 
     @property
     def venue(self) -> Venue | None:
-        return self._reader and self._reader.venue
+        return self._reader.venue if self._reader else None
+
+    @property
+    def scale(self) -> float:
+        """Typical pixels per metre on the patterns; 0 until a robot has been seen."""
+        return float(self._reader.venue.scales[1]) if self._reader else 0.0
 
     def segment(self, frame: Frame) -> Table:
         """The robots' markers and the balls in this frame, as SEGMENT rows."""
-        raster = self._raster(frame)
+        if ENCODINGS[frame.encoding].family == "mono":
+            raise ImageError(
+                f"the image is {frame.encoding} and has no colour; if it is a raw mosaic, say which "
+                "(--bayer, the player's 'bayer', or a bayer_* encoding from the driver)"
+            )
+        raster = raster_of(frame)
         if self._pending and self._pending.done():
             finished, self._pending, self._idle_since = self._pending, None, time.monotonic()
             self._adopt(finished.result())
         reader = self._reader_for(raster)
         changed = self._follow_light(raster, reader.venue)
         reading = reader.read(raster, self._light, self._hints)
-        lost = reading.robots < self._robots and self._age >= self._patience
-        due = self._age and (changed or lost or reader.venue.is_blind or self._age >= _REFRESH)
+        lost = (reading.robots < self._robots or not (reading.robots or self._age)) and self._age >= self._patience
+        due = not self._fresh and (changed or lost or reader.venue.is_blind or self._age >= _REFRESH)
         self._robots, self._hints = reading.robots, reading.plates
-        if due and self._settings.adapt and not self._pending:
+        if due and (self._settings.adapt or reader.venue.is_blind) and not self._pending:
             self._view_changed = changed
             prior = self._prior if changed else self._prior._replace(palette=reader.venue.palette)
             if not self._background:
@@ -73,24 +87,24 @@ class Segmenter:
             if time.monotonic() - self._idle_since > _PAUSE:
                 # The caller may reuse the frame's memory.
                 self._pending = self._background.submit(survey, raster_of(frame.copy()), prior, self._settings)
-        self._age += 1
+        self._age, self._fresh = self._age + 1, False
         return reading.segments
 
     def classes(self, frame: Frame) -> Bytes:
-        """(height, width): the Colour that the table gives each pixel."""
-        raster = self._raster(frame)
-        return self._reader_for(raster).classes(raster, self._light)
+        """(height, width): the Colour that the table gives each pixel. Another thread may call this."""
+        reader = self._reader
+        if not reader or (reader.venue.image_width, reader.venue.image_height) != (frame.width, frame.height):
+            return np.zeros((frame.height, frame.width), np.uint8)
+        return reader.classes(raster_of(frame), self._light)
+
+    def forget(self) -> None:
+        """Learn from the next frame as if it were the first."""
+        self._reader = self._pending = None
 
     def save(self, path: Path) -> None:
         if not self.venue or self.venue.is_blind:
             raise RefusedError("nothing to save: no robot has been seen yet; put one in view")
         write_venue(path, self.venue)
-
-    @staticmethod
-    def _raster(frame: Frame) -> Raster:
-        if ENCODINGS[frame.encoding].family == "mono":
-            raise ImageError(f"the image is {frame.encoding} and has no colour; if it is raw, name its Bayer pattern")
-        return raster_of(frame)
 
     def _reader_for(self, raster: Raster) -> Reader:
         venue = self.venue
@@ -100,7 +114,7 @@ class Segmenter:
                     f"the image is {raster.width}x{raster.height}, but {self._settings.venue_file} was learnt at "
                     f"{venue.image_width}x{venue.image_height}; save it again, or let 'adapt' be true"
                 )
-            self._reader = self._pending = None
+            self.forget()
         if not self._reader:
             self._robots = 0
             return self._adopt(survey(raster, self._prior, self._settings))
@@ -120,6 +134,6 @@ class Segmenter:
         self._patience = 0 if found > self._robots else min(8 * self._patience + 8, _REFRESH)
         if found or self._view_changed or not self._reader:  # robots that leave the field take no knowledge with them
             self._reader, self._hints = result.reader, result.plates
-        self._age = 0
+        self._age, self._fresh = 0, True
         self.surveys += 1
         return self._reader

@@ -45,7 +45,7 @@ def survey(raster: Raster, prior: Prior, settings: SegmenterSettings) -> Survey:
     if real.any():
         real &= np.abs(np.log(np.abs(plates.axes) / np.median(np.abs(plates.axes[real])))) < np.log(_SIZE_SPREAD)
     if not real.all():
-        plates = Plates(*(column[real] for column in plates))
+        plates = Plates._make(column[real] for column in plates)
         venue = learn_venue(raster, plates, white, prior)
     return Survey(Reader(venue, pattern, settings), plates)
 

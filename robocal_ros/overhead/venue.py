@@ -73,7 +73,8 @@ def read_venue(path: Path) -> Venue:
     arrays = {name: np.array(value, float) for name, value in values.items() if isinstance(value, list | tuple)}
     samples = Samples(arrays["samples"][:, :3], arrays["samples"][:, 3].astype(np.uint8))
     carpet = Carpet(arrays["carpet"], values.pop("carpet_noise"))
-    return Venue(**values | arrays | {"gain": arrays["gain"].astype(np.float32), "samples": samples, "carpet": carpet})
+    values |= arrays | {"gain": arrays["gain"].astype(np.float32), "samples": samples, "carpet": carpet}
+    return Venue(**values)
 
 
 def write_venue(path: Path, venue: Venue) -> None:

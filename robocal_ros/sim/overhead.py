@@ -29,7 +29,7 @@ def hanging_camera(
 
 
 class OverheadScene:
-    """Everything circles within a cell of its own, so nothing collides. Every third cell holds two robots that touch."""
+    """Everything circles within a cell of its own. Every third cell holds two robots that touch."""
 
     def __init__(
         self,

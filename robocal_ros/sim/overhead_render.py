@@ -6,7 +6,7 @@ from dataclasses import field as default
 import cv2
 import numpy as np
 
-from robocal_ros.arrays import Complexes, Floats, Table
+from robocal_ros.arrays import Bytes, Complexes, Floats, Table
 from robocal_ros.geometry.camera import Camera, onto_plane, project
 from robocal_ros.geometry.field import Field
 from robocal_ros.imaging.colours import NOMINAL, Colour
@@ -64,7 +64,7 @@ class Renderer:
                 self._floor[y0:y1, x0:x1].astype(np.float32),
                 np.arange(x0, x1) + 1j * np.arange(y0, y1)[:, None],
             )
-            overlaps = ((boxes[:, :2] < (x1, y1)) & (boxes[:, 2:] > (x0, y0))).all(axis=1)
+            overlaps = (boxes[:, 0] < x1) & (boxes[:, 1] < y1) & (boxes[:, 2] > x0) & (boxes[:, 3] > y0)
             planes = {z: self._on_plane(grid, z) for z in {0.0, *things["z"][overlaps].tolist()}}
             for i in furthest_first[overlaps[furthest_first]]:
                 self._draw_thing(patch, things[i], planes[0.0] - points[i], planes[float(things["z"][i])] - points[i])
@@ -111,7 +111,7 @@ class Renderer:
             look.papers[Colour.BLUE if thing["kind"] == BLUE else Colour.YELLOW],
         )
 
-    def _draw_floor(self, field: Field) -> Floats:
+    def _draw_floor(self, field: Field) -> Bytes:
         camera, look = self._camera, self._look
         floor = np.full((camera.height, camera.width, 3), np.clip(look.surround, 0, 255), np.uint8)
         x, y = field.length / 2 + field.margin.goal_line, field.width / 2 + field.margin.touch_line
@@ -123,7 +123,7 @@ class Renderer:
             self._fill(floor, np.concatenate([centre + side, (centre - side)[::-1]]), look.line)
         return cv2.GaussianBlur(floor, (0, 0), look.blur, dst=floor)
 
-    def _fill(self, floor: Floats, polygon: Complexes, colour: Rgb) -> None:
+    def _fill(self, floor: Bytes, polygon: Complexes, colour: Rgb) -> None:
         """Points out of view are pulled in to just beyond it, where the lens model still holds."""
         camera = self._camera
         right, bottom = 1.05 * camera.width, 1.05 * camera.height

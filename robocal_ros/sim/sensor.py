@@ -15,6 +15,7 @@ def encode(rgb: Floats, encoding: str) -> NDArray[Any]:
     """The pixels for `Frame.from_array`, from (height, width, 3) RGB on a scale of 0 to 255."""
     family, order, _, depth = ENCODINGS[encoding]
     rgb = rgb.clip(0, 255)
+    pixels: Floats
     if family == "bayer":
         pixels = np.empty(rgb.shape[:2], np.float32)
         for cell, channel in enumerate(order):

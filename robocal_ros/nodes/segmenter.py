@@ -1,0 +1,101 @@
+"""`segmenter`: images in, segments out. All work on pixels happens in this process."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Literal
+
+import pydantic
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from std_msgs.msg import Header
+from std_srvs.srv import Trigger
+
+from robocal_ros.errors import RobocalError
+from robocal_ros.imaging.decode import to_bgr
+from robocal_ros.imaging.frame import Frame
+from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode, run
+from robocal_ros.nodes.inputs import image_input
+from robocal_ros.nodes.messages import picture_message, table_message
+from robocal_ros.overhead.drawing import class_picture
+from robocal_ros.overhead.segmenter import Segmenter
+from robocal_ros.overhead.settings import SegmenterSettings
+from robocal_ros.overhead.warm_up import warm_up_segmenter
+
+
+class SegmenterNodeSettings(SegmenterSettings):
+    profile: Literal["league"] = pydantic.Field("league", description="What to look for: robot patterns and balls.")
+
+
+class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("segmenter", **options)
+        self._segments = self.create_publisher(PointCloud2, "segments", RESULTS)
+        self._info = self.create_publisher(CameraInfo, "segments_info", LATCHED)
+        self._colour = self.create_publisher(Image, "image_color", 1)
+        self._classes = self.create_publisher(Image, "image_classes", 1)
+        self._learner, self._painter = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._painting: Future[None] | None = None
+        self._announced: tuple[int, int, str] | None = None
+        self._segmenter = Segmenter()
+        self.settings = SegmenterNodeSettings()
+        self.start(SegmenterNodeSettings)
+        warm_up_segmenter(self.settings.pattern)
+        self.create_service(Trigger, "~/save", self._save)
+        self.create_service(Trigger, "~/relearn", self._relearn)
+        image_input(self, self._on_frame)
+
+    def configure(self, settings: SegmenterNodeSettings) -> None:
+        old, venue = self.settings, self._segmenter.venue
+        if (settings.pattern, settings.samples_file) != (old.pattern, old.samples_file):
+            venue = None
+        if not Path(settings.venue_file).expanduser().is_file():  # then it only says where ~/save writes
+            settings = settings.model_copy(update={"venue_file": ""})
+        elif settings.venue_file != old.venue_file:
+            venue = None
+        self._segmenter = Segmenter(settings, self._learner, venue)
+
+    def destroy_node(self) -> None:
+        self._painter.shutdown()
+        self._learner.shutdown()
+        super().destroy_node()
+
+    def _on_frame(self, header: Header, frame: Frame) -> None:
+        segments = self._segmenter.segment(frame)
+        if self._announced != (frame.width, frame.height, header.frame_id):
+            self._announced = frame.width, frame.height, header.frame_id
+            self._info.publish(CameraInfo(header=header, width=frame.width, height=frame.height))
+        self._segments.publish(table_message(header, segments))
+        self.status = {
+            "segments": len(segments),
+            "pixels per metre": round(self._segmenter.scale),
+            "surveys": self._segmenter.surveys,
+        }
+        if self._painting and self._painting.done():
+            finished, self._painting = self._painting, None
+            finished.result()
+        if not self._painting and any(wanted := (self.watched(self._colour), self.watched(self._classes))):
+            self._painting = self._painter.submit(self._paint, header, frame, *wanted)
+
+    def _paint(self, header: Header, frame: Frame, colour: bool, classes: bool) -> None:
+        if colour:
+            self._colour.publish(picture_message(header, to_bgr(frame)))
+        if classes:
+            self._classes.publish(picture_message(header, class_picture(self._segmenter.classes(frame))))
+
+    def _save(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
+        try:
+            if not self.settings.venue_file:
+                raise RobocalError("nowhere to save: set 'venue_file' first")
+            self._segmenter.save(Path(self.settings.venue_file))
+            reply.success, reply.message = True, f"saved {self.settings.venue_file}"
+        except RobocalError as error:
+            reply.message = str(error)
+        return reply
+
+    def _relearn(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
+        self._segmenter.forget()
+        reply.success, reply.message = True, "the venue will be learnt from the next frame"
+        return reply
+
+
+def main() -> None:
+    run(SegmenterNode)

@@ -1,0 +1,43 @@
+"""Compiles the kernels, or loads them from the cache, by running each once."""
+
+import cv2
+import numpy as np
+
+from robocal_ros.geometry.camera import Camera
+from robocal_ros.geometry.lens import Lens
+from robocal_ros.imaging.colours import NOMINAL, Colour
+from robocal_ros.imaging.frame import Frame
+from robocal_ros.imaging.segments import SEGMENT
+from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
+
+_SIDE = 96
+
+
+def warm_up_segmenter(pattern_name: str) -> None:
+    from robocal_ros.overhead.segmenter import Segmenter  # each node loads only its own half
+    from robocal_ros.overhead.settings import SegmenterSettings
+
+    pattern, rgb = pattern_from(read_pattern_file(pattern_name)), np.full((_SIDE, _SIDE, 3), 30, np.uint8)
+    scale = _SIDE / 3 / pattern.radius
+    for centre, radius, colour in list(
+        zip(pattern.centres, pattern.radii, [Colour.BLUE, *pattern.codes[0]], strict=True)
+    )[::-1]:
+        at = round(_SIDE / 2 + scale * centre.real), round(_SIDE / 2 + scale * centre.imag)
+        cv2.circle(rgb, at, round(scale * radius), NOMINAL[colour].tolist(), cv2.FILLED)
+    segmenter, frame = Segmenter(SegmenterSettings(pattern=pattern_name)), Frame.from_array(rgb, "rgb8")
+    segmenter.segment(frame)
+    segmenter.classes(frame)
+
+
+def warm_up_localizer() -> None:
+    from robocal_ros.overhead.localizer import Localizer
+
+    localizer = Localizer()
+    localizer.camera = Camera(_SIDE, _SIDE, Lens(np.eye(3), np.zeros(8), False), np.diag([1.0, -1, -1]), np.ones(3))
+    localizer.locate(np.zeros(0, SEGMENT), _SIDE, _SIDE)
+
+
+def warm_up() -> None:
+    warm_up_segmenter("league")
+    warm_up_segmenter("sectors")
+    warm_up_localizer()
