@@ -1,7 +1,6 @@
 """Calibration and localisation for a robot with an omnidirectional camera."""
 
 from launch import LaunchDescription
-
 from robocal_ros.nodes.launching import describe_launch
 
 

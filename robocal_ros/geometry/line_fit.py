@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -36,11 +36,15 @@ class LineFit:
     weights: Floats
     """(n,) the inverse variance that each point was given; next to nothing for an outlier."""
 
+    @cached_property
+    def _normal_equations(self) -> tuple[Floats, Floats]:
+        weighted = self.jacobian.T * self.weights
+        return weighted @ self.jacobian, weighted @ self.matches[:, MISS]
+
     def solve(self, prior: Prior) -> tuple[Floats, Floats, float]:
         """The step to the best parameters under `prior`, their inverse covariance, and the prior's log evidence."""
-        weighted, pull = self.jacobian.T * self.weights, (prior.mean - self.parameters) / prior.deviation
-        information = weighted @ self.jacobian + np.diag(prior.deviation**-2.0)
-        gradient = pull / prior.deviation - weighted @ self.matches[:, MISS]
+        (matrix, vector), pull = self._normal_equations, (prior.mean - self.parameters) / prior.deviation
+        information, gradient = matrix + np.diag(prior.deviation**-2.0), pull / prior.deviation - vector
         step = np.linalg.solve(information, gradient)
         volume = np.linalg.slogdet(information)[1] + 2 * np.log(prior.deviation).sum()
         return step, information, float(step @ gradient - pull @ pull - volume) / 2
@@ -82,10 +86,12 @@ def fit_to_lines(
     points: Floats,
     pieces: Ints,
     tolerances: Iterable[float],
+    doubts: Floats | float = 0.0,
 ) -> LineFit:
     """One Gauss-Newton step for each of the `tolerances`, in pixels. The result is linearised after the last step.
 
     Points with the same label in `pieces` are neighbours on a line. They err together, and so count for less.
+    `doubts` is further variance, in square pixels, for points that may be biased.
     """
     pixels = np.ascontiguousarray(points[:, :2])
 
@@ -94,8 +100,9 @@ def fit_to_lines(
         moves = derivatives(camera, parameters, pixels)
         jacobian = (moves[..., 0] * matches[:, BY_X] + moves[..., 1] * matches[:, BY_Y]).T
         weights = agreement(matches[:, COST].copy(), tolerance) ** 2
-        shared = np.sum(np.bincount(pieces, weights * matches[:, MISS]) ** 2) / (np.sum(weights**2) + 1e-9)
-        return LineFit(parameters, matches, jacobian, weights / (2 * shared + _LEAST_NOISE**2))
+        trusted = weights / (1 + doubts)
+        shared = np.sum(np.bincount(pieces, trusted * matches[:, MISS]) ** 2) / (np.sum(trusted**2) + 1e-9)
+        return LineFit(parameters, matches, jacobian, weights / (2 * shared + _LEAST_NOISE**2 + doubts))
 
     parameters = start
     for tolerance in tolerances:

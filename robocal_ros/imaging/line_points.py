@@ -16,9 +16,10 @@ from robocal_ros.arrays import Bytes, Floats, Ints
 from robocal_ros.imaging.line_points_carpet import CARPET_LIMIT, Carpet, carpet_distance, frozen
 from robocal_ros.kernels import kernel
 
-U, V, NORMAL_U, NORMAL_V, WIDTH, CARPET_SIDES = range(6)
-"""The columns of an array of line points: the pixel, the line's unit normal, its width in pixels, and on how many of
-its two sides there is carpet."""
+U, V, NORMAL_U, NORMAL_V, WIDTH, CARPET_SIDES, IMBALANCE = range(7)
+"""The columns of an array of line points: the pixel, the line's unit normal, its width in pixels, on how many of
+its two sides there is carpet, and the difference of its edges' strengths over their sum. A point between unequal
+edges is off the line's centre."""
 
 _SMOOTHING = np.array([1, 2, 1], np.float32)
 _GAIN = 16
@@ -45,13 +46,13 @@ by no more than this."""
 
 
 def find_line_points(bgr: Bytes, carpet: Carpet, spacing: int) -> Floats:
-    """(n, 6) line points on every `spacing`th row and column."""
+    """(n, 7) line points on every `spacing`th row and column."""
     grey = cv2.sepFilter2D(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), cv2.CV_16S, _SMOOTHING, _SMOOTHING)
     weakest = _GAIN * max(_EDGE_IN_GRAINS * carpet.grain, _EDGE_IN_BRIGHTNESS * carpet.brightness)
     widest = _WIDEST * min(grey.shape)
     rows = _scan_rows(grey, spacing, weakest, widest)
     columns = _scan_rows(cv2.transpose(grey), spacing, weakest, widest)
-    points = np.concatenate([rows, columns[:, [V, U, NORMAL_V, NORMAL_U, WIDTH, CARPET_SIDES]]])
+    points = np.concatenate([rows, columns[:, [V, U, NORMAL_V, NORMAL_U, WIDTH, CARPET_SIDES, IMBALANCE]]])
     _count_carpet_sides(frozen(bgr), carpet.colour, points)
     return points[points[:, CARPET_SIDES] >= 0]
 
@@ -71,7 +72,7 @@ def link_strokes(points: Floats, spacing: int) -> Ints:
 @kernel
 def _scan_rows(grey: Ints, spacing: int, weakest: float, widest: float) -> Floats:
     height, width = grey.shape
-    points = np.empty(((height // spacing + 1) * (width // 4 + 1), 6))
+    points = np.empty(((height // spacing + 1) * (width // 4 + 1), 7))
     slope, rises, starts = np.zeros(width, np.int32), np.empty(width, np.int64), np.empty(width)
     count = 0
     for v in range(1 + spacing // 2, height - 1, spacing):
@@ -97,6 +98,8 @@ def _scan_rows(grey: Ints, spacing: int, weakest: float, widest: float) -> Float
                     points[count, U], points[count, V] = (starts[waiting] + place) / 2, v
                     points[count, NORMAL_U], points[count, NORMAL_V] = normal_u, normal_v
                     points[count, WIDTH] = (place - starts[waiting]) * normal_u
+                    up, down = slope[rises[waiting]], -slope[peak]
+                    points[count, IMBALANCE] = abs(up - down) / (up + down)
                     count += 1
     return points[:count]
 

@@ -82,18 +82,25 @@ def _shades(colours: Bytes) -> Floats:
     return shades
 
 
-def learn_carpet(bgr: Bytes) -> Carpet:
-    """Take the commonest smooth colour near the middle of the image, and follow it outwards."""
+def learn_carpet(bgr: Bytes, leeway: float = 1.0) -> Carpet:
+    """Take the commonest colour near the middle of the image, and follow it outwards.
+
+    A `leeway` below 1 narrows the colour, for pale images in which the carpet differs little from the walls.
+    """
+    least, most = leeway * _LEAST_SPREAD, leeway * _MOST_SPREAD
     scale = max(1, round(min(bgr.shape[:2]) / _SKETCH_SIDE))
     height, width = bgr.shape[0] // scale, bgr.shape[1] // scale
     sketch = cv2.resize(bgr[: height * scale, : width * scale], (width, height), interpolation=cv2.INTER_AREA)
     grey = cv2.cvtColor(sketch, cv2.COLOR_BGR2GRAY)
     rows, columns = np.ogrid[:height, :width]
-    middle = np.hypot(rows - height / 2, columns - width / 2) < _SEED_RADIUS * min(height, width)
+    outwards = np.hypot(rows - height / 2, columns - width / 2) / (_SEED_RADIUS * min(height, width))
+    middle = outwards < 1
     if np.percentile(grey[middle], 80) < _DARKEST:
         raise RefusedError("the image is too dark; take off the lens cap, or raise the exposure or the gain")
     shades = _shades(sketch.reshape(-1, 3)).reshape(height, width, 3)
-    mean, covariance = _commonest(shades[middle], grey[middle]), np.diag((1.3 * _LEAST_SPREAD) ** 2)
+    # Dark pixels count less: a robot's black body may cover as much as the carpet, and more evenly.
+    weights = np.minimum(grey[middle] / (np.percentile(grey[middle], 60) + 1), 1) ** 3 * (1.2 - outwards[middle] ** 2)
+    mean, covariance = _commonest(shades[middle], weights, 1.5 * least), np.diag((1.3 * least) ** 2)
     for _ in range(4):
         whiten = np.linalg.inv(np.linalg.cholesky(covariance))
         deviations = (shades - mean) @ whiten.T
@@ -102,8 +109,8 @@ def learn_carpet(bgr: Bytes) -> Carpet:
         if inner.sum() < middle.sum() / 10:
             raise RefusedError("no carpet is seen in the image; check that it is from the camera, on a field")
         colour, samples = np.vstack([mean, whiten]), shades[inner][::3]
-        mean, covariance = samples.mean(axis=0), np.cov(samples.T) + np.diag(_LEAST_SPREAD**2)
-        shrink = np.minimum(1, _MOST_SPREAD / np.sqrt(np.diag(covariance)))
+        mean, covariance = samples.mean(axis=0), np.cov(samples.T) + np.diag(least**2)
+        shrink = np.minimum(1, most / np.sqrt(np.diag(covariance)))
         covariance *= np.outer(shrink, shrink)
     v, u = (scale * index[::3] for index in np.nonzero(inner[:-2]))
     steps = (bgr[v + 2, u].astype(float) - bgr[v, u]) @ [0.114, 0.587, 0.299]
@@ -111,15 +118,12 @@ def learn_carpet(bgr: Bytes) -> Carpet:
     return Carpet(colour, float(np.median(grey[inner])), grain, mask, scale)
 
 
-def _commonest(shades: Floats, grey: Bytes) -> Floats:
-    """The mode. Dark pixels count less: a robot's black body may cover as much as the carpet, and more evenly."""
-    cell = 1.5 * _LEAST_SPREAD
+def _commonest(shades: Floats, weights: Floats, cell: Floats) -> Floats:
     low = shades.min(axis=0)
     cells = ((shades - low) / cell).astype(int)
     shape = cells.max(axis=0) + 1
-    weights = np.minimum(grey / np.percentile(grey, 70), 1) ** 3
     counts = np.bincount(np.ravel_multi_index(tuple(cells.T), shape), weights, int(shape.prod())).reshape(shape)
-    peak = np.unravel_index(gaussian_filter(counts, 1.0, mode="constant").argmax(), shape)
+    peak = np.unravel_index(gaussian_filter(counts, 1.0, mode="constant", truncate=2).argmax(), shape)
     return low + (np.array(peak) + 0.5) * cell
 
 

@@ -147,7 +147,9 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
             points["x"], points["y"] = seen.sightings[:, :2].T
             self._points.publish(table_message(header, points))
         if self._balls.get_subscription_count() and (ball := find_ball(locator, seen, self.settings)) is not None:
-            self._balls.publish(PointStamped(header=header, point=Point(**dict(zip("xyz", ball.tolist(), strict=True)))))
+            self._balls.publish(
+                PointStamped(header=header, point=Point(**dict(zip("xyz", ball.tolist(), strict=True))))
+            )
         if self._scans.get_subscription_count():
             self._rays = self._rays or Rays(locator.mapping, seen.bgr.shape)
             scan = LaserScan(header=header, angle_min=float(ANGLES[0]), angle_max=float(ANGLES[-1]))

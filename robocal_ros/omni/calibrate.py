@@ -16,12 +16,14 @@ from robocal_ros.omni.mapping import Mapping
 from robocal_ros.omni.obstacles import Rays
 from robocal_ros.omni.paper import paper_problem, paper_search
 from robocal_ros.omni.pictures import ground_view, overlay
-from robocal_ros.omni.refine import Refined, refine
+from robocal_ros.omni.refine import refine
 from robocal_ros.omni.search import search
 from robocal_ros.omni.settings import MAX_TURN, CalibrationSettings
-from robocal_ros.omni.verdict import Findings, assumptions, check_agreement, judge
+from robocal_ros.omni.verdict import Findings, NoFitError, assumptions, check_agreement, judge
 from robocal_ros.omni.view import View, look, reduction
 
+_LEEWAYS = 1.0, 0.45, 0.25
+"""For the carpet's colour: as in most halls, then for ever paler images."""
 _AS_GOOD = 0.05
 """A search from the previous calibration must explain as many of the line points as that did, less this share."""
 
@@ -36,14 +38,49 @@ def calibrate(
     stations: Sequence[Station], field: Field, settings: CalibrationSettings, previous: Calibration | None = None
 ) -> Calibration:
     """Raises RefusedError, with the reason and what to try, unless the lines bear the result out."""
-    height, width = _common_size(stations, field)
-    views = [look(station.bgr) for station in stations]
-    if previous and (previous.image_size, previous.mirror.mirrored) != ((width, height), settings.mirrored):
+    size = _common_size(stations, field)
+    if previous and (previous.image_size, previous.mirror.mirrored) != (size, settings.mirrored):
         previous = None
+    if settings.method != "default":
+        return _attempt(stations, field, settings, previous, previous.carpet_leeway if previous else 1.0)
+    if previous:
+        with suppress(RefusedError):
+            calibration = _attempt(stations, field, settings, previous, previous.carpet_leeway)
+            if calibration.report.explained > previous.report.explained - _AS_GOOD:
+                return calibration
+    refusals: list[RefusedError] = []
+    for leeway in _LEEWAYS:
+        try:
+            return _attempt(stations, field, settings, None, leeway)
+        except RefusedError as refusal:
+            if not (refusals or isinstance(refusal, NoFitError)):
+                raise
+            refusals.append(refusal)
+    try:
+        _attempt(stations, field, settings.model_copy(update={"mirrored": not settings.mirrored}), None, 1.0)
+    except RefusedError:
+        raise refusals[0] from None
+    # Not accepted: a pose with the wrong sign of x or y looks exactly the same.
+    raise RefusedError(
+        "the lines fit only the mirror image of the stated pose; check the signs of x, y and yaw, and if they are "
+        f"right set 'mirrored' to {str(not settings.mirrored).lower()}"
+    )
+
+
+def _attempt(
+    stations: Sequence[Station],
+    field: Field,
+    settings: CalibrationSettings,
+    previous: Calibration | None,
+    leeway: float,
+) -> Calibration:
+    height, width = stations[0].bgr.shape[:2]
+    views = [look(station.bgr, leeway) for station in stations]
+    start = previous.reduced_mapping if previous else None
     # Lines show only the sum of heading and mounting yaw, so the fit works with the poses of the image's axes.
     stated = np.array([station.pose for station in stations]) + np.array([0, 0, settings.mount_yaw or 0])
     method = _default_method if settings.method == "default" else _paper_method
-    mapping, poses, findings = method(views, stated, field, settings, previous)
+    mapping, poses, findings = method(views, stated, field, settings, start)
 
     mount_yaw = float(np.mean((poses - stated)[:, 2])) if settings.mount_yaw is None else settings.mount_yaw
     mapping = replace(mapping, mount_yaw=mount_yaw)
@@ -60,7 +97,11 @@ def calibrate(
     )
     mirror = Mirror.of(mapping.enlarged(reduction(width, height)))
     return Calibration(
-        image_size=(width, height), report=report, mirror=mirror, clear_from=clear_from.round(2).tolist()
+        image_size=(width, height),
+        report=report,
+        mirror=mirror,
+        carpet_leeway=leeway,
+        clear_from=clear_from.round(2).tolist(),
     )
 
 
@@ -71,42 +112,20 @@ def pictures(calibration: Calibration, bgr: Bytes, field: Field) -> dict[str, By
 
 
 def _default_method(
-    views: Sequence[View], stated: Floats, field: Field, settings: CalibrationSettings, previous: Calibration | None
+    views: Sequence[View], stated: Floats, field: Field, settings: CalibrationSettings, start: Mapping | None
 ) -> tuple[Mapping, Floats, Findings]:
-    rng = np.random.default_rng(settings.seed)
     lead = int(np.argmax([len(view.points) for view in views]))
-
-    def attempt(start: Mapping | None, mirrored: bool = settings.mirrored) -> tuple[Mapping, Floats, Findings]:
-        basins = search(views[lead], field, stated[lead], mirrored, rng, start)
-        refined = _refine(basins, lead, views, stated, field, settings)
-        findings = judge(refined, views, stated, field)
-        return refined.mapping.continued(findings.outermost), refined.poses, findings
-
-    if previous:
-        with suppress(RefusedError):
-            result = attempt(previous.reduced_mapping)
-            if result[2].explained > previous.report.explained - _AS_GOOD:
-                return result
-    try:
-        return attempt(None)
-    except RefusedError as refusal:
-        try:
-            attempt(None, not settings.mirrored)
-        except RefusedError:
-            raise refusal from None
-    # Not accepted: a pose with the wrong sign of x or y looks exactly the same.
-    raise RefusedError(
-        "the lines fit only the mirror image of the stated pose; check the signs of x, y and yaw, and if they are "
-        f"right set 'mirrored' to {str(not settings.mirrored).lower()}"
-    )
+    basins = search(views[lead], field, stated[lead], settings.mirrored, np.random.default_rng(settings.seed), start)
+    refined = refine(basins, lead, views, stated, field, settings.mirror_height)
+    findings = judge(refined, views, stated, field)
+    return refined.mapping.continued(findings.outermost), refined.poses, findings
 
 
 def _paper_method(
-    views: Sequence[View], stated: Floats, field: Field, settings: CalibrationSettings, previous: Calibration | None
+    views: Sequence[View], stated: Floats, field: Field, settings: CalibrationSettings, start: Mapping | None
 ) -> tuple[Mapping, Floats, Findings]:
     if len(views) > 1:
         raise SettingError("the paper's method takes one image; use the default method for several")
-    start = previous.reduced_mapping if previous else None
     problem = paper_problem(views[0], field, stated[0], settings.mirrored, MAX_TURN, start, settings.seed)
     found = paper_search(problem, settings.method, views[0], settings.mirrored, settings.seed)
     mapping, poses = (
@@ -115,22 +134,10 @@ def _paper_method(
     )
     # Fitness is no proof. The result stands only if a least-squares fit from it passes, and ends near it.
     try:
-        refined = _refine([(mapping, poses[0])], 0, views, stated, field, settings)
+        refined = refine([(mapping, poses[0])], 0, views, stated, field, settings.mirror_height)
         return mapping, poses, check_agreement(mapping, poses[0], refined, judge(refined, views, stated, field))
     except RefusedError as refusal:
         raise RefusedError(f"the paper's method failed, so try another seed or the default method: {refusal}") from None
-
-
-def _refine(
-    basins: list[tuple[Mapping, Floats]],
-    lead: int,
-    views: Sequence[View],
-    stated: Floats,
-    field: Field,
-    settings: CalibrationSettings,
-) -> Refined:
-    basins = [(replace(mapping, height=settings.mirror_height), pose) for mapping, pose in basins]
-    return refine(basins, lead, views, stated, field)
 
 
 def _common_size(stations: Sequence[Station], field: Field) -> tuple[int, int]:
@@ -141,4 +148,4 @@ def _common_size(stations: Sequence[Station], field: Field) -> tuple[int, int]:
     if len(sizes) > 1:
         raise ImageError("the images differ in size; take all of them with the same camera settings")
     height, width = sizes.pop()
-    return height, width
+    return width, height

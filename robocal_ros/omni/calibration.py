@@ -64,6 +64,8 @@ class Calibration(Schema):
     image_size: tuple[Side, Side]
     report: Report
     mirror: Mirror
+    carpet_leeway: float = pydantic.Field(1.0, gt=0.05, le=3)
+    """How widely the carpet's colour is taken; see `learn_carpet`."""
     clear_from: tuple[float, ...] = pydantic.Field(min_length=BEARINGS, max_length=BEARINGS)
     """For each degree from -180: the distance up to which the robot's own body and struts hide the floor."""
 

@@ -47,7 +47,7 @@ class Sight:
     bgr: Bytes
     carpet: Carpet
     points: Floats
-    """(n, 6) line points."""
+    """(n, 7) line points."""
     sightings: Floats
     """(n, 8) the same points on the floor; the first two columns are x and y in the robot's frame."""
 
@@ -90,7 +90,7 @@ class Locator:
         self.calibration.check_size(bgr)
         bgr = reduced(bgr)
         if self._carpet is None or self._frames % _RELEARN == 0:
-            self._carpet = learn_carpet(bgr)
+            self._carpet = learn_carpet(bgr, self.calibration.carpet_leeway)
         self._frames += 1
         points = find_line_points(bgr, self._carpet, max(1, round(_SCAN_SPACING * self.unit)))
         points = points[points[:, CARPET_SIDES] > 0]

@@ -148,7 +148,8 @@ def _normal_equations(candidates: Floats, points: Floats, lines: LineMap, tolera
             profile = p[NEAR] * (1 - s) + p[FAR] * s + bend * shape
             slope = 2 * (p[FAR] - p[NEAR] + (1 - 2 * s) * shape + 2 * bend * p[TWIST])
             descent = profile + p[TILT_A] * a + p[TILT_B] * b
-            if not (descent > 1e-3 and profile > slope * s):  # above the horizon, or the mirror folds back
+            levels_off = s > 0.4 and slope * s > profile - 0.8 * p[NEAR]
+            if levels_off or not (descent > 1e-3 and profile > slope * s):  # above the horizon, or folded back
                 continue
             k, descent_a, descent_b = 1 / descent, slope * a + p[TILT_A], slope * b + p[TILT_B]
             x, y = k * (cos * a - sin * b), k * (sin * a + cos * b)

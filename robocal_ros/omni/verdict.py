@@ -15,6 +15,7 @@ from robocal_ros.geometry.line_fit import derivatives
 from robocal_ros.geometry.line_map import BY_X, BY_Y, MARKING, MISS
 from robocal_ros.geometry.line_pose import from_field, to_field, wrapped
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
+from robocal_ros.omni.proportions import evidence_of_another_field
 from robocal_ros.omni.refine import TOLERANCE, Refined
 from robocal_ros.omni.settings import MAX_TURN
 from robocal_ros.omni.view import View
@@ -23,14 +24,17 @@ _LEAST_EXPLAINED = 0.72
 """Of the line points. Cables, and lines that the field file lacks, take up to a fifth of them."""
 _MOST_MISSING = 0.2
 """Of the markings in plain view. A lab's field may lack an area or the corner arcs."""
+_ANOTHER_FIELD = 30.0
+"""Log odds. One line of a small field that lies 20 cm from where its file says comes to about this."""
 _MOST_DISPLACED = 0.45
 """Metres: 20 cm from placing the robot by hand, and as much again from a field that is not quite as its file says."""
 _MOST_TURNED = MAX_TURN + math.radians(3)
-_MOST_UNCERTAIN = 0.05
-"""Metres; half of the 10 cm beyond which a mapping is of no use."""
+_MOST_UNCERTAIN = {3: 0.06, 5: 0.09}
+"""Metres, by the number of markings seen. The estimate allows for every bias at once and is about twice the true
+error; but among few markings a bias, or the wrong field, has nothing to contradict it."""
 _MOST_WRONG = 0.08
 """Metres between a mapping and the least-squares fit, which has an error of its own."""
-_FEWEST_MARKINGS, _POINTS_ON_A_MARKING = 4, 15
+_POINTS_ON_A_MARKING = 25
 _NEAR_AXIS = 0.25
 """Metres from an axis of the field within which the robot's mirror image would also pass as the stated pose."""
 _WORKING_RANGE = 0.5, 6.0
@@ -40,6 +44,10 @@ _THINNEST = 0.9
 _SECTORS, _FOLDS = 18, 6
 """For the held-out error the image is cut into sectors, and every sixth of them is left out in turn."""
 _CHECK = "check the pose, the field, and that the image shows that field; then try again"
+
+
+class NoFitError(RefusedError):
+    """The line points and the field do not agree. Other line points from the same image still may."""
 
 
 @dataclass(frozen=True)
@@ -62,20 +70,26 @@ def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field)
     for index, (view, pose) in enumerate(zip(views, refined.poses, strict=True)):
         image = f"image {index + 1}" if len(views) > 1 else "the image"
         if (share := good[model.owners == index].mean()) < _LEAST_EXPLAINED:
-            raise RefusedError(f"only {share:.0%} of the lines in {image} fit the field at the stated pose; {_CHECK}")
+            raise NoFitError(f"only {share:.0%} of the lines in {image} fit the field at the stated pose; {_CHECK}")
         if (share := missing_share(view, mapping, pose, field)) > _MOST_MISSING:
-            raise RefusedError(f"{image} shows bare carpet where {share:.0%} of the field's lines should be; {_CHECK}")
+            raise NoFitError(f"{image} shows bare carpet where {share:.0%} of the field's lines should be; {_CHECK}")
         _check_pose(pose, stated[index], image)
+
+    if evidence_of_another_field(refined, stated, field) > _ANOTHER_FIELD:
+        raise RefusedError(
+            "the lines in the image do not have the proportions of the stated field; check the field's name, or "
+            "measure the field and correct its file"
+        )
 
     offsets = model.points[:, :2] - mapping.centre
     outermost = float(np.percentile(np.hypot(*offsets[good].T), 99.5)) / mapping.radius
-    elevations = np.arctan2(PROFILE_RADII, mapping.profile)[(PROFILE_RADII > 0.1) & (outermost > PROFILE_RADII)]
+    elevations = np.arctan2(PROFILE_RADII, mapping.profile)[(PROFILE_RADII > 0.3) & (outermost > PROFILE_RADII)]
     if (np.diff(elevations) <= 0).any():
-        raise RefusedError(f"the lines fit only a mirror that folds back on itself; {_CHECK}")
+        raise NoFitError(f"the lines fit only a mirror that folds back on itself; {_CHECK}")
     near, far = np.percentile(np.hypot(*mapping.to_ground(model.points[good, :2]).T), [0.5, 99])
     markings = np.sum(np.bincount(fit.matches[good, MARKING].astype(int)) >= _POINTS_ON_A_MARKING)
     uncertainty = _uncertainty(refined, far)
-    if markings < _FEWEST_MARKINGS or not uncertainty <= _MOST_UNCERTAIN:
+    if not any(markings >= needed and uncertainty <= most for needed, most in _MOST_UNCERTAIN.items()):
         raise RefusedError(
             f"too few lines fit to fix the mapping ({markings} markings, uncertain by {100 * uncertainty:.0f} cm); "
             "check the field, stand the robot about 1 m from the corner of a penalty area, "

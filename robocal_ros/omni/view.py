@@ -18,6 +18,8 @@ _SHORTEST_STROKE = 8
 """Units. Shorter strokes are litter, shoes, glints and the hall."""
 _SLENDERNESS = 2.5
 """The least length of a stroke, in widths. Balls and sheets of paper are stubbier."""
+_WIDEST_LINE = 2
+"""Pixels of the carpet's mask: half the width of holes that are lines, not the robot."""
 _FEWEST_POINTS = 100
 _BEYOND_CARPET = 6
 """Units. The outermost lines may have too little carpet behind them for it to show."""
@@ -30,7 +32,7 @@ class View:
     bgr: Bytes
     carpet: Carpet
     points: Floats
-    """(n, 6) line points."""
+    """(n, 7) line points."""
     strokes: Ints
     """(n,) which stroke each point belongs to."""
     centre: Floats
@@ -53,9 +55,9 @@ def reduced(bgr: Bytes) -> Bytes:
     return cv2.resize(bgr[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
 
 
-def look(bgr: Bytes) -> View:
+def look(bgr: Bytes, leeway: float = 1.0) -> View:
     bgr = reduced(bgr)
-    carpet = learn_carpet(bgr)
+    carpet = learn_carpet(bgr, leeway)
     outline = carpet.outline()
     floor = cv2.fillConvexPoly(np.zeros(bgr.shape[:2], np.uint8), np.rint(outline).astype(np.int32), 1)
     centre = _body_centre(carpet, floor)
@@ -84,5 +86,5 @@ def _body_centre(carpet: Carpet, floor: Bytes) -> Floats:
     inside = floor[:: carpet.scale, :: carpet.scale][:height, :width]
     hole = cv2.distanceTransform(inside & ~carpet.mask, cv2.DIST_L2, 5)
     depth = cv2.distanceTransform(np.pad(inside, 1), cv2.DIST_L2, 5)[1:-1, 1:-1]
-    merit = cv2.GaussianBlur((hole + 1) * depth**2, (0, 0), 1.5)
+    merit = cv2.GaussianBlur(np.maximum(hole - _WIDEST_LINE, 0.3) * depth**2, (0, 0), 1.5)
     return (np.array(cv2.minMaxLoc(merit)[3]) + 0.5) * carpet.scale - 0.5

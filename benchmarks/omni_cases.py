@@ -1,0 +1,123 @@
+"""Images with their truth, for the omnidirectional benchmarks and tests."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from robocal_ros.arrays import Bytes, Floats
+from robocal_ros.files.documents import read_field
+from robocal_ros.geometry.field import Field
+from robocal_ros.omni.calibrate import Station, calibrate
+from robocal_ros.omni.calibration import Calibration
+from robocal_ros.omni.mapping import Mapping
+from robocal_ros.omni.settings import CalibrationSettings
+from robocal_ros.sim.omni import OmniScene, Venue
+from robocal_ros.sim.omni_mirror import MirrorRig
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    bgr: Bytes
+    field: Field
+    pose: Floats
+    """As stated to the calibration."""
+    pixels: Floats
+    ground: Floats
+    """What `pixels` show: exactly and in the robot's frame, or else as labelled on the field."""
+    exact: bool = True
+
+    def calibrate(self, previous: Calibration | None = None, **settings: object) -> Calibration:
+        return calibrate([Station(self.bgr, tuple(self.pose))], self.field, CalibrationSettings(**settings), previous)
+
+    def error(self, mapping: Mapping) -> float:
+        """Metres: the mean against exact truth, or the median against labels after the best rigid alignment."""
+        found, true = (points @ [1, 1j] for points in (mapping.to_ground(self.pixels), self.ground))
+        if np.isnan(found).any():
+            return math.inf
+        if self.exact:
+            return float(np.abs(found - true).mean())
+        found, true = found - found.mean(), true - true.mean()
+        return float(np.median(np.abs(found * np.exp(1j * np.angle(np.vdot(found, true))) - true)))
+
+    def misplaced(self, rng: np.random.Generator, distance: float = 0.2) -> "Case":
+        angle = rng.uniform(0, math.tau)
+        return replace(self, pose=self.pose + distance * np.array([math.cos(angle), math.sin(angle), 0]))
+
+
+def real_cases(data: Path) -> Iterator[Case]:
+    for name, label in json.loads((data / "omni/labels.json").read_text()).items():
+        points = np.array([[point[key] for key in "uvxy"] for point in label["points"]], float)
+        bgr, field = cv2.imread(str(data / "omni" / name)), read_field(str(data / "omni" / label["field"]))
+        yield Case(name, bgr, field, np.array(label["pose"], float), points[:, :2], points[:, 2:], exact=False)
+
+
+def rendered_cases(data: Path) -> Iterator[Case]:
+    folder = data / "rendered"
+    field = read_field(str(folder / "omni_field.yaml"))
+    for name, truth in json.loads((folder / "omni_truth.json").read_text()).items():
+        points = np.loadtxt((folder / name).with_suffix(".csv"), delimiter=",", skiprows=1)
+        yield Case(name, cv2.imread(str(folder / name)), field, np.array(truth["pose"]), points[:, :2], points[:, 2:])
+
+
+def random_case(seed: int) -> Case:
+    """A random mirror, venue, field and pose, with up to four other robots and a stated position up to 20 cm off."""
+    rng = np.random.default_rng(seed)
+    rig, field = MirrorRig.random(rng), read_field(rng.choice(["msl_12x8", "msl_18x12", "msl_22x14"]))
+    pose = rng.uniform(-1, 1, 3) * [*(0.85 * np.array(field.corner)), math.pi]
+    others = pose[0] + 1j * pose[1] + rng.uniform(1.2, 7, 5) * np.exp(1j * rng.uniform(0, math.tau, 5))
+    others = np.column_stack([others.real, others.imag])
+    bgr = OmniScene(rig, field, Venue.random(rng)).render(pose, others[0], others[1 : rng.integers(1, 6)])
+    return Case(f"random {seed}", bgr, field, pose, *rig.ground_truth()).misplaced(rng, rng.uniform(0, 0.2))
+
+
+def _recoloured(change: Callable[[Floats], Floats]) -> Callable[[Case], Case]:
+    return lambda case: replace(case, bgr=np.clip(change(case.bgr.astype(float)) + 0.5, 0, 255).astype(np.uint8))
+
+
+def _resized(across: float, down: float) -> Callable[[Case], Case]:
+    def change(case: Case) -> Case:
+        size = np.rint(np.array(case.bgr.shape[1::-1]) * (across, down)).astype(int)
+        bgr = cv2.resize(case.bgr, size.tolist(), interpolation=cv2.INTER_AREA if down < 1 else cv2.INTER_CUBIC)
+        return replace(case, bgr=bgr, pixels=(case.pixels + 0.5) * size / case.bgr.shape[1::-1] - 0.5)
+
+    return change
+
+
+def _cropped(case: Case) -> Case:
+    top, left = (side // 9 for side in case.bgr.shape[:2])
+    return replace(case, bgr=case.bgr[top : -top // 3, left:].copy(), pixels=case.pixels - (left, top))
+
+
+def _padded(case: Case) -> Case:
+    bgr = cv2.copyMakeBorder(case.bgr, 40, 110, 260, 140, cv2.BORDER_CONSTANT, value=(10, 10, 10))
+    return replace(case, bgr=bgr, pixels=case.pixels + np.array([260, 40]))
+
+
+def _jpeg(case: Case) -> Case:
+    return replace(case, bgr=cv2.imdecode(cv2.imencode(".jpg", case.bgr, [cv2.IMWRITE_JPEG_QUALITY, 40])[1], 1))
+
+
+ALTERATIONS: dict[str, Callable[[Case], Case]] = {
+    "darker": _recoloured(lambda bgr: 0.35 * bgr),
+    "brighter": _recoloured(lambda bgr: 1.6 * bgr),
+    "washed out": _recoloured(lambda bgr: 0.25 * bgr + 0.45 * bgr.mean(axis=2, keepdims=True) + 50),
+    "grey": _recoloured(lambda bgr: bgr.mean(axis=2, keepdims=True).repeat(3, axis=2)),
+    "blue carpet": _recoloured(lambda bgr: bgr[..., [1, 0, 2]]),
+    "colour cast": _recoloured(lambda bgr: bgr * (0.6, 0.9, 1.3)),
+    "uneven light": _recoloured(lambda bgr: bgr * np.linspace(0.35, 1.4, bgr.shape[1])[:, None]),
+    "noisy": _recoloured(lambda bgr: bgr + np.random.default_rng(0).normal(0, 7, bgr.shape)),
+    "blurred": _recoloured(lambda bgr: cv2.GaussianBlur(bgr, (0, 0), 1.3)),
+    "JPEG": _jpeg,
+    "smaller": _resized(0.6, 0.6),
+    "larger": _resized(1.8, 1.8),
+    "oblong pixels": _resized(1.06, 1),
+    "cropped": _cropped,
+    "padded": _padded,
+    "misplaced": lambda case: case.misplaced(np.random.default_rng(1)),
+}
