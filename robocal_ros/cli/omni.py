@@ -129,6 +129,7 @@ def locate(
     from robocal_ros.files.documents import read_field
     from robocal_ros.omni.ball import find_ball
     from robocal_ros.omni.calibration import read_calibration
+    from robocal_ros.omni.drift import misplacement
     from robocal_ros.omni.locate import Locator
 
     locator = Locator(read_calibration(calibration), read_field(field))
@@ -148,6 +149,7 @@ def locate(
             **dict(zip(("x", "y", "yaw"), fix.pose.round(4).tolist(), strict=True)),
             "covariance": fix.covariance.tolist(),
             "fit": round(fix.fit, 3),
+            "drift": round(misplacement(locator, seen, fix), 2),
             "ambiguous": bool(fix.alternatives),
             "alternatives": [other.round(4).tolist() for other in fix.alternatives],
             "ball": None if ball is None else dict(zip("xy", ball[:2].round(3).tolist(), strict=True)),

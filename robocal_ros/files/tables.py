@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from robocal_ros.errors import FileError
@@ -17,7 +18,7 @@ def read_rows(path: Path, schema: type[AnySchema]) -> list[AnySchema]:
     """One `schema` per row. Its fields name the columns, in any order or case; other columns are ignored."""
     text = read_bytes(path, MAX_BYTES).decode("utf-8-sig", errors="replace")
     columns = list(schema.model_fields)
-    with naming(path):
+    with naming(path), _csv_errors():
         lines = io.StringIO(text, newline=None).readlines()
         start, delimiter, header = _find_header(lines, columns)
         reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
@@ -33,6 +34,14 @@ def read_rows(path: Path, schema: type[AnySchema]) -> list[AnySchema]:
                     values = {name: cell.replace(",", ".") for name, cell in values.items()}
                 rows.append(validate(schema, values))
         return rows
+
+
+@contextmanager
+def _csv_errors() -> Iterator[None]:
+    try:
+        yield
+    except csv.Error as error:
+        raise FileError(f"not a CSV file ({error}); look for a quote that is not closed") from None
 
 
 def _find_header(lines: Sequence[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:

@@ -169,8 +169,8 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
             self.status["calibration drift (m)"] = round(self._drift.drift, 2)
             if self._drift.spoilt:
                 self.complain(
-                    f"the calibration has drifted and misplaces lines by {100 * self._drift.drift:.0f} cm, as after a "
-                    "knock to the mirror; calibrate again"
+                    f"the calibration has drifted and misplaces the floor by {100 * self._drift.drift:.0f} cm, "
+                    "as after a knock to the mirror; calibrate again"
                 )
 
 

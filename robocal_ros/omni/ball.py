@@ -19,6 +19,8 @@ _LEAST_SATURATION = 100
 _AREAS = 0.25, 2.2
 """Of the expected area. Patterns and the shaded side take from it, and blur adds to it."""
 _FEWEST_PIXELS, _MOST_PATCHES = 6, 30
+_LONGEST = 2.2
+"""The most that a mirror, or a pattern on the ball, stretches its patch."""
 _RING = np.exp(1j * np.linspace(0, math.tau, 16, endpoint=False))
 _ON_CARPET = 0.4
 """The share of a ring around the ball that shows carpet; the robot's body or a line may take the rest."""
@@ -42,7 +44,8 @@ def _as_ball(patch: Floats, locator: Locator, seen: Sight, radius: float) -> tup
     hull = cv2.convexHull(patch)
     moments = cv2.moments(hull)
     area = moments["m00"] + cv2.arcLength(hull, True) / 2  # the outline runs through the middles of pixels
-    if not moments["m00"] or area < _FEWEST_PIXELS:
+    narrow, long = sorted(side + 1 for side in cv2.minAreaRect(hull)[1])
+    if not moments["m00"] or area < _FEWEST_PIXELS or long > _LONGEST * narrow:
         return None
     pixel = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
     x, y, x_u, x_v, y_u, y_v, _, _ = sight(locator.mapping.to_ground, np.array([[*pixel, 0, 0]]))[0]

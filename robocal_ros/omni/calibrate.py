@@ -24,6 +24,8 @@ from robocal_ros.omni.view import View, look, reduction
 
 _LEEWAYS = 1.0, 0.45, 0.25
 """For the carpet's colour: as in most halls, then for ever paler images."""
+_PAPER_RUNS = 10
+"""The paper's search often ends in a local optimum, and is then run again with the next seed."""
 _AS_GOOD = 0.05
 """A search from the previous calibration must explain as many of the line points as that did, less this share."""
 
@@ -126,18 +128,18 @@ def _paper_method(
 ) -> tuple[Mapping, Floats, Findings]:
     if len(views) > 1:
         raise SettingError("the paper's method takes one image; use the default method for several")
-    problem = paper_problem(views[0], field, stated[0], settings.mirrored, MAX_TURN, start, settings.seed)
-    found = paper_search(problem, settings.method, views[0], settings.mirrored, settings.seed)
-    mapping, poses = (
-        replace(found, mount_yaw=0.0, height=settings.mirror_height),
-        stated + np.array([0, 0, found.mount_yaw]),
-    )
-    # Fitness is no proof. The result stands only if a least-squares fit from it passes, and ends near it.
-    try:
-        refined = refine([(mapping, poses[0])], 0, views, stated, field, settings.mirror_height)
-        return mapping, poses, check_agreement(mapping, poses[0], refined, judge(refined, views, stated, field))
-    except RefusedError as refusal:
-        raise RefusedError(f"the paper's method failed, so try another seed or the default method: {refusal}") from None
+    for seed in range(_PAPER_RUNS * settings.seed, _PAPER_RUNS * (settings.seed + 1)):
+        problem = paper_problem(views[0], field, stated[0], settings.mirrored, MAX_TURN, start, seed)
+        found = paper_search(problem, settings.method, views[0], settings.mirrored, seed)
+        mapping, poses = replace(found, mount_yaw=0.0, height=settings.mirror_height), stated.copy()
+        poses[0, 2] += found.mount_yaw
+        # Fitness is no proof. The result stands only if a least-squares fit from it passes, and ends near it.
+        try:
+            refined = refine([(mapping, poses[0])], 0, views, stated, field, settings.mirror_height)
+            return mapping, poses, check_agreement(mapping, poses[0], refined, judge(refined, views, stated, field))
+        except RefusedError as refusal:
+            reason = refusal
+    raise RefusedError(f"the paper's method failed in {_PAPER_RUNS} runs, so try the default; in the last, {reason}")
 
 
 def _common_size(stations: Sequence[Station], field: Field) -> tuple[int, int]:

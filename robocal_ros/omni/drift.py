@@ -11,8 +11,9 @@ from robocal_ros.geometry.line_map import COST, agreement
 from robocal_ros.geometry.line_pose import to_field
 from robocal_ros.omni.locate import Fix, Locator, Sight
 
-_SPOILT = 0.12
-"""Metres by which the lines in view are misplaced, on average."""
+_DISTANCE, _SPOILT = 4.0, 0.17
+"""Metres: the floor at this distance is misplaced by this much on average when the mirror leans by 0.8 degrees."""
+_RING = np.column_stack([wave(np.linspace(0, 2 * np.pi, 12, endpoint=False)) for wave in (np.cos, np.sin)])
 _LEAST_GAIN = 0.08
 """In mean agreement. A correction that gains less than this is noise, however large it is."""
 _MEMORY = 5
@@ -23,21 +24,20 @@ _TOLERANCES = np.array([8.0, 6, 4, 3, 2, 2])
 
 
 def misplacement(locator: Locator, seen: Sight, fix: Fix) -> float:
-    """Metres between where the calibration puts the lines in view, and where a corrected one would."""
+    """Metres between where the calibration puts the floor some metres away, and where a corrected one would."""
     mapping = locator.mapping
 
     def camera(p: Floats, pixels: Floats) -> Floats:
         u, v = mapping.centre + mapping.radius * p[5:]
         return to_field(p[:3], replace(mapping, tilt=(p[3], p[4]), centre=(u, v)).to_ground(pixels))
 
-    start, pixels = np.array([*fix.pose, *mapping.tilt, 0, 0]), seen.points[:, :2]
-    pieces, tolerances = np.arange(len(pixels)) // 4, locator.unit * _TOLERANCES
+    start = np.array([*fix.pose, *mapping.tilt, 0, 0])
+    pieces, tolerances = np.arange(len(seen.points)) // 4, locator.unit * _TOLERANCES
     fit = fit_to_lines(camera, start, Prior(start, _DEVIATIONS), locator.lines, seen.points, pieces, tolerances)
-    weights = agreement(fit.matches[:, COST].copy(), float(tolerances[-1]))
-    if weights.mean() - fix.fit < _LEAST_GAIN:
+    if agreement(fit.matches[:, COST].copy(), float(tolerances[-1])).mean() - fix.fit < _LEAST_GAIN:
         return 0.0
-    shifts = np.hypot(*(camera(fit.parameters, pixels) - camera(start, pixels)).T)
-    return float(np.average(np.nan_to_num(shifts), weights=weights))
+    ring = mapping.to_pixels(_RING * min(_DISTANCE, locator.calibration.report.supported_range[1]))
+    return float(np.nan_to_num(np.hypot(*(camera(fit.parameters, ring) - camera(start, ring)).T), nan=_DISTANCE).mean())
 
 
 class DriftMonitor:

@@ -37,6 +37,8 @@ _SEARCH = ((1.0, 40, (25.0, 15.0, 10.0)), (0.06, 100, (10.0, 6.0, 4.0)), (0.15, 
 """Stages: the share of the poses that is kept, the points used, and each step's tolerance in units."""
 _INDEPENDENT = 20
 """The line points of one frame err together, like this many independent ones."""
+_GOOD_FIT, _PER_MISFIT = 0.7, 0.8
+"""A fit below the first shows a leaning mirror, which moves the pose by about these metres for each unit."""
 _HALF_TURN = np.array([0.0, 0.0, math.pi])
 
 
@@ -120,7 +122,9 @@ class Locator:
         pixel_variance = products[3, 3] / (fit * len(sightings)) + (0.3 * self.unit) ** 2
         information = products[:3, :3] / pixel_variance * _INDEPENDENT / len(sightings)
         covariance = np.linalg.inv(information + np.eye(3) / self.field.length**2)
-        covariance[[0, 1], [0, 1]] += self.calibration.report.uncertainty**2
+        covariance[[0, 1], [0, 1]] += (
+            self.calibration.report.uncertainty**2 + (_PER_MISFIT * max(_GOOD_FIT - fit, 0)) ** 2
+        )
         twin = () if self._anchored else (compose(_HALF_TURN, pose),)
         return Fix(pose, covariance, fit, twin + self._rivals)
 

@@ -4,7 +4,7 @@ import math
 
 import cv2
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import grey_closing, maximum_filter1d
 
 from robocal_ros.arrays import Bools, Bytes, Floats, Ints
 from robocal_ros.imaging.line_points_carpet import CARPET_LIMIT, Carpet, carpet_distance, frozen
@@ -27,6 +27,8 @@ _SHADOW = 1.5
 _FEWEST_SAMPLES = 3
 _BODY_RANGE = 2.0
 """Metres. Within this, what hangs together with the middle of the image is the robot; beyond, the hall joins it."""
+_WIDEST_STRUT, _STRUT_SHADOW = 15, 0.15
+"""Bearings; and the share by which a strut at least darkens the carpet."""
 _STRUT_MARGIN = 5
 """Bearings over which a strut is widened, for its blur and for vibration."""
 
@@ -49,9 +51,18 @@ class Rays:
         near = np.searchsorted(self.distances, _BODY_RANGE)
         dark = (self._kinds(bgr, carpet)[:, :near] == _OBSTACLE).view(np.uint8)
         dark[:, : max(1, int(np.median(dark.argmin(axis=1))))] = 1  # the body may have bright parts
+        dark = cv2.morphologyEx(dark, cv2.MORPH_CLOSE, np.ones((1, 5), np.uint8))  # lines shine through thin struts
         labels = cv2.connectedComponents(dark)[1]
         ends = near - (labels == labels[0, 0])[:, ::-1].argmax(axis=1)
         clear = np.where(ends >= near, NEVER, self.distances[np.minimum(ends + 2, len(self.distances) - 1)])
+        # A thin strut is out of focus and keeps the carpet's colour, but it darkens the whole of its ray.
+        u, v = self._pixels[:, min(int(np.median(ends)), near - 1) : near].T
+        brightness = np.log(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)[v, u] + 1.0)
+        beside = grey_closing(
+            np.minimum(brightness, math.log(_PAINT * carpet.brightness)), (1, _WIDEST_STRUT), mode="wrap"
+        )
+        shadow = maximum_filter1d(beside - brightness, 3, mode="wrap")
+        clear[np.percentile(shadow, 35, axis=0) > _STRUT_SHADOW] = NEVER
         return maximum_filter1d(clear, _STRUT_MARGIN, mode="wrap")
 
     def scan(self, bgr: Bytes, carpet: Carpet, clear_from: Floats) -> Floats:

@@ -30,18 +30,21 @@ OPTIMISERS: dict[str, Optimiser] = {
 
 _LOWER = np.array([20, -10, 60, 1, 30, -1, 0.05, -0.02, -0.02])
 _UPPER = np.array([25, -2, 100, 25, 70, 1, 0.3, 0.02, 0.02])
-_REACH = 0.26
+_REACH = 0.24
 """The paper's radius r at the farthest lines. It gives no unit, but its ranges put the horizon near 0.3."""
 _DELTA = 8.0
 _FEWEST_HITS = 1e-3
 """As a share; equation 6 would divide by zero."""
-_POINTS, _FEWEST_POINTS = 5000, 25
+_POINTS, _FEWEST_POINTS = 3200, 16
 """White pixels in all, and the fewest that a lazy evaluation tests."""
 _BLUR = 2.0
 """Pixels that blur adds to the width of a line."""
 _CELL = 0.02
 """Metres, in the map of what is white."""
 _PENALTY_LINE_JOINS = 2 / 3
+_SLACK = 0.15
+"""Until then, a point that misses a line by less than this share of its distance counts in part. With hits alone, a
+search from nothing has no slope to follow."""
 
 
 def paper_problem(
@@ -53,11 +56,12 @@ def paper_problem(
     previous: Mapping | None = None,
     seed: int = 0,
     horizon: float = math.inf,
+    slack: float = _SLACK,
 ) -> Problem:
     """The nine parameters, and a tenth that turns the image by up to `free_turn`.
 
     A finite `horizon` is the paper's d_max, beyond which points are dropped. That rewards pushing hard points over it,
-    so by default every point counts.
+    so by default every point counts. With no `slack`, only hits count from the start, as in the paper.
     """
     rng = np.random.default_rng(seed)
     widths = np.maximum(view.points[:, WIDTH] - _BLUR, 1)
@@ -67,18 +71,23 @@ def paper_problem(
     offsets = (white - view.centre) @ image_axes(mirrored) * _REACH / view.reach
     points = np.tile(np.column_stack([offsets, np.hypot(*offsets.T)]), (2, 1))  # twice, so that any window fits
 
-    def objective(penalty_line: bool) -> Objective:
+    def objective(penalty_line: bool, slack: float) -> Objective:
         def score(population: Floats, share: float) -> Floats:
             first = rng.integers(_POINTS)
             window = points[first : first + round(share * _POINTS)]
-            return _fitness(population, window, pose, _white_map(field, penalty_line), horizon)
+            return _fitness(population, window, pose, _paint_distances(field, penalty_line), slack, horizon)
 
         return score
 
     start = None if previous is None else np.append(_closest_parameters(previous, view), 0.0)
     lower, upper = np.append(_LOWER, -free_turn), np.append(_UPPER, free_turn)
     return Problem(
-        objective(False), lower, upper, start, _FEWEST_POINTS / _POINTS, (_PENALTY_LINE_JOINS, objective(True))
+        objective(False, slack),
+        lower,
+        upper,
+        start,
+        _FEWEST_POINTS / _POINTS,
+        (_PENALTY_LINE_JOINS, objective(True, 0.0)),
     )
 
 
@@ -110,8 +119,9 @@ def _closest_parameters(previous: Mapping, view: View) -> Floats:
 
 
 @lru_cache(maxsize=4)
-def _white_map(field: Field, penalty_line: bool) -> Bytes:
-    size = np.array([field.length, field.width]) + 1
+def _paint_distances(field: Field, penalty_line: bool) -> Bytes:
+    """For each cell, how many cells away the nearest paint is."""
+    size = np.array([field.length, field.width]) + 2
     white = np.zeros((int(size[1] / _CELL), int(size[0] / _CELL)), np.uint8)
     for curve in field.polylines(0.1):
         from_goal = field.length / 2 - np.abs(curve[:, 0])
@@ -122,7 +132,7 @@ def _white_map(field: Field, penalty_line: bool) -> Bytes:
         ):
             cells = np.rint(16 * (curve / _CELL + np.array(white.shape[::-1]) / 2 - 0.5)).astype(np.int32)
             cv2.polylines(white, [cells], False, 1, max(1, round(field.line_width / _CELL)), shift=4)
-    return white
+    return cv2.convertScaleAbs(cv2.distanceTransform(1 - white, cv2.DIST_L2, 3))
 
 
 def _distances(x: Floats, radii: Floats) -> Floats:
@@ -136,10 +146,10 @@ def _distance(x: Floats, r: float) -> float:
 
 
 @kernel
-def _fitness(population: Floats, points: Floats, pose: Floats, white: Bytes, horizon: float) -> Floats:
+def _fitness(population: Floats, points: Floats, pose: Floats, paint: Bytes, slack: float, horizon: float) -> Floats:
     """Equations 4 to 6, with the bearing too taken about the corrected centre."""
     fitness = np.empty(len(population))
-    rows, columns = white.shape
+    rows, columns = paint.shape
     for n in range(len(population)):
         x = population[n]
         cos, sin = math.cos(pose[2] + x[9]), math.sin(pose[2] + x[9])
@@ -153,6 +163,6 @@ def _fitness(population: Floats, points: Floats, pose: Floats, white: Bytes, hor
                 column = (pose[0] + distance / r * (cos * a - sin * b)) / _CELL + columns / 2
                 row = (pose[1] + distance / r * (sin * a + cos * b)) / _CELL + rows / 2
                 if 0 <= row < rows and 0 <= column < columns:
-                    hits += points[i, 2] * white[int(row), int(column)]
+                    hits += points[i, 2] * max(1 - paint[int(row), int(column)] / (1 + slack * distance / _CELL), 0.0)
         fitness[n] = 1 / max(hits / (total + 1e-12), _FEWEST_HITS) - _DELTA
     return fitness

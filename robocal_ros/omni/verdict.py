@@ -67,7 +67,9 @@ class Findings:
 def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field) -> Findings:
     """Raises RefusedError unless every check is passed."""
     model, fit, mapping, good = refined.model, refined.fit, refined.mapping, refined.explained
-    for index, (view, pose) in enumerate(zip(views, refined.poses, strict=True)):
+    # The image with the most lines led the search, so if it is at fault the others cannot fit either.
+    for index in sorted(range(len(views)), key=lambda index: -len(views[index].points)):
+        view, pose = views[index], refined.poses[index]
         image = f"image {index + 1}" if len(views) > 1 else "the image"
         if (share := good[model.owners == index].mean()) < _LEAST_EXPLAINED:
             raise NoFitError(f"only {share:.0%} of the lines in {image} fit the field at the stated pose; {_CHECK}")

@@ -1,0 +1,42 @@
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks.omni_cases import real_cases, rendered_cases
+from robocal_ros.errors import RefusedError
+from robocal_ros.files.documents import read_field
+from robocal_ros.omni.locate import Locator
+
+
+def test_real_robots(data):
+    errors = [case.error(case.calibrate().mapping) for case in real_cases(data)]
+    assert (np.array(errors) < [0.05, 0.05, 0.05, 0.1]).all()
+
+
+def test_an_independent_renderer(data):
+    errors = [case.error(case.calibrate().mapping) for case in rendered_cases(data)]
+    assert np.median(errors) < 0.015
+    assert max(errors) < 0.03
+
+
+def test_a_calibration_locates_the_robot_in_another_image(data):
+    centre, touchline, *_ = real_cases(data)
+    locator = Locator(centre.calibrate(), centre.field)
+    locator.hint(np.array([1.0, -1.0, 3.0]))
+    assert math.dist(locator.locate(locator.see(touchline.bgr)).pose[:2], touchline.pose[:2]) < 0.15
+
+
+@pytest.mark.parametrize("name", ["msl_12x8", "msl_18x12", "msl_22x14"])
+def test_a_scaled_copy_of_the_field_is_refused(data, name):
+    with pytest.raises(RefusedError, match="field"):
+        replace(next(real_cases(data)), field=read_field(name)).calibrate()
+
+
+def test_pictures_from_other_cameras_are_refused(data):
+    case = next(real_cases(data))
+    for path in (data / "overhead/ssl-field-2008.jpg", data / "overhead/oblique_empty_field.png"):
+        with pytest.raises(RefusedError):
+            replace(case, bgr=cv2.imread(str(path))).calibrate()
