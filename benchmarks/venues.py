@@ -1,7 +1,7 @@
 """Frames with known contents for the overhead benchmarks and tests: real, altered and simulated."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import cv2
 import numpy as np
@@ -13,9 +13,12 @@ from robocal_ros.imaging.colours import NOMINAL, Colour
 from robocal_ros.imaging.decode import decompress, to_bgr
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.overhead.detections import DETECTION, KINDS
+from robocal_ros.overhead.localizer import Localizer
+from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
 from robocal_ros.sim.overhead_render import Look
 from robocal_ros.sim.scene import Shot
+from robocal_ros.sim.scoring import Score
 from robocal_ros.sim.sensor import encode
 
 
@@ -157,3 +160,14 @@ def simulated_shots(name: str, seed: int, count: int) -> Iterator[Shot]:
     for index in range(count):
         frame, truth = scene.shot(1.7 * index)
         yield Shot(jpeg(frame, 75) if frame.encoding == "bgr8" else frame, truth)
+
+
+def score(
+    shots: Iterable[Shot], into: Score, segmenter: Segmenter | None = None, localizer: Localizer | None = None
+) -> Score:
+    """Run one chain, from its first frame, over shots in order."""
+    segmenter, localizer = segmenter or Segmenter(), localizer or Localizer()
+    for frame, truth in shots:
+        detections = localizer.locate(segmenter.segment(frame), frame.width, frame.height)
+        into.add(detections, truth)
+    return into

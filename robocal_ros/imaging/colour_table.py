@@ -36,7 +36,7 @@ def _by_mahalanobis(cells: Floats, samples: Samples) -> tuple[Bytes, Floats]:
         members = samples.colours[samples.labels == label]
         centre = members.mean(axis=0)  # eq. 2
         covariance = (members - centre).T @ (members - centre) / max(len(members) - 1, 1)  # eq. 3
-        covariance += np.eye(3) * CELL**2 / 12  # a cell's own spread, which also keeps few samples invertible
+        covariance += np.eye(3) * CELL**2  # no class is thinner than a cell, however few or alike its samples
         squares.append((((cells - centre) @ np.linalg.inv(covariance)) * (cells - centre)).sum(axis=1))  # eq. 4
     return classes[np.argmin(squares, axis=0)], np.sqrt(np.min(squares, axis=0))
 

@@ -52,6 +52,11 @@ def chroma(red: float, green: float, blue: float) -> complex:
     return complex(red - (green + blue) / 2, math.sqrt(0.75) * (green - blue)) / max(red, green, blue, 1e-6)
 
 
+@inlined
+def colour_distance(a: tuple[float, float, float], b: tuple[float, float, float]) -> float:
+    return math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)
+
+
 @kernel
 def chromas(colours: Floats) -> Complexes:
     """`chroma` of (n, 3) colours, as (n,) complex numbers."""

@@ -5,38 +5,53 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from robocal_ros.arrays import Complexes, Floats
+from robocal_ros.arrays import Bools, Complexes, Floats
 from robocal_ros.imaging.colours import chromas
 from robocal_ros.imaging.sampling import Raster, interpolate
 
-_LINE_SHARE = 0.004
-"""The share of an image that is surely line, even with few and thin ones in view."""
+_RIDGE_SHARE = 0.012
+"""The share of an image that is taken. A third of it is surely line, even with few and thin ones in view."""
 _MIN_CONTRAST = 1.4
 """Over the floor. With less, no line is in view, and the camera's own white balance is trusted."""
+_MAX_CAST = 5.0
+"""Between two channels."""
 _MAX_TINT = 0.2
 """The saturation that a pixel on a line may have."""
 
 
-class White(NamedTuple):
-    colour: Floats
-    """(3,), in the camera's levels."""
+class Ridges(NamedTuple):
+    """The pixels that look most like lines, best first. Colours are the camera's."""
+
     pixels: Complexes
-    """Some that are on the lines."""
+    colours: Floats
+    floor: Floats
+    """(3,): the median of the whole frame."""
+
+    def only(self, keep: Bools) -> "Ridges":
+        return Ridges(self.pixels[keep], self.colours[keep], self.floor)
+
+    def white(self) -> Floats:
+        white = np.median(self.colours[: 1 + len(self.colours) // 3], axis=0) if len(self.colours) else self.floor
+        if (white <= _MIN_CONTRAST * self.floor).all():
+            white = np.full(3, 2 * self.floor.max())
+        return np.maximum(white, white.max() / _MAX_CAST) + 0.01
+
+    def line_pixels(self) -> Complexes:
+        return self.pixels[np.abs(chromas(self.colours / self.white())) < _MAX_TINT]
 
 
-def find_white(raster: Raster) -> White:
+def find_ridges(raster: Raster) -> Ridges:
     stride = 1 + max(raster.width, raster.height) // 1000
     planes = interpolate(raster, stride)
     tops = np.percentile(planes[:, ::3, ::3], 99.5, axis=(1, 2)).astype(np.float32) + 1e-3
     whiteness = (planes / tops[:, None, None]).min(axis=0)
     side = 2 * (max(whiteness.shape) // 80) + 3
-    ridges = cv2.morphologyEx(whiteness, cv2.MORPH_TOPHAT, np.ones((side, side), np.uint8)).ravel()
-    count = 1 + int(_LINE_SHARE * ridges.size)
-    strongest = np.argpartition(-ridges, 3 * count)[: 3 * count]
-    rows, columns = np.unravel_index(strongest[np.argsort(-ridges[strongest])], whiteness.shape)
-    colours = np.ascontiguousarray(planes[:, rows, columns].T, float)
-    white, floor = np.median(colours[:count], axis=0) + 0.01, np.median(planes[:, ::5, ::5], axis=(1, 2))
-    if (white < _MIN_CONTRAST * floor).all():
-        white = np.full(3, 2.0 * float(floor.max()) + 0.01)
-    pixels = (columns + 1j * rows) * stride + complex(raster.origin, raster.origin)
-    return White(white, pixels[np.abs(chromas(colours / white)) < _MAX_TINT])
+    heights = cv2.morphologyEx(whiteness, cv2.MORPH_TOPHAT, np.ones((side, side), np.uint8)).ravel()
+    count = 1 + int(_RIDGE_SHARE * heights.size)
+    highest = np.argpartition(-heights, count)[:count]
+    rows, columns = np.unravel_index(highest[np.argsort(-heights[highest])], whiteness.shape)
+    return Ridges(
+        (columns + 1j * rows) * stride + complex(raster.origin, raster.origin),
+        np.ascontiguousarray(planes[:, rows, columns].T, float),
+        np.median(planes[:, ::5, ::5], axis=(1, 2)).astype(float),
+    )

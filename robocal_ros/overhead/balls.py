@@ -8,7 +8,7 @@ import numpy as np
 
 from robocal_ros.arrays import Floats, Table
 from robocal_ros.geometry.helmert import norm
-from robocal_ros.imaging.colours import Colour, chroma, chromas
+from robocal_ros.imaging.colours import Colour, chroma, chromas, colour_distance
 from robocal_ros.imaging.gain import gain_at
 from robocal_ros.imaging.sampling import Raster, Rgb, sample_at
 from robocal_ros.imaging.segments import SEGMENT, set_segment
@@ -25,7 +25,8 @@ MAX_BALLS = 64
 _ORANGE, _PINK, _YELLOW = int(Colour.ORANGE), int(Colour.PINK), int(Colour.YELLOW)
 _HUE_MARGINS = math.radians(13), math.radians(12)
 """Kept clear of pink and of yellow, whose papers vary by about half of this across an image."""
-_MAX_HUE = math.radians(48)
+_MAX_HUE = math.radians(80)
+"""From pink; some yellow papers look greenish, which does not make the others balls."""
 _MIN_SATURATION = 0.45
 """Over that of pink. Skin and bare wood have less."""
 _MIN_REDDENING = 0.12
@@ -34,6 +35,8 @@ _MAX_GAIN = 1.5
 """Amplifying more than this would make balls of the noise in black surroundings."""
 _AREA_RANGE = 0.2, 2.4
 """Over a ball's. Shading and a dribbling robot hide some of a ball, and motion blur smears it."""
+_MIN_HUE_AREA = 0.5
+"""Of a ball that only its hue sets off. Smaller patches of hue are the beads along a thin line in a mosaic."""
 _MAX_ELONGATION = 2.8
 _MAX_LEAK = 0.12
 _BODY, _WINDOW, _SURROUNDINGS = 0.45, 1.7, 2.2
@@ -42,8 +45,8 @@ _RING = np.exp(2j * np.pi * np.arange(16) / 16)
 _MIN_CARPET, _MIN_CARPET_BLIND = 4, 14
 """Samples of the ring. Lines and robots may cover the rest, but not while a ball's size is unknown."""
 _MAX_ALIKE = 4
-_CARPET_TINT = 0.22
-"""Radians in colour space by which the carpet may differ from place to place."""
+_CARPET_TINT, _CARPET_SHADING = 0.22, 2.3
+"""Radians in colour space, and a factor in brightness, by which the carpet may differ around a ball."""
 _BUDGET = 300
 """Candidates that are measured in full in one frame."""
 
@@ -65,7 +68,7 @@ class BallModel(NamedTuple):
 def ball_hues(palette: Floats) -> tuple[float, float]:
     """The least and greatest hue of a ball."""
     pink, yellow = np.angle(chromas(palette)[[Colour.PINK, Colour.YELLOW]])
-    return pink + _HUE_MARGINS[0], min(yellow - _HUE_MARGINS[1], _MAX_HUE)
+    return pink + _HUE_MARGINS[0], min(yellow - _HUE_MARGINS[1], pink + _MAX_HUE)
 
 
 def ball_model(venue: Venue, pattern: Pattern) -> BallModel:
@@ -108,14 +111,14 @@ def find_balls(raster: Raster, coarse: Table, plates: Plates, model: BallModel, 
         if on_carpet < model.min_carpet:
             continue
         # Brightness helps with a pale ball in the open; one that touches a line is set off by its hue alone.
-        for ignored in ((0.0, 0.0, 0.0), (white[0], white[1], white[2])):
+        for ignored, least_area in (((0.0, 0.0, 0.0), _AREA_RANGE[0]), ((white[0], white[1], white[2]), _MIN_HUE_AREA)):
             spot = measure_spot(raster, at, radius, _WINDOW * radius, ground, ignored, patch)
             misfit = max(
                 _colour_misfit(spot, ground, amplify, model) if spot.area else 1.0,
                 model.min_reddening / max((spot.colour[0] - ground[0]) * level[0] * min(local, _MAX_GAIN), 1e-9),
                 (spot.elongation - 1) / (_MAX_ELONGATION - 1),
                 spot.leak / _MAX_LEAK,
-                _AREA_RANGE[0] * math.pi * least**2 / (spot.area + 1e-9),
+                least_area * math.pi * least**2 / (spot.area + 1e-9),
                 spot.area / (_AREA_RANGE[1] * math.pi * greatest**2),
             )
             if misfit < 1 or spot.leak < _MAX_LEAK / 4:
@@ -168,20 +171,15 @@ def _surroundings(raster: Raster, at: complex, radius: float, amplify: Rgb, carp
     None count if the colour at `at` carries on through the ring, as at the edge of a wooden floor.
     """
     centre, alike = sample_at(raster, at.real, at.imag), 0
-    to_carpet = _distance(
+    to_carpet = colour_distance(
         centre, (carpet.colour[0] / amplify[0], carpet.colour[1] / amplify[1], carpet.colour[2] / amplify[2])
     )
     red, green, blue, count = 0.0, 0.0, 0.0, 0
     for i in range(len(_RING)):
         beside = at + _RING[i] * (_SURROUNDINGS * radius)
         r, g, b = sample_at(raster, beside.real, beside.imag)
-        if is_carpet(r * amplify[0], g * amplify[1], b * amplify[2], carpet, _CARPET_TINT, 1.0):
+        if is_carpet(r * amplify[0], g * amplify[1], b * amplify[2], carpet, _CARPET_TINT, _CARPET_SHADING, 1.0):
             red, green, blue, count = red + r, green + g, blue + b, count + 1
         else:
-            alike += _distance((r, g, b), centre) < to_carpet / 2
+            alike += colour_distance((r, g, b), centre) < to_carpet / 2
     return (red / max(count, 1), green / max(count, 1), blue / max(count, 1)), count if alike <= _MAX_ALIKE else 0
-
-
-@inlined
-def _distance(a: Rgb, b: Rgb) -> float:
-    return math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)

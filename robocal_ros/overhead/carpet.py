@@ -8,8 +8,8 @@ import numpy as np
 from robocal_ros.arrays import Bools, Floats
 from robocal_ros.kernels import inlined, kernel
 
-_BRIGHTNESS_RANGE = 0.4, 2.2
-"""Over the carpet's usual brightness: shadows, and what the gain map leaves."""
+_SHADING = 1.35
+"""The factor in brightness that the gain map leaves. A green marker on a green carpet may differ in little else."""
 
 
 class Carpet(NamedTuple):
@@ -27,13 +27,15 @@ def learn_carpet(colours: Floats, least_noise: float) -> Carpet:
 
 
 @inlined
-def is_carpet(red: float, green: float, blue: float, carpet: Carpet, tint: float, noises: float) -> bool:
-    """Whether a colour is the carpet's, give or take `tint` radians in colour space and `noises` times its noise."""
+def is_carpet(
+    red: float, green: float, blue: float, carpet: Carpet, tint: float, shading: float, noises: float
+) -> bool:
+    """Whether a colour is the carpet's, give or take some radians of tint, a factor of shading and its noise."""
     c, slack = carpet.colour, noises * carpet.noise
     brightness = math.sqrt(c[0] ** 2 + c[1] ** 2 + c[2] ** 2) + 1e-6
     along = (red * c[0] + green * c[1] + blue * c[2]) / brightness
     on_line = red**2 + green**2 + blue**2 - along**2 < (tint * along + slack) ** 2
-    return on_line and _BRIGHTNESS_RANGE[0] * brightness - slack < along < _BRIGHTNESS_RANGE[1] * brightness + slack
+    return on_line and brightness / shading - slack < along < brightness * shading + slack
 
 
 @kernel
@@ -41,5 +43,5 @@ def within_carpet_noise(colours: Floats, carpet: Carpet) -> Bools:
     """Which of (n, 3) colours noise alone makes of the carpet, in one pixel of some thousands."""
     within = np.empty(len(colours), np.bool_)
     for i in range(len(colours)):
-        within[i] = is_carpet(colours[i, 0], colours[i, 1], colours[i, 2], carpet, 0.0, 3.0)
+        within[i] = is_carpet(colours[i, 0], colours[i, 1], colours[i, 2], carpet, 0.0, _SHADING, 3.0)
     return within

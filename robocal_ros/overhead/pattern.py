@@ -72,7 +72,9 @@ class Pattern(NamedTuple):
     codes: Ints
     """(ids, markers - 1): the colours of each id."""
     gaps: Complexes
-    """Points of bare plate among the discs."""
+    """A few points of bare plate among the discs, as far from them as can be."""
+    bare: Complexes
+    """Points all over the bare plate."""
 
 
 def read_pattern_file(name: str) -> PatternFile:
@@ -89,7 +91,9 @@ def pattern_from(file: PatternFile) -> Pattern:
     codes = np.array([[Colour[name.upper()] for name in code] for code in file.ids.values()], np.int64)
     allowed = np.array([1 << Colour.BLUE | 1 << Colour.YELLOW, *np.bitwise_or.reduce(1 << codes)], np.int64)
     radii, ids = np.sqrt(areas / np.pi), np.array(list(file.ids), np.int64)
-    return Pattern(outer, bool(file.sectors), centres, areas, radii, allowed, ids, codes, _gaps(centres, radii))
+    return Pattern(
+        outer, bool(file.sectors), centres, areas, radii, allowed, ids, codes, *_plate_points(centres, radii)
+    )
 
 
 def sector_moments(inner: Floats | float, outer: Floats | float, start: Floats, end: Floats) -> tuple[complex, float]:
@@ -98,9 +102,15 @@ def sector_moments(inner: Floats | float, outer: Floats | float, start: Floats, 
     return (outer**3 - inner**3) / 3 * 1j * (np.exp(1j * start) - np.exp(1j * end)) / area, area  # type: ignore[return-value]
 
 
-def _gaps(centres: Complexes, radii: Floats) -> Complexes:
-    """In each of 16 directions, the point furthest from any marker, among those no further out than the markers."""
-    rings = np.linspace(0.3, 0.95, 14) * np.abs(centres).max()
-    points = np.exp(2j * np.pi * np.arange(16) / 16)[:, None] * rings
-    clearance = (np.abs(points[..., None] - centres) - radii).min(axis=2)
-    return points[np.arange(16), clearance.argmax(axis=1)]
+def _plate_points(centres: Complexes, radii: Floats) -> tuple[Complexes, Complexes]:
+    """`gaps` and `bare`. They reach no further out than the markers' centres, as robots' outlines differ."""
+    reach = np.abs(centres).max()
+
+    def clearance(points: Complexes) -> Floats:
+        return (np.abs(points[..., None] - centres) - radii).min(axis=-1)
+
+    spokes = np.exp(2j * np.pi * np.arange(16) / 16)[:, None] * np.linspace(0.3, 0.95, 14) * reach
+    gaps = spokes[np.arange(16), clearance(spokes).argmax(axis=1)]
+    steps = np.linspace(-reach, reach, 14)
+    grid = (steps + 1j * steps[:, None]).ravel()
+    return gaps, np.concatenate([gaps, grid[(np.abs(grid) < 1.08 * reach) & (clearance(grid) > 0.4 * radii.min())]])

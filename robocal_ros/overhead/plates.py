@@ -11,6 +11,7 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.geometry.helmert import fit_affine, fit_helmert, norm
+from robocal_ros.imaging.colours import colour_distance
 from robocal_ros.imaging.sampling import Raster, Rgb, sample_at
 from robocal_ros.imaging.spots import measure_spot, new_patch
 from robocal_ros.kernels import inlined, kernel, leaf
@@ -26,16 +27,24 @@ _MIN_CONTRAST = 2.0
 """A typical marker's height above the plate, over that of the plate's brighter gaps."""
 _AREA_RANGE = 0.3, 1.9
 """Over the nominal area. Blur shrinks a dim marker, and overexposure spreads a bright one."""
-_MAX_GAP = 0.055
-"""Pattern radii, RMS, after an affine fit. The league's pattern turned by a quarter leaves 0.11."""
-_MAX_SKEW = 0.3
-"""A view slanted by 57° gives this."""
-_MAX_ROUGHNESS = 0.3
-_MAX_LEAK = 0.3
-_MAX_ELONGATION = 1.6
-"""These three are means over the markers; see Spot. Four pieces of line around a crossing are more drawn out."""
+_MAX_SKEW = 0.36
+"""A view slanted by 62° gives this."""
 _MAX_CONTRAST_RATIO = 4.0
 """Between a robot's id markers. A fainter one is the sliver of a marker that is hidden."""
+
+# Each flaw counts in units of its own figure below, and the misfit is the root of the sum of their squares. Real robots
+# seldom have more than one flaw and score about 0.3; the best of clutter and noise has several and scores above 1.05.
+_GAP = 0.06
+"""Pattern radii, RMS, after an affine fit. The league's pattern turned by a quarter leaves 0.11."""
+_ROUGHNESS, _LEAK, _ELONGATION = 0.3, 0.4, 0.7
+"""Means over the markers; see Spot. Elongation counts from what the slant explains."""
+_AREA_SPREAD = 0.5
+"""Standard deviation of the logarithm of the markers' areas over their nominal ones."""
+_BLOTCHES = 0.35
+"""The bare plate's mean distance from its own colour, over the id markers' contrast."""
+_MAX_BLOTCH = 0.6
+"""The most that one point adds to that, so that screws and stickers are borne."""
+MAX_MISFIT = 1.05
 
 
 class Plates(NamedTuple):
@@ -54,8 +63,8 @@ class Plates(NamedTuple):
     """(robots, markers, 3): the markers' own colours, free of the plate's and of overexposure."""
     grounds: Floats
     """(robots, 3): the colour of the bare plate."""
-    qualities: Floats
-    """(robots,): from 0 to 1."""
+    misfits: Floats
+    """(robots,): from 0 for a perfect pattern to MAX_MISFIT."""
 
 
 @kernel
@@ -68,14 +77,14 @@ def new_plates(robots: int, markers: int) -> Plates:
         np.empty((robots, markers, 3)),
         np.empty((robots, markers, 3)),
         np.zeros((robots, 3)),
-        np.ones(robots),
+        np.zeros(robots),
     )
 
 
 @kernel
 def first_plates(plates: Plates, n: int) -> Plates:
-    origins, axes, markers, areas, colours, tints, grounds, qualities = plates
-    return Plates(origins[:n], axes[:n], markers[:n], areas[:n], colours[:n], tints[:n], grounds[:n], qualities[:n])
+    origins, axes, markers, areas, colours, tints, grounds, misfits = plates
+    return Plates(origins[:n], axes[:n], markers[:n], areas[:n], colours[:n], tints[:n], grounds[:n], misfits[:n])
 
 
 @kernel
@@ -98,13 +107,13 @@ def add_plates(
             if not promising:
                 break
             budget -= 1
-            quality = _read_markers(raster, origin, axis, pattern, ground, patch, plates, found, trust)
+            misfit = _read_markers(raster, origin, axis, pattern, ground, patch, plates, found, trust)
             if trust.sum() < 3:
                 break
             expected = axis
             origin, axis, _ = fit_helmert(pattern.centres, plates.markers[found], trust)
-            if quality > 0 and 0.8 < norm(axis) / norm(expected) < 1.25:
-                plates.origins[found], plates.axes[found], plates.qualities[found] = origin, axis, quality
+            if misfit < MAX_MISFIT and 0.8 < norm(axis) / norm(expected) < 1.25:
+                plates.origins[found], plates.axes[found], plates.misfits[found] = origin, axis, misfit
                 plates.grounds[found, 0], plates.grounds[found, 1], plates.grounds[found, 2] = ground
                 found += 1
                 break
@@ -159,34 +168,51 @@ def _read_markers(
     row: int,
     trust: Floats,
 ) -> float:
-    """Measure the markers into `row` of `plates`; set `trust` to 1 for the plausible ones. Quality 0 is no robot."""
+    """Measure the markers into `row` of `plates`; set `trust` to 1 for the plausible ones. Return the misfit."""
     scale, count = math.sqrt(norm(axis)), len(pattern.centres)
-    roughness, leak, elongation, faintest, strongest = 0.0, 0.0, 0.0, np.inf, 0.0
+    roughness = leak = elongation = sizes = squared_sizes = contrast = strongest = 0.0
+    faintest = np.inf
     for m in range(count):
         radius = scale * pattern.radii[m]
         spot = measure_spot(
             raster, origin + axis * pattern.centres[m], radius, _WINDOW * radius, ground, (0.0, 0.0, 0.0), patch
         )
         plates.markers[row, m], plates.areas[row, m] = spot.at, spot.area
-        plates.colours[row, m, 0], plates.colours[row, m, 1], plates.colours[row, m, 2] = spot.colour
         for channel in range(3):
-            plates.tints[row, m, channel] = max(spot.tint[channel], 0.0)
-        fits = _AREA_RANGE[0] < spot.area / (scale**2 * pattern.areas[m]) < _AREA_RANGE[1]
-        trust[m] = fits and max(spot.tint) > spot.contrast / 2
+            plates.colours[row, m, channel], plates.tints[row, m, channel] = (
+                spot.colour[channel],
+                max(spot.tint[channel], 0.0),
+            )
+        size = spot.area / (scale**2 * pattern.areas[m])
+        trust[m] = _AREA_RANGE[0] < size < _AREA_RANGE[1] and max(spot.tint) > spot.contrast / 2
         roughness, leak = roughness + spot.roughness / count, leak + spot.leak / count
+        size = math.log(size + 1e-9)
+        sizes, squared_sizes = sizes + size / count, squared_sizes + size**2 / count
         if m:  # the team marker may be very dark
-            elongation += spot.elongation / (count - 1)
+            elongation, contrast = elongation + spot.elongation / (count - 1), contrast + spot.contrast / (count - 1)
             faintest, strongest = min(faintest, spot.contrast), max(strongest, spot.contrast)
-    if trust.sum() < count:
-        return 0.0
-    _, axis, skew, gap = fit_affine(pattern.centres, plates.markers[row])
+    if trust.sum() < count or strongest > _MAX_CONTRAST_RATIO * faintest:
+        return np.inf
+    origin, axis, skew, gap = fit_affine(pattern.centres, plates.markers[row])
     slant = math.sqrt(norm(skew) / norm(axis))
-    worst = max(
-        gap / (_MAX_GAP * scale * pattern.radius),
-        slant / _MAX_SKEW,
-        roughness / _MAX_ROUGHNESS,
-        leak / _MAX_LEAK,
-        (elongation * (1 - slant) / (1 + slant) - 1) / (_MAX_ELONGATION - 1),
-        strongest / faintest / _MAX_CONTRAST_RATIO,
+    if not slant < _MAX_SKEW:
+        return np.inf
+    return math.sqrt(
+        (gap / (_GAP * scale * pattern.radius)) ** 2
+        + (roughness / _ROUGHNESS) ** 2
+        + (leak / _LEAK) ** 2
+        + (max(elongation * (1 - slant) / (1 + slant) - 1, 0.0) / _ELONGATION) ** 2
+        + (squared_sizes - sizes**2) / _AREA_SPREAD**2
+        + (_blotches(raster, origin, axis, skew, pattern.bare, ground, contrast) / _BLOTCHES) ** 2
     )
-    return 1 - worst**2 / 2 if worst < 1 else 0.0
+
+
+@leaf
+def _blotches(
+    raster: Raster, origin: complex, axis: complex, skew: complex, bare: Complexes, ground: Rgb, contrast: float
+) -> float:
+    total = 0.0
+    for i in range(len(bare)):
+        at = origin + axis * bare[i] + skew * bare[i].conjugate()
+        total += min(colour_distance(sample_at(raster, at.real, at.imag), ground) / contrast, _MAX_BLOTCH)
+    return total / len(bare)

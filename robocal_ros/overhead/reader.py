@@ -20,7 +20,7 @@ from robocal_ros.overhead.sectors import read_sectors
 from robocal_ros.overhead.settings import SegmenterSettings
 from robocal_ros.overhead.venue import Venue
 
-_SAMPLES_PER_MARKER = 2.05
+_SAMPLES_PER_MARKER = 1.95
 """Across the smallest marker, so that the coarse grid cannot miss its unblurred middle."""
 _BLIND_SAMPLES = 700
 """Across the image, while the markers' size is unknown."""
@@ -45,7 +45,7 @@ class Reader:
         self.venue, self._pattern = venue, pattern
         self._table = build_table(venue.samples, settings.metric, settings.residue_threshold, settings.neighbours)
         self._papers, self._ball = chromas(venue.palette), ball_model(venue, pattern)
-        diameter = 2 * min(pattern.radii.min(), BALL_RADIUS) * venue.scales[1]
+        diameter = 2 * min(pattern.radii.min(), BALL_RADIUS) * venue.scales[0]
         self._stride = max(int(diameter / _SAMPLES_PER_MARKER or venue.image_width / _BLIND_SAMPLES), 1)
         self._stride -= self._stride % 2 if self._stride > 4 else 0  # an even stride keeps to one phase of a mosaic
 

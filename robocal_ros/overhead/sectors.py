@@ -69,11 +69,11 @@ def _read_robot(
         origin, axis, gap = fits[best]
         scale = abs(axis)
     gap /= _MAX_GAP * scale * pattern.radius
-    plates.origins[row], plates.axes[row], plates.markers[row], plates.qualities[row] = (
+    plates.origins[row], plates.axes[row], plates.markers[row], plates.misfits[row] = (
         origin,
         axis,
         seen[best],
-        1 - gap**2 / 2,
+        gap,
     )
     plates.areas[row] = marker["area"], *classes["area"][codes[best]]
     plates.colours[row] = [

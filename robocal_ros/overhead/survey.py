@@ -8,10 +8,10 @@ from robocal_ros.arrays import Floats
 from robocal_ros.imaging.colours import chromas
 from robocal_ros.imaging.peaks import find_peaks
 from robocal_ros.imaging.sampling import Raster
-from robocal_ros.imaging.white import find_white
+from robocal_ros.imaging.white import Ridges, find_ridges
 from robocal_ros.overhead.learning import Prior, learn_venue
 from robocal_ros.overhead.matching import match_pattern
-from robocal_ros.overhead.palette import name_markers
+from robocal_ros.overhead.palette import name_markers, paler
 from robocal_ros.overhead.pattern import Pattern
 from robocal_ros.overhead.plates import MAX_ROBOTS, Plates, add_plates, first_plates, new_plates
 from robocal_ros.overhead.reader import Reader
@@ -21,6 +21,7 @@ _SIZE_MARGINS = 0.6, 1.5
 """On the radius to which one level of peaks is tuned. Neighbouring levels overlap."""
 _BUDGET = 3000
 """Proposals of one size that are measured in full."""
+_SATURATIONS = 1.0, 0.7, 0.45
 _SIZE_SPREAD = 2.5
 """No view shows a robot this many times smaller or larger than the typical one."""
 
@@ -32,22 +33,29 @@ class Survey(NamedTuple):
 
 
 def survey(raster: Raster, prior: Prior, settings: SegmenterSettings) -> Survey:
-    pattern, white = prior.pattern, find_white(raster)
-    plates = new_plates(0, len(pattern.centres))
-    if pattern.is_sectors:  # no dark plate sets sectors off, so they are first found by their papers' usual colours
-        plates = (
-            Reader(learn_venue(raster, plates, white, prior), pattern, settings).read(raster, np.ones(3), plates).plates
-        )
-    else:
-        plates = _find_discs(raster, pattern, 255 / white.colour)
-    venue = learn_venue(raster, plates, white, prior)
+    pattern, ridges = prior.pattern, find_ridges(raster)
+    plates = (
+        _find_sectors(raster, ridges, prior, settings)
+        if pattern.is_sectors
+        else _find_discs(raster, pattern, 255 / ridges.white())
+    )
+    venue = learn_venue(raster, plates, ridges, prior)
     real = name_markers(plates, pattern.allowed, venue.level, chromas(venue.palette))[1] > 0
     if real.any():
         real &= np.abs(np.log(np.abs(plates.axes) / np.median(np.abs(plates.axes[real])))) < np.log(_SIZE_SPREAD)
     if not real.all():
         plates = Plates._make(column[real] for column in plates)
-        venue = learn_venue(raster, plates, white, prior)
+        venue = learn_venue(raster, plates, ridges, prior)
     return Survey(Reader(venue, pattern, settings), plates)
+
+
+def _find_sectors(raster: Raster, ridges: Ridges, prior: Prior, settings: SegmenterSettings) -> Plates:
+    """No dark plate sets sectors off, so they are first found by their papers' usual colours, more or less pale."""
+    none, found = new_plates(0, len(prior.pattern.centres)), []
+    for saturation in _SATURATIONS:
+        guess = learn_venue(raster, none, ridges, prior._replace(palette=paler(prior.palette, saturation)))
+        found.append(Reader(guess, prior.pattern, settings).read(raster, np.ones(3), none).plates)
+    return max(found, key=lambda plates: len(plates.origins))
 
 
 def _find_discs(raster: Raster, pattern: Pattern, level: Floats) -> Plates:

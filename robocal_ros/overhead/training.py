@@ -14,6 +14,8 @@ from robocal_ros.overhead.pattern import Pattern
 _BRIGHTNESSES = np.array([0.5, 0.7, 1.0, 1.3])[:, None, None]
 """Each marker is repeated at these, for its rim and for places where no robot has been yet."""
 _SHADED_BALL = 0.35
+_FAINT_BALL = 0.4
+"""A small ball in a dark corner only adds this much of its hue to the carpet."""
 _BRIGHTER_FLOOR = 1.25
 """The gain map is this far out where the carpet meets another floor."""
 _CLEARANCE = 15.0
@@ -21,6 +23,7 @@ _CLEARANCE = 15.0
 _LITTER_CLEARANCE = 45.0
 """Levels around each class's typical colours, which only a background that covers much of the image may claim."""
 _COMMON = 0.01
+_DARKEST_PAPER = 0.45
 
 
 def marker_samples(seen: Samples, palette: Floats, pattern: Pattern, black: Floats, carpet: Carpet) -> Samples:
@@ -29,13 +32,16 @@ def marker_samples(seen: Samples, palette: Floats, pattern: Pattern, black: Floa
     colours = black + _BRIGHTNESSES * np.concatenate([seen.colours - black, palette[used]])
     labels = np.tile(np.concatenate([seen.labels, used]), len(_BRIGHTNESSES))
     balls = (black + np.append(_BRIGHTNESSES, _SHADED_BALL)[:, None, None] * _oranges(palette)).reshape(-1, 3)
-    balls = np.concatenate([balls, 0.7 * balls + 0.3 * carpet.colour])
+    faint = carpet.colour + _FAINT_BALL * (_oranges(palette) - _oranges(palette).min(axis=1, keepdims=True))
+    balls = np.concatenate([balls, 0.7 * balls + 0.3 * carpet.colour, faint])
     samples = join(Samples(colours.reshape(-1, 3), labels), Samples(balls, np.full(len(balls), Colour.ORANGE)))
     distinct = ~within_carpet_noise(samples.colours, carpet)
     return Samples(samples.colours[distinct], samples.labels[distinct])
 
 
-def residue_samples(background: Floats, seen: Samples, palette: Floats, black: Floats, carpet: Carpet) -> Samples:
+def residue_samples(
+    background: Floats, seen: Samples, palette: Floats, pattern: Pattern, black: Floats, carpet: Carpet
+) -> Samples:
     """The `background` colours, less those that would hide a marker or a ball."""
     background = np.concatenate([background, _BRIGHTER_FLOOR * background[::3]]).clip(0, 255)
     vivid = black + _BRIGHTNESSES[1:] * np.concatenate([palette[Colour.YELLOW : Colour.CYAN], _oranges(palette)])
@@ -43,6 +49,10 @@ def residue_samples(background: Floats, seen: Samples, palette: Floats, black: F
     company = cKDTree(background).query_ball_point(background[suspects], _CLEARANCE, return_length=True)
     keep = cKDTree(seen.colours.clip(0, 255)).query(background)[0] > _CLEARANCE
     keep[suspects[company < _COMMON * len(background)]] = False
+    if pattern.is_sectors:  # only what lies in a robot's circle counts, so lines may as well be white
+        keep &= background.max(axis=1) < _DARKEST_PAPER * MARKER_LEVEL
+    elif pattern.allowed.max() >> Colour.WHITE:
+        keep &= background.min(axis=1) < _DARKEST_PAPER * MARKER_LEVEL
     keep |= within_carpet_noise(background, carpet)
     return Samples(background[keep], np.full(keep.sum(), Colour.RESIDUE))
 

@@ -1,0 +1,60 @@
+"""How many robots and balls are found with no set-up, and how well they are placed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks import DATA, Row
+from benchmarks.venues import ALTERATIONS, SIMULATED, alter, real_shots, rendered_shots, score, simulated_shots
+from robocal_ros.overhead.localizer import Localizer
+from robocal_ros.overhead.segmenter import Segmenter
+from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
+from robocal_ros.sim.overhead import OverheadScene
+from robocal_ros.sim.scene import Shot
+from robocal_ros.sim.scoring import Score
+
+VENUES, FIRST_SEED = 25, 1000
+
+
+def _counts(result: Score) -> str:
+    return f"robots {result.robots}; balls {result.balls}"
+
+
+def _each_from_nothing(shots: list[Shot], **settings) -> Score:
+    result = Score()
+    for shot in shots:
+        score([shot], result, Segmenter(SegmenterSettings(**settings)))
+    return result
+
+
+def measure() -> Iterator[Row]:
+    for name in SIMULATED:
+        result = Score()
+        for seed in range(FIRST_SEED, FIRST_SEED + VENUES):
+            score(simulated_shots(name, seed, 3), result)
+        yield Row(f"{VENUES} simulated venues: {name}", _counts(result))
+    sectors = Segmenter(SegmenterSettings(pattern="sectors")), Localizer(LocalizerSettings(pattern="sectors"))
+    yield Row(
+        "simulated sector pattern",
+        _counts(score(map(OverheadScene(pattern="sectors").shot, range(10)), Score(), *sectors)),
+    )
+    if not DATA.is_dir():
+        yield Row("real and rendered frames", "skipped: the data is absent")
+        return
+
+    real = real_shots()
+    yield Row("real frames, each as the first", _counts(_each_from_nothing(list(real.values()))))
+    for metric in ("minimum_distance", "mahalanobis"):
+        yield Row(f"the same with {metric}", _counts(_each_from_nothing(list(real.values()), metric=metric)))
+    with_robots = [shot for shot in real.values() if len(shot.truth) > 1]
+    for name, changes in ALTERATIONS.items():
+        yield Row(f"real frames, {name}", _counts(_each_from_nothing([alter(shot, **changes) for shot in with_robots])))
+
+    camera, shots = str(DATA / "rendered/ssl_camera.yaml"), rendered_shots()
+    for weights in ("ratio", "area", "unity"):
+        result = score(shots, Score(), localizer=Localizer(LocalizerSettings(camera_file=camera, weights=weights)))
+        robots = f"{1e3 * result.robots.position_rms:.2f} mm, {np.degrees(result.robots.yaw_rms):.2f}° RMS"
+        ball = f"ball at most {1e3 * max(result.balls.position_errors):.2f} mm"
+        yield Row(
+            f"rendered frames, {weights} weights", f"{_counts(result)}; {robots}; {ball}", "ssl-vision: 0.51 mm, 1.31°"
+        )

@@ -1,0 +1,85 @@
+"""Frames to detections over DDS, through separate processes, against a pair of nodes that only forward."""
+
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from sensor_msgs.msg import Image, PointCloud2
+from std_msgs.msg import Header
+
+from benchmarks import Row
+from robocal_ros.files.camera_file import write_camera
+from robocal_ros.nodes.graph import LocalGraph
+from robocal_ros.nodes.messages import image_message
+from robocal_ros.overhead.warm_up import warm_up
+from robocal_ros.sim.overhead import FIELD, OverheadScene
+
+RATE, FRAMES = 73.0, 1500
+NODES = "segmenter", "pattern_localizer"
+
+
+class Camera:
+    """Publishes 2448x2048 Bayer frames of 22 moving robots, numbered in their stamps, and times the answers."""
+
+    def __init__(self, graph: LocalGraph) -> None:
+        self.graph, scene = graph, OverheadScene()
+        self.file = graph.folder / "camera.yaml"
+        write_camera(self.file, scene.camera)
+        self.images = [image_message(Header(frame_id="camera"), scene.shot(time).frame) for time in range(8)]
+        self.publisher = graph.node.create_publisher(Image, "image_raw", 2)
+        graph.node.create_subscription(PointCloud2, "detections", self._receive, 100)
+        self.sent: list[float] = []
+        self.answers: dict[int, tuple[float, int]] = {}
+
+    def _receive(self, message: PointCloud2) -> None:
+        number = message.header.stamp.sec
+        self.answers[number] = time.perf_counter() - self.sent[number], message.width
+
+    def send(self) -> None:
+        image = self.images[len(self.sent) % len(self.images)]
+        image.header.stamp.sec = len(self.sent)
+        self.sent.append(time.perf_counter())
+        self.publisher.publish(image)
+
+    def play(self, count: int) -> list[tuple[float, int]]:
+        """The latency and the number of detections of each frame that was answered."""
+        first, start = len(self.sent), time.perf_counter()
+        for index in range(count + 20):
+            if index < count:
+                self.send()
+            while (left := start + (index + 1) / RATE - time.perf_counter()) > 0:
+                self.graph.executor.spin_once(timeout_sec=left)
+        return [self.answers[number] for number in range(first, first + count) if number in self.answers]
+
+    def start_nodes(self) -> Iterator[float]:
+        for name, parameters in zip(NODES, ({}, {"camera_file": str(self.file), "field": FIELD}), strict=True):
+            start = time.perf_counter()
+            self.graph.start(name, **parameters)
+            yield time.perf_counter() - start
+
+    def connect(self) -> None:
+        self.graph.wait(lambda: len(self.play(30)) > 25, "answers")
+
+
+def _summary(answers: list[tuple[float, int]]) -> str:
+    median, high = 1e3 * np.percentile([latency for latency, _ in answers], [50, 99])
+    return f"{100 * len(answers) / FRAMES:.1f} % answered, median {median:.2f} ms, 99th percentile {high:.1f} ms"
+
+
+def measure() -> Iterator[Row]:
+    warm_up()
+    with LocalGraph() as graph:
+        camera = Camera(graph)
+        for name in ("first", "second"):
+            graph.run(name, [sys.executable, str(Path(__file__).with_name("forwarding.py")), name])
+        camera.connect()
+        forwarded = camera.play(FRAMES)
+        for name in ("first", "second"):
+            graph.stop(name)
+        for name, seconds in zip(NODES, camera.start_nodes(), strict=True):
+            yield Row(f"{name}, start with cached kernels", f"{seconds:.1f} s")
+        camera.connect()
+        complete = [answer for answer in camera.play(FRAMES) if answer[1] == 23]
+        yield Row(f"{FRAMES} frames at {RATE:g} Hz", _summary(complete), f"forwarding: {_summary(forwarded)}")
