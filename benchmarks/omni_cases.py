@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 
 import cv2
@@ -66,16 +65,18 @@ def rendered_cases(data: Path) -> Iterator[Case]:
         yield Case(name, cv2.imread(str(folder / name)), field, np.array(truth["pose"]), points[:, :2], points[:, 2:])
 
 
-def random_case(seed: int, to_line: float = math.inf) -> Case:
+def random_case(seed: int, as_advised: bool = False) -> Case:
     """A random mirror, venue, field and pose, with up to four other robots and a stated position up to 20 cm off.
 
-    The robot stands within `to_line` metres of a line.
+    `as_advised` stands the robot 0.7 to 1.5 m from a front corner of a penalty area, and otherwise it is anywhere.
     """
     rng = np.random.default_rng(seed)
     rig, field = MirrorRig.random(rng), read_field(rng.choice(["msl_12x8", "msl_18x12", "msl_22x14"]))
-    lines = np.vstack(field.polylines(0.1))
-    poses = (rng.uniform(-1, 1, 3) * [*(0.85 * np.array(field.corner)), math.pi] for _ in count())
-    pose = next(pose for pose in poses if np.hypot(*(lines - pose[:2]).T).min() < to_line)
+    pose = rng.uniform(-1, 1, 3) * [*(0.85 * np.array(field.corner)), math.pi]
+    if as_advised:
+        corner = np.sign(pose[:2]) * (field.length / 2 - field.penalty_area.depth, field.penalty_area.width / 2)
+        step = rng.uniform(0.7, 1.5) * np.exp(1j * rng.uniform(0, math.tau))
+        pose[:2] = corner + np.array([step.real, step.imag])
     others = pose[0] + 1j * pose[1] + rng.uniform(1.2, 7, 5) * np.exp(1j * rng.uniform(0, math.tau, 5))
     others = np.column_stack([others.real, others.imag])
     bgr = OmniScene(rig, field, Venue.random(rng)).render(pose, others[0], others[1 : rng.integers(1, 6)])

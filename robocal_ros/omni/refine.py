@@ -46,6 +46,8 @@ _CROWDED, _BIAS_RUN = 4.0, 30
 """Pixels within which another line's blur shifts a line point; and the points along a line that share such a bias."""
 _PER_IMBALANCE, _IF_CROWDED, _PER_WIDTH = 1.2, 0.6, 0.008
 """Pixels of bias: between unequal edges, beside another line, and in a wide line."""
+_EVEN, _IF_COVERED = 0.09, 0.8
+"""Beyond this imbalance a strut or the body may cover one edge of a line; the bias grows by these widths per unit."""
 _COARSE, _SHORT = 0.6, 20.0
 """Metres per unit, and units of stroke length, at which a point is doubted by a pixel: it may be part of the hall."""
 _OUTER, _LEAST_SLOPE = 60, 0.6
@@ -172,6 +174,7 @@ class Model:
         imbalance = (np.bincount(self.pieces, points[:, IMBALANCE]) / np.bincount(self.pieces))[self.pieces]
         biases = (
             _PER_IMBALANCE * imbalance,
+            _IF_COVERED * np.maximum(imbalance - _EVEN, 0) * points[:, WIDTH],
             _IF_CROWDED * crowded,
             _PER_WIDTH * points[:, WIDTH],
             (np.nan_to_num(per_pixel, nan=10.0) * self.unit / _COARSE) ** 2,

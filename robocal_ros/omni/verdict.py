@@ -29,7 +29,7 @@ _ANOTHER_FIELD = 30.0
 _MOST_DISPLACED = 0.45
 """Metres: 20 cm from placing the robot by hand, and as much again from a field that is not quite as its file says."""
 _MOST_TURNED = MAX_TURN + math.radians(3)
-_MOST_UNCERTAIN = {3: 0.06, 5: 0.09}
+_MOST_UNCERTAIN = {3: 0.065, 5: 0.09}
 """Metres, by the number of markings seen. The estimate allows for every bias at once and is about twice the true
 error; but among few markings a bias, or the wrong field, has nothing to contradict it."""
 _MOST_WRONG = 0.08

@@ -1,0 +1,82 @@
+"""How accurate the default omnidirectional calibration is, how often it succeeds, and what it refuses."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks import DATA, Row
+from benchmarks.omni_cases import ALTERATIONS, Case, random_case, real_cases, rendered_cases
+from robocal_ros.errors import RefusedError
+from robocal_ros.files.documents import read_field
+from robocal_ros.omni.locate import Locator
+from robocal_ros.omni.mapping import Mapping
+
+FIRST_SEED, TRIALS = 2000, 100
+"""The defaults were chosen on other seeds."""
+OWN_MAPPINGS = {"kassel": "8 to 14 cm", "hawking": "5 cm", "minho17": "15 cm"}
+
+
+def errors(cases: Iterable[Case]) -> np.ndarray:
+    """Centimetres; NaN where the calibration is refused."""
+    found = []
+    for seed, case in enumerate(cases):
+        try:
+            found.append(100 * case.error(case.calibrate(seed=seed).mapping))
+        except RefusedError:
+            found.append(math.nan)
+    return np.array(found)
+
+
+def summary(found: np.ndarray) -> str:
+    accepted = found[~np.isnan(found)]
+    spread = f", median {np.median(accepted):.1f} cm, worst {accepted.max():.1f} cm" if len(accepted) else ""
+    return f"{len(accepted)} of {len(found)} accepted{spread}"
+
+
+def measure() -> Iterator[Row]:
+    seeds = range(FIRST_SEED, FIRST_SEED + 2 * TRIALS)
+    yield Row("Random mirrors, venues and poses", summary(errors(map(random_case, seeds[:TRIALS]))))
+    advised = errors(random_case(seed, as_advised=True) for seed in seeds[TRIALS:])
+    yield Row("The same, near a corner of a penalty area", summary(advised))
+    if DATA.is_dir():
+        yield from external()
+    else:
+        yield Row("Real and independently rendered images", "not measured: the external data is absent")
+
+
+def external() -> Iterator[Row]:
+    real, rendered, rng = list(real_cases(DATA)), list(rendered_cases(DATA)), np.random.default_rng(0)
+    yield Row("Independent renderer, 0.5 to 6 m", summary(errors(rendered)))
+    yield Row("The same, robot misplaced by 20 cm", summary(errors(case.misplaced(rng) for case in rendered)))
+    for case, error in zip(real, errors(real), strict=True):
+        yield Row(
+            f"Junctions in {case.name}", f"{error:.1f} cm", f"the team's: {OWN_MAPPINGS[case.name.split('_')[0]]}"
+        )
+    for name, cases in (("real", real), ("rendered", rendered)):
+        altered = errors(alter(case) for alter in ALTERATIONS.values() for case in cases)
+        yield Row(f"{len(ALTERATIONS)} alterations of the {name} images", summary(altered))
+
+    centre, touchline = real[:2]
+    locator = Locator(centre.calibrate(), centre.field)
+    locator.hint(touchline.pose + np.array([0.5, 0.5, 0.3]))
+    found = locator.locate(locator.see(touchline.bgr)).pose
+    yield Row(
+        f"{touchline.name}, located with {centre.name}", f"{100 * math.dist(found[:2], touchline.pose[:2]):.1f} cm"
+    )
+    yield measured_distances(locator.mapping)
+
+    fields = [*map(read_field, ("msl_12x8", "msl_18x12", "msl_22x14")), *(case.field for case in real[1:])]
+    both = real + rendered[:3]
+    wrong = (replace(case, field=field) for case in both for field in fields if field.length != case.field.length)
+    yield Row("The wrong field", summary(errors(wrong)))
+    yield Row("A pose 1 to 3 m wrong", summary(errors(case.misplaced(rng, d) for case in both for d in (1, 2, 3))))
+
+
+def measured_distances(mapping: Mapping) -> Row:
+    table = np.genfromtxt(DATA / "omni/kassel_measured_distances.csv", delimiter=",", names=True)
+    ring = np.column_stack([wave(np.linspace(0, math.tau, 90, endpoint=False)) for wave in (np.cos, np.sin)])
+    found = [np.median(np.hypot(*mapping.to_ground(mapping.centre + r * ring).T)) for r in table["radius_px"]]
+    ours, theirs = (", ".join(f"{distance:.2f}" for distance in row) + " m" for row in (found, table["distance_m"]))
+    return Row("Distances at the radii that Kassel measured", ours, theirs)
