@@ -108,5 +108,6 @@ def as_printed(case: Case) -> Iterator[Row]:
         outcomes = [minimise(problem, paper.OPTIMISERS["paper"], 2500, seed) for seed, problem in enumerate(problems)]
         errors = np.array([case.error(paper.paper_mapping(outcome.solution, view, True)) for outcome in outcomes])
         best = int(np.argmin([outcome.score for outcome in outcomes]))
-        result = f"{np.sum(errors < GOOD)} of 20 within 10 cm; the fittest, {outcomes[best].score:.2f}, is {errors[best]:.2f} m wrong"
+        fittest = f"the fittest, {outcomes[best].score:.2f}, is {errors[best]:.2f} m wrong"
+        result = f"{np.sum(errors < GOOD)} of 20 within 10 cm; {fittest}"
         yield Row(f"Equation 6 {name}, on {case.name}", result)

@@ -20,7 +20,7 @@ from robocal_ros.omni.view import RADIUS_IN_UNITS, reduced
 
 _SCAN_SPACING = 6
 """Units between the rows and the columns that are scanned."""
-_MOST_POINTS, _FEWEST_POINTS = 300, 25
+_MOST_POINTS, _FEWEST_POINTS = 300, 40
 _RELEARN = 60
 """Frames for which the carpet's colour is kept."""
 _BEYOND_SUPPORT = 1.3

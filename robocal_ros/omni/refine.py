@@ -102,7 +102,7 @@ class Model:
         keys = ((self.owners * (strokes.max() + 1) + strokes) * 1024 + cells[:, 0]) * 1024 + cells[:, 1]
         self.pieces = np.unique(keys, return_inverse=True)[1]
         self.doubts: Floats = np.zeros(len(self.points))
-        self._near = float(start.profile[0])
+        self._near = max(float(start.profile[0]), 0.1)  # the search may have found nothing sensible
         size = np.maximum(np.interp(_BUMPS, PROFILE_RADII, start.profile), 0.2 * self._near)
         bumps = size[:, None] * np.exp(-0.5 * ((PROFILE_RADII - _BUMPS[:, None]) / 0.13) ** 2)
         tip = np.maximum(1 - PROFILE_RADII, 0) ** 2
@@ -177,7 +177,7 @@ class Model:
             _IF_COVERED * np.maximum(imbalance - _EVEN, 0) * points[:, WIDTH],
             _IF_CROWDED * crowded,
             _PER_WIDTH * points[:, WIDTH],
-            (np.nan_to_num(per_pixel, nan=10.0) * self.unit / _COARSE) ** 2,
+            (np.fmin(per_pixel, 10.0) * self.unit / _COARSE) ** 2,
             (_SHORT * self.unit / self._lengths) ** 2,
         )
         self.doubts = _BIAS_RUN * np.sum(np.square(biases), axis=0)

@@ -189,5 +189,6 @@ def test_the_launch_file_starts_everything(graph, tmp_path):
     set_pose(graph, START)
     reply = graph.call(Trigger, CALIBRATE, timeout=300)
     assert reply.success, reply.message
-    graph.wait(lambda: poses and truths, "a pose", 120)
-    assert abs(poses[0].pose.pose.position.x) == pytest.approx(START[0], abs=0.3)
+    graph.wait(lambda: poses and truths[-1].header.stamp.sec > poses[0].header.stamp.sec, "a pose", 120)
+    truth = next(table_from(message)[0] for message in truths if message.header.stamp == poses[0].header.stamp)
+    assert abs(poses[0].pose.pose.position.x) == pytest.approx(abs(truth["x"]), abs=0.05)
