@@ -10,6 +10,9 @@ if __name__ == "__main__":
         "first": (Image, "image_raw", "segments"),
         "second": (PointCloud2, "segments", "detections"),
     }[sys.argv[1]]
+    # Freeing one large block stops glibc from mapping fresh pages for every image, as it does in any node that has
+    # worked on one. Without it, this baseline would be slower than it need be.
+    bytearray(30_000_000)
     rclpy.init()
     node = rclpy.create_node(sys.argv[1])
     publisher = node.create_publisher(PointCloud2, target, 10)

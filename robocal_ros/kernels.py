@@ -40,7 +40,12 @@ def inlined(function: Function) -> Function:
     return _compile(function, _nrt=False, forceinline=True)
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def template(function: Function) -> Function:
+    """A loop that is copied into each caller before it is optimised, to vectorise for the caller's constants."""
+    return _compile(function, _nrt=False, inline="always")
+
+
+def _compile(function: Function, **options: object) -> Function:
     # Numba's cache notices edits to a kernel's own file only, yet it stores the kernels that this one calls as well.
     # The cache file is named after the function, so a digest of their sources in the name keeps an upgrade from
     # running stale code.

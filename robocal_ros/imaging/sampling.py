@@ -12,7 +12,7 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats, Ints
 from robocal_ros.imaging.frame import ENCODINGS, Frame
-from robocal_ros.kernels import float32, inlined, int32, kernel, leaf, unsigned, variable
+from robocal_ros.kernels import float32, inlined, int32, kernel, leaf, template, unsigned, variable
 
 _MOSAIC, _PIXELS, _YUV, _LITTLE_WORDS, _BIG_WORDS = range(5)
 """How a frame is stored. The first three have one byte a channel."""
@@ -97,31 +97,26 @@ def _level(value: float) -> float:
 
 
 @inlined
-def _colour(data: Bytes, storage: int, at: int, taps: tuple[int, ...]) -> Rgb:
-    a = _channel(data, storage, at + taps[0], at + taps[1], False)
-    b = _channel(data, storage, at + taps[2], at + taps[3], True)
-    c = _channel(data, storage, at + taps[4], at + taps[5], False)
-    return _from_yuv(a, b, c) if storage == _YUV else (a, b, c)
-
-
-@inlined
 def _inside(index: int, size: int, origin: float) -> int:
     """The nearest sample whose taps are all in the frame; a mosaic's reach one element back and two on."""
     return min(max(index, 1), size - 3) if origin else min(max(index, 0), size - 1)
 
 
 @inlined
-def _taps_at(taps: Ints, x: int, y: int) -> tuple[int, ...]:
-    row = (y & 1) * 2 + (x & 1)
-    return taps[row, 0], taps[row, 1], taps[row, 2], taps[row, 3], taps[row, 4], taps[row, 5]
+def _sample(raster: Raster, x: int, y: int) -> Rgb:
+    x, y = _inside(x, raster.width, raster.origin), _inside(y, raster.height, raster.origin)
+    data, storage, taps = raster.data, raster.storage, raster.taps
+    at, parity = y * raster.step + x * raster.pixel_bytes, 2 * (y & 1) + (x & 1)
+    a = _channel(data, storage, at + taps[parity, 0], at + taps[parity, 1], False)
+    b = _channel(data, storage, at + taps[parity, 2], at + taps[parity, 3], True)
+    c = _channel(data, storage, at + taps[parity, 4], at + taps[parity, 5], False)
+    return _from_yuv(a, b, c) if storage == _YUV else (a, b, c)
 
 
 @inlined
 def sample_at(raster: Raster, u: float, v: float) -> Rgb:
     """The sample nearest to pixel (u, v)."""
-    x = _inside(int(u + 0.5 - raster.origin), raster.width, raster.origin)
-    y = _inside(int(v + 0.5 - raster.origin), raster.height, raster.origin)
-    return _colour(raster.data, raster.storage, y * raster.step + x * raster.pixel_bytes, _taps_at(raster.taps, x, y))
+    return _sample(raster, int(u + 0.5 - raster.origin), int(v + 0.5 - raster.origin))
 
 
 @kernel
@@ -135,98 +130,89 @@ def sample_points(raster: Raster, pixels: Complexes) -> Floats:
 
 @leaf
 def sample_patch(raster: Raster, x0: int, y0: int, stride: int, size: int, out: Floats) -> None:
-    """Fill `size` rows and columns of `out`, (3, PATCH, PATCH), with every `stride`-th sample from (x0, y0) on.
+    """Fill `size` rows and columns of `out`, (PATCH, 3, PATCH), with every `stride`-th sample from (x0, y0) on.
 
     Beyond the frame, its edge is repeated.
     """
     storage = raster.storage
-    pitch = stride * raster.pixel_bytes if x0 > 0 and x0 + PATCH * stride < raster.width - 2 else 0
-    if storage == _MOSAIC and pitch == 1:
-        _fill_patch(raster, _MOSAIC, 1, x0, y0, stride, size, out)
-    elif storage == _MOSAIC and pitch == 2:
-        _fill_patch(raster, _MOSAIC, 2, x0, y0, stride, size, out)
-    elif storage == _PIXELS and pitch == 3:
-        _fill_patch(raster, _PIXELS, 3, x0, y0, stride, size, out)
-    elif storage == _YUV and pitch == 2:
-        _fill_patch(raster, _YUV, 2, x0, y0, stride, size, out)
-    else:
-        for row, column in np.ndindex(size, size):
-            colour = sample_at(raster, x0 + column * stride + raster.origin, y0 + row * stride + raster.origin)
-            out[0, row, column], out[1, row, column], out[2, row, column] = colour
-
-
-@inlined
-def _fill_patch(
-    raster: Raster, storage: int, pitch: int, x0: int, y0: int, stride: int, rows: int, out: Floats
-) -> None:
-    """With constants for `storage` and `pitch`, it is quicker to work out both phases for whole rows and pick one."""
-    data, taps = raster.data, raster.taps
-    for row in range(rows):
+    pitch = stride * raster.pixel_bytes if x0 > 0 and x0 + (PATCH + 1) * stride < raster.width - 2 else 0
+    for row in range(size):
         y = _inside(y0 + row * stride, raster.height, raster.origin)
-        at, even, odd = (
-            y * raster.step + x0 * raster.pixel_bytes,
-            2 * (y & 1) + (x0 & 1),
-            2 * (y & 1) + (x0 + stride & 1),
-        )
-        for channel in range(3):
-            a, b = at + taps[even, 2 * channel], at + taps[even, 2 * channel + 1]
-            c, d = at + taps[odd, 2 * channel], at + taps[odd, 2 * channel + 1]
-            for i in range(PATCH):
-                first = _channel(data, storage, a + i * pitch, b + i * pitch, channel == 1)
-                second = _channel(data, storage, c + i * pitch, d + i * pitch, channel == 1)
-                out[channel, row, i] = second if i & 1 and storage != _PIXELS else first
-        for i in range(PATCH if storage == _YUV else 0):
-            out[0, row, i], out[1, row, i], out[2, row, i] = _from_yuv(out[0, row, i], out[1, row, i], out[2, row, i])
+        if storage == _MOSAIC and pitch == 1:
+            _fill(raster, _MOSAIC, 1, True, x0, y, 0, PATCH, out[row])
+        elif storage == _MOSAIC and pitch == 2:
+            _fill(raster, _MOSAIC, 2, False, x0, y, 0, PATCH, out[row])
+        elif storage == _YUV and pitch == 2:
+            _fill(raster, _YUV, 2, True, x0, y, 0, size, out[row])
+        elif storage == _PIXELS and pitch:
+            _fill(raster, _PIXELS, pitch, False, x0, y, 0, size, out[row])
+        else:
+            _fill_singly(raster, x0, y, stride, 0, size, out[row])
 
 
 @leaf
 def sample_row(raster: Raster, x0: int, y: int, stride: int, out: Floats) -> None:
     """Fill `out`, (3, n), with every `stride`-th sample of row `y` from `x0` on. All of them are in the frame."""
-    data, storage, count, y = raster.data, raster.storage, out.shape[1], _inside(y, raster.height, raster.origin)
+    storage, pitch, y = raster.storage, stride * raster.pixel_bytes, _inside(y, raster.height, raster.origin)
     first = int(x0 < _inside(x0, raster.width, raster.origin))
-    end = min((_inside(raster.width, raster.width, raster.origin) - x0) // stride + 1, count)
-    phases = 1 if storage == _PIXELS else 1 + stride % 2
-    pitch = phases * stride * raster.pixel_bytes
-    for start in range(first, first + phases):
-        taps = _taps_at(raster.taps, x0 + start * stride, y)
-        span = y * raster.step + (x0 + start * stride) * raster.pixel_bytes, start, (end - start + phases - 1) // phases
-        # Given a constant pitch, LLVM loads whole vectors and shuffles them, which is four times as fast.
-        if storage == _MOSAIC and stride == 2:
-            _fill_row(data, _MOSAIC, taps, span, 2, 1, out)
-        elif storage == _MOSAIC and stride == 4:
-            _fill_row(data, _MOSAIC, taps, span, 4, 1, out)
-        elif storage == _MOSAIC and stride == 6:
-            _fill_row(data, _MOSAIC, taps, span, 6, 1, out)
-        elif storage == _MOSAIC and stride == 3:
-            _fill_row(data, _MOSAIC, taps, span, 6, 2, out)
-        elif storage == _MOSAIC:
-            _fill_row(data, _MOSAIC, taps, span, pitch, phases, out)
-        elif storage == _PIXELS:
-            _fill_row(data, _PIXELS, taps, span, pitch, 1, out)
-        elif storage == _YUV and stride == 4:
-            _fill_row(data, _YUV, taps, span, 8, 1, out)
-        elif storage == _YUV:
-            _fill_row(data, _YUV, taps, span, pitch, phases, out)
-        elif storage == _LITTLE_WORDS and pitch == 8 and phases == 1:
-            _fill_row(data, _LITTLE_WORDS, taps, span, 8, 1, out)
-        else:
-            _fill_row(data, storage, taps, span, pitch, phases, out)
-    for begin, stop in ((0, first), (end, count)):
-        for column in range(begin, stop):
-            out[0, column], out[1, column], out[2, column] = sample_at(
-                raster, x0 + column * stride + raster.origin, y + raster.origin
-            )
+    end = min((_inside(raster.width, raster.width, raster.origin) - x0) // stride + 1, out.shape[1])
+    if storage == _MOSAIC and pitch == 1:
+        _fill(raster, _MOSAIC, 1, True, x0, y, first, end, out)
+    elif storage == _MOSAIC and pitch == 2:
+        _fill(raster, _MOSAIC, 2, False, x0, y, first, end, out)
+    elif storage == _MOSAIC and pitch == 3:
+        _fill(raster, _MOSAIC, 3, True, x0, y, first, end, out)
+    elif storage == _MOSAIC and pitch == 4:
+        _fill(raster, _MOSAIC, 4, False, x0, y, first, end, out)
+    elif storage == _MOSAIC and pitch == 6:
+        _fill(raster, _MOSAIC, 6, False, x0, y, first, end, out)
+    elif storage == _MOSAIC and stride % 2 == 0:
+        _fill(raster, _MOSAIC, pitch, False, x0, y, first, end, out)
+    elif storage == _PIXELS:
+        _fill(raster, _PIXELS, pitch, False, x0, y, first, end, out)
+    elif storage == _YUV and pitch == 4:
+        _fill(raster, _YUV, 4, False, x0, y, first, end, out)
+    elif storage == _YUV and pitch == 6:
+        _fill(raster, _YUV, 6, True, x0, y, first, end, out)
+    elif storage == _YUV and pitch == 8:
+        _fill(raster, _YUV, 8, False, x0, y, first, end, out)
+    elif storage == _LITTLE_WORDS and stride == 3 and pitch == 6:
+        _fill(raster, _LITTLE_WORDS, 6, True, x0, y, first, end, out)
+    elif storage == _LITTLE_WORDS and stride == 4 and pitch == 8:
+        _fill(raster, _LITTLE_WORDS, 8, False, x0, y, first, end, out)
+    else:
+        end = first
+    _fill_singly(raster, x0, y, stride, 0, first, out)
+    _fill_singly(raster, x0, y, stride, end, out.shape[1], out)
 
 
-@inlined
-def _fill_row(
-    data: Bytes, storage: int, taps: tuple[int, ...], span: tuple[int, int, int], pitch: int, skip: int, out: Floats
+@template
+def _fill(
+    raster: Raster, storage: int, pitch: int, alternates: bool, x0: int, y: int, first: int, end: int, out: Floats
 ) -> None:
-    """`span` is the first byte, its column, and the number of samples, `pitch` bytes and `skip` columns apart."""
-    at, start, count = span
-    for i in range(count):
-        column = unsigned(start + i * skip)
-        out[0, column], out[1, column], out[2, column] = _colour(data, storage, at + i * pitch, taps)
+    """Columns `first` to `end` of `out` from samples `pitch` bytes apart, whose parity `alternates` or does not.
+
+    Callers pass constants for the common cases. LLVM then loads whole vectors and shuffles them, which is four to
+    eight times as fast as single samples, even when it works out both parities and picks one.
+    """
+    data, taps, at = raster.data, raster.taps, y * raster.step + x0 * raster.pixel_bytes
+    even = 2 * (y & 1) + (x0 & 1)
+    for channel in range(3):
+        a, b = at + taps[even, 2 * channel], at + taps[even, 2 * channel + 1]
+        c, d = at + taps[even ^ 1, 2 * channel], at + taps[even ^ 1, 2 * channel + 1]
+        for i in range(first, end):
+            value = _channel(data, storage, a + i * pitch, b + i * pitch, channel == 1)
+            other = _channel(data, storage, c + i * pitch, d + i * pitch, channel == 1) if alternates else value
+            out[channel, unsigned(i)] = other if i & 1 else value
+    for i in range(first, end if storage == _YUV else 0):
+        j = unsigned(i)
+        out[0, j], out[1, j], out[2, j] = _from_yuv(out[0, j], out[1, j], out[2, j])
+
+
+@leaf
+def _fill_singly(raster: Raster, x0: int, y: int, stride: int, first: int, end: int, out: Floats) -> None:
+    for i in range(first, end):
+        out[0, i], out[1, i], out[2, i] = _sample(raster, x0 + i * stride, y)
 
 
 @kernel

@@ -46,7 +46,7 @@ class Spot(NamedTuple):
 @kernel
 def new_patch() -> Floats:
     """Working memory for `measure_spot`."""
-    return np.zeros((3, PATCH, PATCH), np.float32)
+    return np.zeros((PATCH, 3, PATCH), np.float32)
 
 
 @leaf
@@ -93,7 +93,7 @@ def _core(patch: Floats, size: int, at: complex, radius: float) -> tuple[Rgb, fl
     for y in _span(at.imag, radius, size):
         for x in _span(at.real, radius, size):
             weight = max(radius**2 - (x - at.real) ** 2 - (y - at.imag) ** 2, 0.0)
-            r, g, b = patch[0, y, x], patch[1, y, x], patch[2, y, x]
+            r, g, b = patch[y, 0, x], patch[y, 1, x], patch[y, 2, x]
             total, red, green, blue = total + weight, red + weight * r, green + weight * g, blue + weight * b
             squares += weight * (r * r + g * g + b * b)
     red, green, blue = red / total, green / total, blue / total
@@ -110,7 +110,7 @@ def _tint(patch: Floats, size: int, at: complex, window: float, ground: Rgb, col
     red, green, blue = 0.0, 0.0, 0.0
     for y in _span(at.imag, window, size):
         for x in _span(at.real, math.sqrt(abs(window**2 - (y - at.imag) ** 2)), size):
-            r, g, b = patch[0, y, x] - ground[0], patch[1, y, x] - ground[1], patch[2, y, x] - ground[2]
+            r, g, b = patch[y, 0, x] - ground[0], patch[y, 1, x] - ground[1], patch[y, 2, x] - ground[2]
             # Only the sum must be unclipped: one channel's bright fringe on this side balances another's on that.
             share = (r + g + b) / (core[0] + core[1] + core[2] + 1e-3)
             weight = max((share - 0.15) * (0.85 - share), 0.0)
@@ -140,7 +140,7 @@ def _moments(
         dy = f(y - at.imag)
         for x in range(PATCH):
             dx = f(int32(x)) - u
-            r, g, b = (patch[0, y, x] - red) * unit, (patch[1, y, x] - green) * unit, (patch[2, y, x] - blue) * unit
+            r, g, b = (patch[y, 0, x] - red) * unit, (patch[y, 1, x] - green) * unit, (patch[y, 2, x] - blue) * unit
             r, g, b = _without(r, g, b, blind)
             along = r * to_red + g * to_green + b * to_blue
             off = math.sqrt(abs(r * r + g * g + b * b - along * along))

@@ -154,13 +154,13 @@ def _colour_misfit(spot: Spot, ground: Rgb, amplify: Rgb, model: BallModel) -> f
 @leaf
 def _has_body(raster: Raster, at: complex, radius: float, amplify: Rgb, model: BallModel) -> bool:
     """Whether something reddish extends from `at` in two directions at right angles, as a line's fringe does not."""
-    reddish = 0
+    reddish, steepness = 0, 1 / math.tan(model.half_range + _HUE_MARGINS[1])
     for i in range(8):
         beside = at + _RING[2 * i] * (_BODY * radius)
         colour = sample_at(raster, beside.real, beside.imag)
         hue = _hue(colour, amplify, model)
         bleached = colour[0] > CLIPPED and hue.real > 0.1
-        reddish |= (bleached or hue.real > 0.7 * max(model.min_saturation, abs(hue.imag))) << i
+        reddish |= (bleached or hue.real > max(0.7 * model.min_saturation, steepness * abs(hue.imag))) << i
     return reddish & (reddish >> 2 | reddish << 6) != 0
 
 
