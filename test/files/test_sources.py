@@ -1,0 +1,68 @@
+import cv2
+import numpy as np
+import pytest
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from robocal_ros.errors import FileError
+from robocal_ros.files.pictures import write_picture
+from robocal_ros.files.sources import read_frames
+
+
+def picture(level):
+    return np.full((32, 48, 3), level, np.uint8)
+
+
+def levels(source, **options):
+    return [round(frame.pixels.mean() / 50) for _, frame in read_frames(source, **options)]
+
+
+def write_bag(path, storage):
+    store = get_typestore(Stores.ROS2_JAZZY)
+    header = store.types["std_msgs/msg/Header"](store.types["builtin_interfaces/msg/Time"](0, 0), "camera")
+    raw, packed = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+    with Writer(path, version=9, storage_plugin=storage) as bag:
+        raws, packeds = (
+            bag.add_connection("/raw", raw, typestore=store),
+            bag.add_connection("/packed", packed, typestore=store),
+        )
+        for n in (1, 2):
+            image = store.types[raw](header, 32, 48, "bgr8", 0, 144, picture(50 * n).ravel())
+            bag.write(raws, n, store.serialize_cdr(image, raw))
+            image = store.types[packed](header, "jpeg", cv2.imencode(".jpg", picture(100 + 50 * n))[1].ravel())
+            bag.write(packeds, n, store.serialize_cdr(image, packed))
+
+
+def test_a_folder_plays_in_natural_order_without_its_litter(tmp_path):
+    folder = tmp_path / "día 1"
+    for name, level in (("left10.PNG", 150), ("left2.jpg", 100), ("Left1.png", 50)):
+        write_picture(folder / name, picture(level))
+    (folder / "._left2.jpg").write_text("finder")
+    (folder / "notes.txt").write_text("notes")
+    assert levels(folder) == [1, 2, 3]
+
+
+def test_a_video_plays_to_its_end(tmp_path):
+    video = cv2.VideoWriter(str(tmp_path / "v.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 10, (48, 32))
+    for level in (50, 100, 150):
+        video.write(picture(level))
+    video.release()
+    assert levels(tmp_path / "v.avi") == [1, 2, 3]
+
+
+@pytest.mark.parametrize("storage", StoragePlugin)
+def test_a_bag_plays_the_chosen_topic_and_never_guesses(tmp_path, storage):
+    write_bag(tmp_path / "bag", storage)
+    assert levels(tmp_path / "bag", topic="raw") == [1, 2]
+    assert levels(next((tmp_path / "bag").glob("bag*")), topic="/packed") == [3, 4]
+    with pytest.raises(FileError, match="/packed, /raw"):
+        levels(tmp_path / "bag")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("a.png", "cannot be decoded"), ("a.mp4", "no frames found"), ("a.mcap", "cannot read the bag")]
+)
+def test_a_damaged_source_is_named(tmp_path, name, cause):
+    (tmp_path / name).write_text("damaged")
+    with pytest.raises(FileError, match=f"{name}: .*{cause}"):
+        levels(tmp_path / name)
