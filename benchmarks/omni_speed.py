@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def measure() -> Iterator[Row]:
     warm_up()
     scene = OmniScene()
     case = Case("simulated", scene.render(POSE), scene.field, POSE, *scene.rig.ground_truth())
-    calibration, seeds = case.calibrate(), cycle(range(15))
+    calibration = case.calibrate()
     yield Row("Calibration from nothing", milliseconds(case.calibrate, 7))
     yield Row("Calibration from a previous one", milliseconds(lambda: case.calibrate(calibration), 7))
 
@@ -51,8 +52,9 @@ def measure() -> Iterator[Row]:
     yield Row(
         "Paper's method: line points and 1,000 evaluations", milliseconds(paper_search, 7), "the paper: 10 to 20 s"
     )
-    checked = milliseconds(lambda: case.calibrate(calibration, method="paper", seed=next(seeds)), 15)
-    yield Row("Paper's method from a previous calibration, with checks and reruns", checked)
+    times = [median_seconds(partial(case.calibrate, calibration, method="paper", seed=seed), 1) for seed in range(15)]
+    result = f"{1e3 * min(times):.0f} ms in one run; median {1e3 * np.median(times):.0f} ms with reruns"
+    yield Row("Paper's method with its checks, from a previous calibration", result)
 
     drive = [scene.render(POSE + step * np.array([-0.05, 0.03, 0.04]), np.array([2.0, 0.0])) for step in range(30)]
     frames, locator = cycle(drive + drive[::-1]), Locator(calibration, case.field)

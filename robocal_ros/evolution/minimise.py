@@ -86,16 +86,18 @@ def minimise(problem: Problem, optimiser: Optimiser, evaluations: float, seed: i
     """Breed until `evaluations` are spent; the last generation is finished. The same seed gives the same outcome."""
     run = Run(problem, evaluations, np.random.default_rng(seed), problem.objective)
     population = optimiser.first(run)
-    outcome = Outcome(run.solutions(population.genes[0]), np.inf)
+    best = population.genes[:1]
+    outcome = Outcome(run.solutions(best[0]), np.inf)
     while True:
         # A lazy score may be luck, so each generation's best is scored in full before it is believed.
         champion = population.genes[[population.scores.argmin()]]
         score = float(run.score(champion)[0] if problem.least_share < 1 else population.scores.min())
         if score < outcome.score:
-            outcome.solution, outcome.score = run.solutions(champion[0]), score
+            best, outcome.solution, outcome.score = champion, run.solutions(champion[0]), score
         outcome.history.append((run.spent, outcome.score))
         if problem.late and run.objective is not problem.late[1] and run.spent >= problem.late[0] * evaluations:
-            run.objective, outcome.score = problem.late[1], np.inf  # old and new scores cannot be compared
+            run.objective = problem.late[1]
+            outcome.score = float(run.score(best)[0])  # old and new scores cannot be compared
         elif run.spent >= evaluations:
             return outcome
         population = optimiser.next(population, run)

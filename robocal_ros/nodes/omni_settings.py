@@ -15,8 +15,6 @@ class _Shared(Schema):
     calibration_file: str = pydantic.Field(
         "~/.ros/omni_calibration.yaml", min_length=1, description="Where the calibration is kept."
     )
-    field_frame: str = pydantic.Field("map", description="The frame at the centre spot.")
-    robot_frame: str = pydantic.Field("base_link", description="The frame on the floor below the mirror.")
 
     @property
     def path(self) -> Path:
@@ -29,6 +27,8 @@ class CalibratorParameters(_Shared, CalibrationSettings):
 
 
 class LocalizerParameters(_Shared, LocatorSettings):
+    field_frame: str = pydantic.Field("map", description="The frame at the centre spot.")
+    robot_frame: str = pydantic.Field("base_link", description="The frame on the floor below the mirror.")
     near: Pose = pydantic.Field((), description="Roughly where the robot is: [x, y, yaw]. 'initialpose' sets it too.")
 
 
