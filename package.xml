@@ -29,6 +29,7 @@
 
   <!-- The reference that decoded and published images are compared against. -->
   <test_depend>cv_bridge</test_depend>
+  <test_depend>python3-matplotlib</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>ros2param</test_depend>
   <test_depend>ros2service</test_depend>

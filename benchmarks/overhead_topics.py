@@ -11,6 +11,8 @@ from std_msgs.msg import Header
 
 from benchmarks import Row
 from robocal_ros.files.camera_file import write_camera
+from robocal_ros.imaging.decode import from_message
+from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.graph import LocalGraph
 from robocal_ros.nodes.messages import image_message
 from robocal_ros.overhead.warm_up import warm_up
@@ -63,6 +65,10 @@ class Camera:
         self.graph.wait(lambda: len(self.play(30)) > 25, "answers")
 
 
+def _dimmed(frame: Frame) -> Frame:
+    return Frame.from_array((0.4 * frame.pixels).astype(np.uint8), frame.encoding)
+
+
 def _summary(answers: list[tuple[float, int]]) -> str:
     median, high = 1e3 * np.percentile([latency for latency, _ in answers], [50, 99])
     return f"{100 * len(answers) / FRAMES:.1f} % answered, median {median:.2f} ms, 99th percentile {high:.1f} ms"
@@ -82,4 +88,8 @@ def measure() -> Iterator[Row]:
             yield Row(f"{name}, start with cached kernels", f"{seconds:.1f} s")
         camera.connect()
         complete = [answer for answer in camera.play(FRAMES) if answer[1] == 23]
+        bright, dark = camera.images, [image_message(i.header, _dimmed(from_message(i))) for i in camera.images]
+        camera.images = 20 * bright + 20 * dark
+        changing = [answer for answer in camera.play(FRAMES) if answer[1] == 23]
+        yield Row("the light switching between full and 40 % every 2.2 s", _summary(changing))
         yield Row(f"{FRAMES} frames at {RATE:g} Hz", _summary(complete), f"forwarding: {_summary(forwarded)}")

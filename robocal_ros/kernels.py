@@ -2,10 +2,11 @@
 
 import hashlib
 import inspect
+import re
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar
 
 import numba
@@ -46,19 +47,16 @@ def template(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: object) -> Function:
-    # Numba's cache notices edits to a kernel's own file only, yet it stores the kernels that this one calls as well.
+    # Numba's cache notices edits to a kernel's own file only, yet it stores the constants and kernels that this one uses too.
     # The cache file is named after the function, so a digest of their sources in the name keeps an upgrade from
     # running stale code.
-    function.__qualname__ += "_" + _imports_digest(inspect.getmodule(function))
+    function.__qualname__ += "_" + _source_digest(function.__module__)
     return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH, **options)(function)
 
 
 @cache
-def _imports_digest(module: ModuleType) -> str:
-    """A digest of this package's modules from which `module` takes functions or classes, directly or not."""
-    imported = {inspect.getmodule(value) for value in vars(module).values() if callable(value)}
-    digest = hashlib.sha256()
-    for other in sorted(filter(None, imported - {module}), key=lambda found: found.__name__):
-        if other.__name__.startswith(f"{__package__}."):
-            digest.update(Path(inspect.getfile(other)).read_bytes() + _imports_digest(other).encode())
-    return digest.hexdigest()[:8]
+def _source_digest(module: str) -> str:
+    """A digest of a module's source and of all that it imports from this package, directly or not."""
+    source = Path(inspect.getfile(sys.modules[module])).read_bytes()
+    imported = re.findall(rb"^from (robocal_ros[\w.]*) import", source, re.MULTILINE)
+    return hashlib.sha256(source + "".join(_source_digest(name.decode()) for name in imported).encode()).hexdigest()[:8]

@@ -33,7 +33,9 @@ def read_document(path: Path, schema: type[AnySchema]) -> AnySchema:
             values = yaml.load(content, _Loader)
         except yaml.YAMLError as error:
             reason = re.sub(r'\s+(in "<byte string>",\s+)?', " ", str(error))
-            raise FileError(f"not valid YAML: {reason}") from None
+            mark = getattr(error, "problem_mark", None)
+            shown = content.decode(errors="replace").splitlines()[mark.line :][:1] if mark else []
+            raise FileError(f"not valid YAML: {reason}" + "".join(f": {line!a:.80}" for line in shown)) from None
         if not isinstance(values, dict):
             raise FileError("expected YAML with lines of 'key: value'; is it the right file?")
         return validate(schema, values)

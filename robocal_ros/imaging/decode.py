@@ -43,8 +43,11 @@ def from_opencv(pixels: NDArray[Any], bayer: BayerPattern | None = None) -> Fram
 
 def decompress(buffer: Any, bayer: BayerPattern | None = None) -> Frame:
     """Decode the bytes of a JPEG, PNG or other picture file."""
+    data = np.frombuffer(buffer, np.uint8)
+    if data[:4].tobytes() == b"\x89PNG" and b"IEND" not in data[-4096:].tobytes():  # libpng would print its own line
+        raise ImageError("the PNG picture is cut short; copy or record it again")
     try:
-        pixels = cv2.imdecode(np.frombuffer(buffer, np.uint8), cv2.IMREAD_UNCHANGED)
+        pixels = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
     except cv2.error:
         pixels = None
     if pixels is None:

@@ -38,6 +38,7 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
         self._segmenter = Segmenter()
         self.settings = SegmenterNodeSettings()
         self.start(SegmenterNodeSettings)
+        self.get_logger().info("loading kernels; the first start after an install compiles them, for under a minute")
         warm_up_segmenter(self.settings.pattern)
         self.create_service(Trigger, "~/save", self._save)
         self.create_service(Trigger, "~/relearn", self._relearn)

@@ -23,10 +23,12 @@ from robocal_ros.overhead.venue import Venue
 MAX_BALLS = 64
 
 _ORANGE, _PINK, _YELLOW = int(Colour.ORANGE), int(Colour.PINK), int(Colour.YELLOW)
-_HUE_MARGINS = math.radians(13), math.radians(12)
+_HUE_MARGINS = math.radians(12), math.radians(10)
 """Kept clear of pink and of yellow, whose papers vary by about half of this across an image."""
 _MAX_HUE = math.radians(80)
 """From pink; some yellow papers look greenish, which does not make the others balls."""
+_CLIPPED_GREEN = 225.0
+"""Camera level. Yellow paper whose red is clipped has more green than this."""
 _MIN_SATURATION = 0.45
 """Over that of pink. Skin and bare wood have less."""
 _MIN_REDDENING = 0.12
@@ -90,51 +92,67 @@ def ball_model(venue: Venue, pattern: Pattern) -> BallModel:
 def find_balls(raster: Raster, coarse: Table, plates: Plates, model: BallModel, gain: Floats, level: Floats) -> Table:
     """The balls among the coarse segments, measured at full resolution."""
     balls, patch = np.zeros(MAX_BALLS, SEGMENT), new_patch()
-    white = 1 / level / np.sqrt((1 / level**2).sum())
-    least, typical, greatest = (
-        model.scales[0] * BALL_RADIUS,
-        model.scales[1] * BALL_RADIUS,
-        model.scales[2] * BALL_RADIUS,
-    )
     found, budget, robots = variable(0), _BUDGET, len(plates.origins)
-    for i in range(len(coarse)):
-        at, radius, colour = complex(coarse[i]["u"], coarse[i]["v"]), typical, coarse[i]["color"]
-        if not typical:  # no robot has shown the scale yet
-            least = greatest = radius = max(math.sqrt(coarse[i]["area"] / math.pi), 3.0)
-        if colour not in (_ORANGE, _PINK, _YELLOW) or coarse[i]["area"] > 3 * _AREA_RANGE[1] * math.pi * greatest**2:
-            continue
-        local = gain_at(gain, at)
-        amplify = level[0] * local, level[1] * local, level[2] * local
-        if is_on_robot(plates, robots, at, model.covered) or not _has_body(raster, at, radius, amplify, model):
-            continue
-        ground, on_carpet = _surroundings(raster, at, radius, amplify, model.carpet)
-        if on_carpet < model.min_carpet:
-            continue
-        # Brightness helps with a pale ball in the open; one that touches a line is set off by its hue alone.
-        for ignored, least_area in (((0.0, 0.0, 0.0), _AREA_RANGE[0]), ((white[0], white[1], white[2]), _MIN_HUE_AREA)):
-            spot = measure_spot(raster, at, radius, _WINDOW * radius, ground, ignored, patch)
-            misfit = max(
-                _colour_misfit(spot, ground, amplify, model) if spot.area else 1.0,
-                model.min_reddening / max((spot.colour[0] - ground[0]) * level[0] * min(local, _MAX_GAIN), 1e-9),
-                (spot.elongation - 1) / (_MAX_ELONGATION - 1),
-                spot.leak / _MAX_LEAK,
-                least_area * math.pi * least**2 / (spot.area + 1e-9),
-                spot.area / (_AREA_RANGE[1] * math.pi * greatest**2),
-            )
-            if misfit < 1 or spot.leak < _MAX_LEAK / 4:
-                break
-        for j in range(found):
-            misfit += norm(complex(balls[j]["u"], balls[j]["v"]) - spot.at) < radius**2
-        in_view = radius / 2 < min(
-            spot.at.real, spot.at.imag, raster.width - spot.at.real, raster.height - spot.at.imag
-        )
-        if misfit < 1 and in_view and not is_on_robot(plates, robots, spot.at, model.covered):
-            set_segment(balls, found, spot.at, spot.area, variable(_ORANGE), 1 - misfit**2 / 2)
-            found += 1
-        budget -= 1
-        if found == MAX_BALLS or not budget:
-            break
+    for wanted in (_ORANGE, _PINK, _YELLOW):  # the table may put a ball in a class next to its own
+        for i in range(len(coarse)):
+            if coarse[i]["color"] != wanted or found == MAX_BALLS or not budget:
+                continue
+            at, area = complex(coarse[i]["u"], coarse[i]["v"]), coarse[i]["area"]
+            radii = model.scales[0] * BALL_RADIUS, model.scales[1] * BALL_RADIUS, model.scales[2] * BALL_RADIUS
+            radius = radii[1] or max(math.sqrt(area / math.pi), 3.0)
+            radii = radii if radii[1] else (radius, radius, radius)  # no robot has shown the scale yet
+            if area > 3 * _AREA_RANGE[1] * math.pi * radii[2] ** 2 or is_on_robot(plates, robots, at, model.covered):
+                continue
+            local = gain_at(gain, at)
+            amplify = level[0] * local, level[1] * local, level[2] * local
+            if not _has_body(raster, at, radius, amplify, model):
+                continue
+            ground, on_carpet = _surroundings(raster, at, radius, amplify, model.carpet)
+            if on_carpet < model.min_carpet:
+                continue
+            budget -= 1
+            spot, misfit = _measure(raster, at, radii, ground, amplify, min(_MAX_GAIN / local, 1.0), model, patch)
+            for j in range(found):
+                misfit += norm(complex(balls[j]["u"], balls[j]["v"]) - spot.at) < radius**2
+            margin = min(spot.at.real, spot.at.imag, raster.width - spot.at.real, raster.height - spot.at.imag)
+            if misfit < 1 and margin > radius / 2 and not is_on_robot(plates, robots, spot.at, model.covered):
+                set_segment(balls, found, spot.at, spot.area, variable(_ORANGE), 1 - misfit**2 / 2)
+                found += 1
     return balls[:found]
+
+
+@leaf
+def _measure(
+    raster: Raster, at: complex, radii: Rgb, ground: Rgb, amplify: Rgb, trust: float, model: BallModel, patch: Floats
+) -> tuple[Spot, float]:
+    """The spot at `at` and its misfit, below 1 for a ball. `radii` are a ball's least, typical and greatest.
+
+    Brightness helps with a pale ball in the open. One that touches a line is set off by its hue alone, at second look.
+    """
+    length = math.sqrt(amplify[0] ** -2 + amplify[1] ** -2 + amplify[2] ** -2)
+    white = 1 / (amplify[0] * length), 1 / (amplify[1] * length), 1 / (amplify[2] * length)
+    for ignored, least_area in (((0.0, 0.0, 0.0), _AREA_RANGE[0]), (white, _MIN_HUE_AREA)):
+        spot = measure_spot(raster, at, radii[1], _WINDOW * radii[1], ground, ignored, patch)
+        core = _hue(spot.colour, amplify, model)
+        edge = _hue((ground[0] + spot.tint[0], ground[1] + spot.tint[1], ground[2] + spot.tint[2]), amplify, model)
+        turn = min(abs(cmath.phase(core)), abs(cmath.phase(edge)))
+        if core.imag > 0 and spot.colour[1] < _CLIPPED_GREEN and spot.colour[0] > CLIPPED:
+            turn /= 2  # with its red cut off, a ball looks more yellow than it is
+        flaws = (
+            turn / model.half_range,
+            model.min_saturation / (max(abs(core), abs(edge)) + 1e-9),
+            model.min_reddening / max((spot.colour[0] - ground[0]) * amplify[0] * trust, 1e-9),
+            (spot.elongation - 1) / (_MAX_ELONGATION - 1),
+            spot.leak / _MAX_LEAK,
+            least_area * math.pi * radii[0] ** 2 / (spot.area + 1e-9),
+            spot.area / (_AREA_RANGE[1] * math.pi * radii[2] ** 2),
+        )
+        misfit = 0.0
+        for flaw in flaws:  # the worst counts most, but several that are near their limits add up
+            misfit += flaw**4
+        if misfit < 1 or spot.leak < _MAX_LEAK / 4:
+            break
+    return spot, misfit**0.25
 
 
 @inlined
@@ -142,13 +160,6 @@ def _hue(colour: Rgb, amplify: Rgb, model: BallModel) -> complex:
     """The chroma, turned so that the middle of the ball's range has argument 0."""
     red, green = max(colour[0] * amplify[0] - model.black[0], 0.0), max(colour[1] * amplify[1] - model.black[1], 0.0)
     return chroma(red, green, max(colour[2] * amplify[2] - model.black[2], 0.0)) * model.hue.conjugate()
-
-
-@leaf
-def _colour_misfit(spot: Spot, ground: Rgb, amplify: Rgb, model: BallModel) -> float:
-    """Below 1 for a ball's colour."""
-    hue = _hue((ground[0] + spot.tint[0], ground[1] + spot.tint[1], ground[2] + spot.tint[2]), amplify, model)
-    return max(abs(cmath.phase(hue)) / model.half_range, model.min_saturation / (abs(hue) + 1e-9))
 
 
 @leaf

@@ -24,6 +24,7 @@ def test_yaml_reads_alike_however_it_was_saved(tmp_path, encoding):
         (FIELD + "widht: 5\n", "'widht' is not a known key"),
         (FIELD + "width: 5\n", "'width' is given twice.*line 4"),
         (FIELD.replace("9", "9000"), "'length' is 9000"),
+        (FIELD + "goal:\n\tdepth: 1\n", r"line 5.*\\tdepth"),
         ("length: [9", "not valid YAML"),
         ("length: !!python/object/apply:os.getpid []", "not valid YAML"),
         ("", "expected YAML"),

@@ -48,6 +48,12 @@ def test_bayer_applies_to_grey_pictures_however_saved_but_not_to_colour():
     assert decompress(cv2.imencode(".png", colour[..., [0, 0, 0]])[1], "rggb").encoding == "bayer_rggb8"
 
 
+def test_half_a_png_is_refused_with_nothing_else_printed(capfd):
+    with pytest.raises(ImageError, match="cut short"):
+        decompress(cv2.imencode(".png", np.eye(64, dtype=np.uint8))[1][:-30])
+    assert not capfd.readouterr().err
+
+
 @pytest.mark.parametrize("content", [b"", b"not a picture"])
 def test_what_is_no_picture_is_refused(content):
     with pytest.raises(ImageError, match="cannot be decoded"):
