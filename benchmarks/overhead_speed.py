@@ -75,7 +75,8 @@ def _command(frames: list[Frame], camera_file: Path) -> Row:
 
     once = min(seconds(1), seconds(1))
     each = (seconds(1001) - once) / (1000 * len(frames))
-    result = f"{1e3 * each:.2f} ms = {each / _demosaic_seconds(frames):.2f} demosaics, surveys included; {once:.1f} s for one pass"
+    ratio = each / _demosaic_seconds(frames)
+    result = f"{1e3 * each:.2f} ms = {ratio:.2f} demosaics, surveys included; {once:.1f} s for one pass"
     return Row(f"`robocal overhead detect --repeat` on {len(frames)} of those frames", result)
 
 

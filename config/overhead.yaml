@@ -1,5 +1,5 @@
 # The defaults of overhead.launch.py. Copy what you want to change into a file of your own and pass it as params_file:=
-# docs/reference.md describes each parameter.
+# docs/overhead_reference.md describes each parameter.
 /**/segmenter:
   ros__parameters:
     profile: league

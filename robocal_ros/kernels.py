@@ -47,7 +47,7 @@ def template(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: object) -> Function:
-    # Numba's cache notices edits to a kernel's own file only, yet it stores the constants and kernels that this one uses too.
+    # Numba's cache notices edits to a kernel's own file only, yet it also stores the constants and kernels it uses.
     # The cache file is named after the function, so a digest of their sources in the name keeps an upgrade from
     # running stale code.
     function.__qualname__ += "_" + _source_digest(function.__module__)
