@@ -18,20 +18,20 @@ from robocal_ros.nodes.messages import image_message
 from robocal_ros.overhead.warm_up import warm_up
 from robocal_ros.sim.overhead import FIELD, OverheadScene
 
-RATE, FRAMES = 73.0, 1500
+RATE, FRAMES, ROUNDS = 73.0, 2000, 10
 NODES = "segmenter", "pattern_localizer"
 
 
 class Camera:
     """Publishes 2448x2048 Bayer frames of 22 moving robots, numbered in their stamps, and times the answers."""
 
-    def __init__(self, graph: LocalGraph) -> None:
+    def __init__(self, graph: LocalGraph, namespace: str = "") -> None:
         self.graph, scene = graph, OverheadScene()
         self.file = graph.folder / "camera.yaml"
         write_camera(self.file, scene.camera)
         self.images = [image_message(Header(frame_id="camera"), scene.shot(time).frame) for time in range(8)]
-        self.publisher = graph.node.create_publisher(Image, "image_raw", 2)
-        graph.node.create_subscription(PointCloud2, "detections", self._receive, 100)
+        self.publisher = graph.node.create_publisher(Image, f"{namespace}/image_raw", 2)
+        graph.node.create_subscription(PointCloud2, f"{namespace}/detections", self._receive, 100)
         self.sent: list[float] = []
         self.answers: dict[int, tuple[float, int]] = {}
 
@@ -77,19 +77,26 @@ def _summary(answers: list[tuple[float, int]]) -> str:
 def measure() -> Iterator[Row]:
     warm_up()
     with LocalGraph() as graph:
-        camera = Camera(graph)
-        for name in ("first", "second"):
-            graph.run(name, [sys.executable, str(Path(__file__).with_name("forwarding.py")), name])
-        camera.connect()
-        forwarded = camera.play(FRAMES)
-        for name in ("first", "second"):
-            graph.stop(name)
+        camera, baseline = Camera(graph), Camera(graph, "/baseline")
         for name, seconds in zip(NODES, camera.start_nodes(), strict=True):
             yield Row(f"{name}, start with cached kernels", f"{seconds:.1f} s")
+        for name in ("first", "second"):
+            script = str(Path(__file__).with_name("forwarding.py"))
+            graph.run(name, [sys.executable, script, name, "--ros-args", "-r", "__ns:=/baseline"])
         camera.connect()
-        complete = [answer for answer in camera.play(FRAMES) if answer[1] == 23]
-        bright, dark = camera.images, [image_message(i.header, _dimmed(from_message(i))) for i in camera.images]
-        camera.images = 20 * bright + 20 * dark
-        changing = [answer for answer in camera.play(FRAMES) if answer[1] == 23]
-        yield Row("the light switching between full and 40 % every 2.2 s", _summary(changing))
-        yield Row(f"{FRAMES} frames at {RATE:g} Hz", _summary(complete), f"forwarding: {_summary(forwarded)}")
+        baseline.connect()
+        answered, forwarded = [], []
+        for _ in range(ROUNDS):  # in turns, so that both meet the same machine
+            answered += camera.play(FRAMES // ROUNDS)
+            forwarded += baseline.play(FRAMES // ROUNDS)
+        yield Row(
+            f"{FRAMES} frames at {RATE:g} Hz", _summary(_complete(answered)), f"forwarding: {_summary(forwarded)}"
+        )
+        dark = [image_message(image.header, _dimmed(from_message(image))) for image in camera.images]
+        camera.images = 20 * camera.images + 20 * dark
+        yield Row("the light switching between full and 40 % every 2.2 s", _summary(_complete(camera.play(FRAMES))))
+
+
+def _complete(answers: list[tuple[float, int]]) -> list[tuple[float, int]]:
+    """Those with all 22 robots and the ball."""
+    return [answer for answer in answers if answer[1] == 23]

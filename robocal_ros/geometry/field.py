@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 import pydantic
 
-from robocal_ros.arrays import Bools, Floats
+from robocal_ros.arrays import Floats
 from robocal_ros.schema import Schema
 
 MAX_SIZE = 150.0
@@ -125,8 +125,7 @@ class Field(Schema):
             curves.append(np.column_stack([x + radius * np.cos(angles), y + radius * np.sin(angles)]))
         return curves
 
-    def contains(self, x: Floats, y: Floats) -> Bools:
-        """Which points are on the playing surface, margins included."""
-        return (np.abs(x) <= self.length / 2 + self.margin.goal_line) & (
-            np.abs(y) <= self.width / 2 + self.margin.touch_line
-        )
+    @property
+    def surface(self) -> tuple[float, float]:
+        """How far the playing surface reaches in x and y, margins included."""
+        return self.length / 2 + self.margin.goal_line, self.width / 2 + self.margin.touch_line

@@ -8,7 +8,7 @@ from robocal_ros.arrays import Bytes, Floats, Ints
 from robocal_ros.imaging.colour_table import CELL, LEVELS
 from robocal_ros.imaging.gain import GAIN_CELL
 from robocal_ros.imaging.sampling import Raster, sample_row
-from robocal_ros.kernels import float32, int32, kernel, leaf, unsigned
+from robocal_ros.kernels import float32, int32, kernel, leaf
 
 ROW, START, END, CLASS = range(4)
 """The columns of an array of runs. A run covers the grid's columns from START up to, but not including, END."""
@@ -53,8 +53,10 @@ def encode_runs(raster: Raster, classifier: Classifier, grid: Grid) -> Ints:
         y = y0 + row * stride
         if y // GAIN_CELL != gain_row:
             gain_row = y // GAIN_CELL
-            for column in range(columns):
-                gains[column] = classifier.gain[gain_row, unsigned(x0 + column * stride) // unsigned(GAIN_CELL)]
+            column = 0
+            for cell in range(x0 // GAIN_CELL, classifier.gain.shape[1]):
+                end = min(((cell + 1) * GAIN_CELL - x0 + stride - 1) // stride, columns)
+                gains[column:end], column = classifier.gain[gain_row, cell], end
         sample_row(raster, x0, y, stride, colours)
         _table_cells(colours, gains, classifier.level, cells)
         for column in range(columns):

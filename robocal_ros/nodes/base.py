@@ -42,7 +42,7 @@ class RobocalNode(Node, Generic[AnySchema]):
         super().__init__(name, **options)
         self.status: dict[str, object] = {}
         """Further values for /diagnostics."""
-        self._complaints: dict[str, tuple[float, str]] = {}
+        self._complaints: dict[str, tuple[float, str, bool]] = {}
         self._refused: dict[str, str] = {}
         self._drawn: dict[str, float] = {}
         self._frames, self._busy, self._failed, self._since = 0, 0.0, 0, time.monotonic()
@@ -72,12 +72,15 @@ class RobocalNode(Node, Generic[AnySchema]):
         """A timer that keeps running when simulated time stands still."""
         return self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
-    def complain(self, message: str) -> None:
-        """Log an error and show it in /diagnostics. Messages that differ only in their numbers count as one."""
+    def complain(self, message: str, warning: bool = False) -> None:
+        """Log an error, or a warning, and show it in /diagnostics. Messages that begin alike count as one."""
         kind, now = "".join(filter(str.isalpha, message))[:20], time.monotonic()
         if kind not in self._complaints or now - self._complaints[kind][0] >= COMPLAINT_PERIOD:
-            self._complaints[kind] = now, message
-            self.get_logger().error(message)
+            self._complaints[kind] = now, message, warning
+            if warning:  # rclpy ties a severity to each line that logs
+                self.get_logger().warning(message)
+            else:
+                self.get_logger().error(message)
 
     @contextmanager
     def handling_frame(self) -> Iterator[None]:
@@ -130,7 +133,8 @@ class RobocalNode(Node, Generic[AnySchema]):
     def _diagnose(self) -> None:
         now = time.monotonic()
         self._complaints = {kind: c for kind, c in self._complaints.items() if now - c[0] < COMPLAINT_PERIOD + 1}
-        troubles = [*self._refused.values(), *(message for _, message in self._complaints.values())]
+        troubles = [*self._refused.values(), *(message for _, message, _ in self._complaints.values())]
+        failing = self._refused or not all(warning for _, _, warning in self._complaints.values())
         values = {
             "rate (Hz)": round(self._frames / (now - self._since), 1),
             "work per frame (ms)": round(1e3 * self._busy / max(self._frames, 1), 3),
@@ -139,7 +143,7 @@ class RobocalNode(Node, Generic[AnySchema]):
         }
         self._frames, self._busy, self._since = 0, 0.0, now
         status = DiagnosticStatus(
-            level=DiagnosticStatus.ERROR if troubles else DiagnosticStatus.OK,
+            level=DiagnosticStatus.ERROR if failing else DiagnosticStatus.WARN if troubles else DiagnosticStatus.OK,
             name=self.get_fully_qualified_name(),
             message="; ".join(troubles) or "OK",
             hardware_id="none",

@@ -15,7 +15,7 @@ _MIN_LINE_WIDTH = 0.02
 
 def field_markers(field: Field, frame_id: str) -> list[Marker]:
     header = Header(frame_id=frame_id)
-    size = Vector3(x=field.length + 2 * field.margin.goal_line, y=field.width + 2 * field.margin.touch_line, z=0.01)
+    size = Vector3(x=2 * field.surface[0], y=2 * field.surface[1], z=0.01)
     carpet = Marker(header=header, ns="field", id=0, type=Marker.CUBE, scale=size, pose=planar_pose(0.0, 0.0, -0.01, 0))
     carpet.color = ColorRGBA(r=0.1, g=0.35, b=0.15, a=1.0)
     lines = Marker(header=header, ns="field", id=1, type=Marker.LINE_LIST, color=ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0))

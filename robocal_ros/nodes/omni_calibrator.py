@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -28,6 +29,7 @@ from robocal_ros.nodes.omni_settings import CalibratorParameters, planar
 from robocal_ros.omni.calibrate import Station, calibrate, pictures
 from robocal_ros.omni.calibration import Calibration, read_calibration, write_calibration
 from robocal_ros.omni.view import look
+from robocal_ros.omni.warm_up import warm_up
 
 _POLL = 0.01
 _LONGEST_DELAY = 2.0
@@ -50,6 +52,7 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
             name: self.create_publisher(Image, f"~/{name}", LATCHED) for name in ("overlay", "ground_view")
         }
         self.start(CalibratorParameters)
+        self._worker.submit(warm_up)  # so that the first call does not wait for the kernels to load
         image_input(self, self._on_image)
         self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_pose, 1)
         for name, action in (
@@ -97,12 +100,13 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
             raise SettingError("no field is set; set 'field' to a built-in field or a field file")
         field = read_field(settings.field)
         header, station = await self._take_station()
-        calibration, drawn = await self._in_background(_calibrate_and_save, [*self._stations, station], field, settings)
+        path, stations = settings.path(self.get_namespace()), [*self._stations, station]
+        calibration, drawn = await self._in_background(_calibrate_and_save, stations, field, settings, path)
         self._stations = []
         self._calibrations.publish(String(data=calibration.model_dump_json()))
         for name, picture in drawn.items():
             self._pictures[name].publish(picture_message(header, picture))
-        return f"{calibration.summary()}; saved to {settings.path.resolve()}"
+        return f"{calibration.summary()}; saved to {path.resolve()}"
 
     async def _add_view(self) -> str:
         if len(self._stations) >= _MOST_VIEWS:
@@ -143,14 +147,14 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
 
 
 def _calibrate_and_save(
-    stations: list[Station], field: Field, settings: CalibratorParameters
+    stations: list[Station], field: Field, settings: CalibratorParameters, path: Path
 ) -> tuple[Calibration, dict[str, Bytes]]:
     previous = None
     with suppress(FileError):  # a missing or damaged file is what a calibration is for
-        previous = read_calibration(settings.path)
+        previous = read_calibration(path)
     calibration = calibrate(stations, field, settings, previous)
     drawn = pictures(calibration, stations[-1].bgr, field)
-    write_calibration(settings.path, calibration, drawn)
+    write_calibration(path, calibration, drawn)
     return calibration, drawn
 
 

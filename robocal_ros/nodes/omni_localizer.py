@@ -4,6 +4,7 @@ import json
 import time
 from array import array
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -75,14 +76,18 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
             self._markers.publish(MarkerArray(markers=field_markers(self._field, settings.field_frame)))
         self._locator = None
 
+    @property
+    def _path(self) -> Path:
+        return self.settings.path(self.get_namespace())
+
     def _watch_file(self) -> None:
         """Takes up a file that is new, whether from the command or from another host."""
         with suppress(OSError):  # there is none before the first calibration
-            version = self.settings.path, self.settings.path.stat().st_mtime_ns
+            version = self._path, self._path.stat().st_mtime_ns
             if version != self._file_version:
                 self._file_version = version
                 try:
-                    self._use(read_calibration(self.settings.path))
+                    self._use(read_calibration(self._path))
                 except RobocalError as error:
                     self.complain(str(error))
 
@@ -108,7 +113,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         if self._field is None:
             raise SettingError("no field is set; set 'field' to a built-in field or a field file")
         if self._calibration is None:
-            raise SettingError(f"there is no calibration in {self.settings.path} yet; call omni_calibrator/calibrate")
+            raise SettingError(f"there is no calibration in {self._path} yet; call omni_calibrator/calibrate")
         if self._locator is None:
             self._locator, self._drift = Locator(self._calibration, self._field), DriftMonitor()
             self._locator.hint(self._hint)
@@ -162,7 +167,9 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         self.status["line points"], self.status["fit"] = len(seen.points), round(fix.fit, 2)
         self.status["ambiguous"] = bool(fix.alternatives)
         if fix.alternatives:
-            self.complain("the field's symmetry leaves the pose open; set 'near', or use RViz's 2D Pose Estimate")
+            self.complain(
+                "the field's symmetry leaves the pose open; set 'near', or use RViz's 2D Pose Estimate", warning=True
+            )
         if time.monotonic() - self._checked > _DRIFT_PERIOD:
             self._checked = time.monotonic()
             self._drift.check(locator, seen, fix)
@@ -170,7 +177,8 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
             if self._drift.spoilt:
                 self.complain(
                     f"the calibration has drifted and misplaces the floor by {100 * self._drift.drift:.0f} cm, "
-                    "as after a knock to the mirror; calibrate again"
+                    "as after a knock to the mirror; calibrate again",
+                    warning=True,
                 )
 
 

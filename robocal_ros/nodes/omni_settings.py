@@ -13,12 +13,12 @@ from robocal_ros.schema import Schema
 class _Shared(Schema):
     field: str = pydantic.Field("", description="A built-in field or a field file.")
     calibration_file: str = pydantic.Field(
-        "~/.ros/omni_calibration.yaml", min_length=1, description="Where the calibration is kept."
+        "", description="Where the calibration is kept. Empty: ~/.ros/NAMESPACE/omni_calibration.yaml."
     )
 
-    @property
-    def path(self) -> Path:
-        return Path(self.calibration_file).expanduser()
+    def path(self, namespace: str) -> Path:
+        """By default each namespace has a file of its own, so that robots on one host do not share a calibration."""
+        return Path(self.calibration_file or f"~/.ros{namespace}/omni_calibration.yaml").expanduser()
 
 
 class CalibratorParameters(_Shared, CalibrationSettings):

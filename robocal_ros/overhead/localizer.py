@@ -12,6 +12,7 @@ from robocal_ros.files.documents import read_field
 from robocal_ros.geometry.camera import Camera, onto_plane
 from robocal_ros.geometry.helmert import fit_helmert, weight_exponents
 from robocal_ros.imaging.colours import Colour
+from robocal_ros.imaging.frame import MAX_SIDE
 from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.kernels import kernel, leaf
 from robocal_ros.overhead.detections import BALL, BLUE, DETECTION, YELLOW
@@ -21,7 +22,7 @@ from robocal_ros.overhead.settings import LocalizerSettings
 
 MAX_SEGMENTS = 10_000
 
-_ORANGE, _BLUE_MARKER = int(Colour.ORANGE), int(Colour.BLUE)
+_ORANGE, _BLUE_MARKER, _CLASSES = int(Colour.ORANGE), int(Colour.BLUE), len(Colour)
 _SCALE_MARGINS = 0.65, 1.9
 """On the scale that the team marker's area suggests."""
 
@@ -39,6 +40,8 @@ class Localizer:
         self._heights[[BALL, BLUE, YELLOW]] = BALL_RADIUS, settings.blue_height, settings.yellow_height
         if self.camera and self.camera.position[2] <= self._heights.max():
             raise SettingError(f"the camera in {settings.camera_file} is no higher than the robots; check its 'pose'")
+        # Robots are sure enough to need no such limits, and a wrong field file must not hide them.
+        self._ball_limits = self.field.surface if self.field else (np.inf, np.inf)
         self._exponents = weight_exponents(settings.weights)
 
     def locate(self, segments: Table, width: int, height: int) -> Table:
@@ -52,27 +55,22 @@ class Localizer:
         detections, markers, weights = _identify(_as_segments(segments), self.pattern, self._exponents)
         if not camera:
             return detections
-        keep = _place(detections, markers, weights, self.pattern.centres, camera, self._heights)
-        if self.field:  # robots are sure enough to need no such check, and a wrong field file must not hide them
-            keep &= (detections["kind"] != BALL) | self.field.contains(detections["x"], detections["y"])
-        return detections if keep.all() else detections[keep]
+        return _place(detections, markers, weights, self.pattern.centres, camera, self._heights, self._ball_limits)
 
 
 def _as_segments(table: Table) -> Table:
     """Other publishers' segments may have other fields and layouts, and no confidence."""
     if len(table) > MAX_SEGMENTS:
         raise RobocalError(f"{len(table)} segments in one frame are more than the limit of {MAX_SEGMENTS}")
+    if table.dtype == SEGMENT:
+        return np.frombuffer(table.tobytes(), SEGMENT)  # always one kind of array, so the kernel is compiled once
     names = set(table.dtype.names or ())
     if missing := {"u", "v", "area", "color"} - names:
         raise RobocalError(f"the segments lack the fields {', '.join(sorted(missing))}; is the topic a segmenter's?")
-    if table.dtype is SEGMENT:
-        return table
     segments = np.ones(len(table), SEGMENT)
     for name in names.intersection(SEGMENT.names or ()):
         segments[name] = table[name]
-    return segments[
-        np.isfinite(segments["u"] + segments["v"]) & (segments["area"] > 0) & (segments["color"] < len(Colour))
-    ]
+    return _as_segments(segments)
 
 
 @kernel
@@ -81,7 +79,9 @@ def _identify(segments: Table, pattern: Pattern, exponents: tuple[int, int]) -> 
     count, size = len(segments), len(pattern.centres)
     points, colours, scales = np.empty(count, np.complex128), np.empty(count, np.int64), np.empty((count, 2))
     for i in range(count):
-        points[i], colours[i] = complex(segments[i]["u"], segments[i]["v"]), 1 << segments[i]["color"]
+        u, v, colour = segments[i]["u"], segments[i]["v"], segments[i]["color"]
+        usable = abs(u) < MAX_SIDE and abs(v) < MAX_SIDE and segments[i]["area"] > 0 and colour < _CLASSES
+        points[i], colours[i] = (complex(u, v), 1 << colour) if usable else (0j, 0)
         scale = np.sqrt(segments[i]["area"] / pattern.areas[0])
         scales[i, 0], scales[i, 1] = _SCALE_MARGINS[0] * scale, _SCALE_MARGINS[1] * scale
     members = match_pattern(points, colours, scales, pattern, size).members
@@ -93,12 +93,16 @@ def _identify(segments: Table, pattern: Pattern, exponents: tuple[int, int]) -> 
             for member in members[row]:
                 used[member] = True
             kind = BLUE if segments[members[row, 0]]["color"] == _BLUE_MARKER else YELLOW
-            chosen[found], keys[found] = row, 256 * kind + robot_id + (1 - segments[members[row, 0]]["confidence"]) / 2
+            doubt = 0.5 - segments[members[row, 0]]["confidence"] / 2
+            chosen[found], keys[found] = row, 256 * kind + robot_id + (doubt if 0 <= doubt <= 0.5 else 0.5)
             found += 1
     robots = found
     for i in range(count):
-        if segments[i]["color"] == _ORANGE:
-            chosen[found], keys[found] = i, 1024 - segments[i]["confidence"]
+        if colours[i] == 1 << _ORANGE:
+            chosen[found], keys[found] = (
+                i,
+                1024 - (segments[i]["confidence"] if abs(segments[i]["confidence"]) <= 1 else 0),
+            )
             found += 1
     detections = np.zeros(found, DETECTION)
     markers, weights = np.empty((robots, size), np.complex128), np.empty((robots, size))
@@ -137,10 +141,19 @@ def _read_id(segments: Table, members: Ints, used: Bools, pattern: Pattern) -> i
 
 @kernel
 def _place(
-    detections: Table, markers: Complexes, weights: Floats, centres: Complexes, camera: Camera, heights: Floats
-) -> Bools:
-    """Fill in the poses on the field, where the fit is free of perspective. Return which rays met their plane."""
-    model, placed = centres.conjugate(), np.empty(len(detections), np.bool_)
+    detections: Table,
+    markers: Complexes,
+    weights: Floats,
+    centres: Complexes,
+    camera: Camera,
+    heights: Floats,
+    limits: tuple[float, float],
+) -> Table:
+    """Fill in the poses on the field, where the fit is free of perspective.
+
+    What misses its plane is dropped, and so are balls beyond the `limits` of |x| and |y|.
+    """
+    model, kept = centres.conjugate(), 0
     for n in range(len(detections)):
         detection = detections[n]
         height = heights[detection["kind"]]
@@ -152,5 +165,7 @@ def _place(
                 1 + 0j,
             )
         detection["x"], detection["y"], detection["z"], detection["yaw"] = at.real, at.imag, height, cmath.phase(axis)
-        placed[n] = not cmath.isnan(at)
-    return placed
+        if not cmath.isnan(at) and (n < len(markers) or (abs(at.real) <= limits[0] and abs(at.imag) <= limits[1])):
+            detections[kept] = detections[n]
+            kept += 1
+    return detections[:kept]

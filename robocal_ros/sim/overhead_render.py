@@ -114,7 +114,7 @@ class Renderer:
     def _draw_floor(self, field: Field) -> Bytes:
         camera, look = self._camera, self._look
         floor = np.full((camera.height, camera.width, 3), np.clip(look.surround, 0, 255), np.uint8)
-        x, y = field.length / 2 + field.margin.goal_line, field.width / 2 + field.margin.touch_line
+        x, y = field.surface
         self._fill(floor, np.array([x + 1j * y, -x + 1j * y, -x - 1j * y, x - 1j * y]), look.carpet)
         for curve in field.polylines(0.05):
             centre = curve @ (1, 1j)

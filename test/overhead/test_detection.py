@@ -7,6 +7,7 @@ from robocal_ros.errors import FileError, ImageError
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.pictures import read_picture
 from robocal_ros.imaging.frame import ENCODINGS, Frame
+from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
@@ -124,6 +125,15 @@ def test_a_field_that_is_too_small_drops_balls_but_never_robots(tmp_path, camera
     result = score([OverheadScene(SMALL, robots=6).shot(0)], Score(), localizer=localizer)
     assert is_complete(result.robots)
     assert result.balls.found == 0
+
+
+def test_nonsense_among_the_segments_is_ignored():
+    frame, truth = OverheadScene(SMALL, robots=6).shot(0)
+    nonsense = [(np.nan, 5, 50, 1, 1), (5, np.inf, 50, 1, 3), (5, 5, -1, 1, 1), (5, 5, 50, np.nan, 200)]
+    segments = np.concatenate([np.array(nonsense, SEGMENT), Segmenter().segment(frame)])
+    result = Score().add(Localizer().locate(segments, 800, 600), truth)
+    assert is_complete(result.robots)
+    assert is_complete(result.balls)
 
 
 def test_a_camera_file_for_another_resolution_is_refused(camera_file):
