@@ -130,3 +130,8 @@ def test_refuses_images_that_show_no_field(case):
 
 def test_the_same_seed_gives_the_same_calibration(case, calibration):
     np.testing.assert_allclose(case.calibrate().mirror.profile, calibration.mirror.profile, atol=1e-4)
+
+
+def test_a_few_lines_nearby_do_not_vouch_for_the_floor_beyond_them():
+    with pytest.raises(RefusedError, match="too few lines fit"):
+        random_case(3090).calibrate(seed=3090)  # its fit is 13 cm wrong, nearly all of it beyond the last line
