@@ -90,9 +90,9 @@ def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field)
         raise NoFitError(f"the lines fit only a mirror that folds back on itself; {_CHECK}")
     near, far = np.percentile(np.hypot(*mapping.to_ground(model.points[good, :2]).T), [0.5, 99])
     markings = np.sum(np.bincount(fit.matches[good, MARKING].astype(int)) >= _POINTS_ON_A_MARKING)
-    # Among few markings the profile is guessed beyond the last of them, so it has to hold as far as the field reaches.
+    # With the fewest markings the profile is a guess beyond the last of them, and must hold as far as the field goes.
     field_reach = float(np.hypot(*(np.abs(refined.poses[:, :2]) + field.corner).T).max())
-    uncertainty = _uncertainty(refined, far if markings >= max(_MOST_UNCERTAIN) else max(far, field_reach))
+    uncertainty = _uncertainty(refined, far if markings > min(_MOST_UNCERTAIN) else max(far, field_reach))
     if not any(markings >= needed and uncertainty <= most for needed, most in _MOST_UNCERTAIN.items()):
         raise RefusedError(
             f"too few lines fit to fix the mapping ({markings} markings, uncertain by {100 * uncertainty:.0f} cm); "

@@ -8,7 +8,9 @@ import pytest
 from benchmarks.omni_cases import real_cases, rendered_cases
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.documents import read_field
+from robocal_ros.omni.calibrate import Station, calibrate
 from robocal_ros.omni.locate import Locator
+from robocal_ros.omni.settings import CalibrationSettings
 
 
 def test_real_robots(data):
@@ -40,3 +42,18 @@ def test_pictures_from_other_cameras_are_refused(data):
     for path in (data / "overhead/ssl-field-2008.jpg", data / "overhead/oblique_empty_field.png"):
         with pytest.raises(RefusedError):
             replace(case, bgr=cv2.imread(str(path))).calibrate()
+
+
+@pytest.mark.parametrize(
+    ("image", "field", "pose"),
+    [
+        ("minho17_circle", "minho", (-0.78, -0.16, 1.58)),
+        ("minho17_area_corner", "minho", (-3.83, -1.88, 1.65)),
+        ("hawking_centre_rotated", "hawking", (0, 0, 1.0)),
+        ("nubot_c", "nubot", (3.5, -2.2, 1.57)),
+    ],
+)
+def test_unlabelled_real_images_are_accepted_with_their_lines_explained(data, image, field, pose):
+    station = Station(cv2.imread(str(data / f"omni/{image}.png")), pose)
+    report = calibrate([station], read_field(str(data / f"omni/{field}_field.yaml")), CalibrationSettings()).report
+    assert report.error < 0.04
