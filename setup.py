@@ -38,7 +38,7 @@ setup(
     entry_points={
         "console_scripts": [
             f"robocal = {PACKAGE}.cli.main:main",
-            *(f"{node} = {PACKAGE}.nodes.{node}:main" for node in NODES),
+            *(f"{node} = {PACKAGE}.nodes.start:main" for node in NODES),
         ]
     },
 )

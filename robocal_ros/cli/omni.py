@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import pydantic
 import typer
 
-from robocal_ros.cli.options import with_settings
+from robocal_ros.cli.options import spare_sources, with_settings
 from robocal_ros.errors import RefusedError, SettingError
 from robocal_ros.omni.settings import CalibrationSettings, LocatorSettings, Pose
 from robocal_ros.schema import Schema, validate
@@ -34,7 +34,10 @@ class Reading(Schema):
         from robocal_ros.files.sources import read_frames
         from robocal_ros.imaging.decode import to_bgr
 
-        return ((name, to_bgr(frame)) for name, frame in read_frames(source, self.bayer or None, self.topic))
+        return (
+            (name, to_bgr(frame, used_bits_only=True))
+            for name, frame in read_frames(source, self.bayer or None, self.topic)
+        )
 
 
 class _GivenPose(Schema):
@@ -67,6 +70,7 @@ def calibrate(
 ) -> None:
     """Calibrate from images taken at known poses: the first of each SOURCE, or all of a single one."""
     poses = [_pose(text) for text in pose]
+    spare_sources(sources, out)
     if len(sources) not in (1, len(poses)):
         raise typer.BadParameter(f"give one --pose for each of the {len(sources)} sources")
     from robocal_ros.files.documents import read_field

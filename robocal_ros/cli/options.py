@@ -3,11 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from robocal_ros.errors import SettingError
+from robocal_ros.errors import FileError, SettingError
 from robocal_ros.schema import Schema, validate
 
 Command = Callable[..., None]
@@ -50,6 +51,12 @@ def with_settings(command: Command) -> Command:
     wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper
+
+
+def spare_sources(sources: list[Path], *outputs: Path | None) -> None:
+    for output in filter(None, outputs):
+        if output.resolve() in [source.resolve() for source in sources]:
+            raise FileError(f"{output} is one of the sources; write the output somewhere else")
 
 
 def _is_tuple(annotation: Any) -> bool:

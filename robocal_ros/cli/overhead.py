@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robocal_ros.cli.options import with_settings
+from robocal_ros.cli.options import spare_sources, with_settings
 from robocal_ros.errors import FileError
 from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
 
@@ -58,9 +58,7 @@ def detect(
     from robocal_ros.overhead.localizer import Localizer
     from robocal_ros.overhead.segmenter import Segmenter
 
-    for output in filter(None, (annotate, save_venue)):
-        if output.resolve() in [source.resolve() for source in sources]:
-            raise FileError(f"{output} is one of the sources; write the output somewhere else")
+    spare_sources(sources, annotate, save_venue)
     segmenter, localizer = Segmenter(segmenting), Localizer(localizing)
     mosaic: Any = bayer and bayer.value
     frames: Iterable[tuple[str, Frame]] = (one for source in sources for one in read_frames(source, mosaic, topic))

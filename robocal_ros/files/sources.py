@@ -9,13 +9,14 @@ from natsort import natsorted, ns
 
 from robocal_ros.errors import FileError
 from robocal_ros.files.pictures import SUFFIXES, read_picture
-from robocal_ros.files.storage import naming
+from robocal_ros.files.storage import at_home, naming
 from robocal_ros.imaging.decode import from_message, from_opencv
 from robocal_ros.imaging.frame import BayerPattern, Frame
 
 NamedFrames = Iterator[tuple[str, Frame]]
 
 _BAG_SUFFIXES = {".mcap", ".db3"}
+_LOOK_AHEAD = 30
 _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
 
@@ -24,13 +25,13 @@ def read_frames(source: Path, bayer: BayerPattern | None = None, topic: str | No
 
     `bayer` says that grey frames are raw mosaics. `topic` chooses among the image topics of a bag.
     """
-    source = source.expanduser()
+    source = at_home(source)
     with naming(source):
         if not source.exists():
             raise FileError("no such file or folder")
         inside = list(source.iterdir()) if source.is_dir() else [source]
     suffixes = {path.suffix.lower() for path in inside}
-    if suffixes & _BAG_SUFFIXES or source / "metadata.yaml" in inside:
+    if suffixes & _BAG_SUFFIXES or (source / "metadata.yaml" in inside and not suffixes & SUFFIXES):
         frames = _bag_frames(source, bayer, topic)
     elif source.is_dir() or suffixes & SUFFIXES:
         # File managers leave hidden companions such as ._frame1.png, which are not pictures.
@@ -52,6 +53,10 @@ def _video_frames(path: Path, bayer: BayerPattern | None) -> NamedFrames:
         for index in count():
             found, pixels = video.read()
             if not found:
+                if any(video.grab() for _ in range(_LOOK_AHEAD)):  # OpenCV reports damage just as it does the end
+                    raise FileError(
+                        f"{path}: frame {index} is damaged; mend the video, as by converting it with ffmpeg"
+                    )
                 return
             with naming(path):
                 frame = from_opencv(pixels, bayer)

@@ -11,6 +11,11 @@ from robocal_ros.errors import FileError, RobocalError
 BUILT_IN = Path(__file__).parents[1] / "data"
 
 
+def at_home(path: Path | str) -> Path:
+    """With a leading ~ resolved. Unlike Path.expanduser, it leaves a mistyped one for the open to report."""
+    return Path(os.path.expanduser(path))
+
+
 @contextmanager
 def naming(source: object) -> Iterator[None]:
     """Put the name of a file in front of whatever goes wrong with it."""
@@ -25,7 +30,7 @@ def naming(source: object) -> Iterator[None]:
 def read_bytes(path: Path, limit: int) -> bytes:
     """A whole file of at most `limit` bytes."""
     with naming(path):
-        path = path.expanduser()
+        path = at_home(path)
         if path.stat().st_size > limit:
             raise FileError(f"larger than the limit of {limit / 2**20:g} MiB; is it the right file?")
         return path.read_bytes()
@@ -34,7 +39,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 def write_bytes(path: Path, content: bytes) -> None:
     """Replace a file in one step: a crash or a full disk leaves the old one as it was."""
     with naming(f"cannot write {path}"):
-        path = path.expanduser().resolve()
+        path = at_home(path).resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
         try:
@@ -50,6 +55,6 @@ def write_bytes(path: Path, content: bytes) -> None:
 def built_in_or_path(kind: str, name: str) -> Path:
     """The packaged file of that name among the `kind` (fields, patterns), or else the user's own file."""
     packaged = {path.stem: path for path in sorted((BUILT_IN / kind).glob("*.yaml"))}
-    if name not in packaged and not Path(name).expanduser().exists():
+    if name not in packaged and not at_home(name).exists():
         raise FileError(f"{name!r} is neither a file nor one of the built-in {kind}: {', '.join(packaged)}")
     return packaged.get(name, Path(name))

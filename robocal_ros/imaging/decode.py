@@ -25,12 +25,18 @@ _TO_BGR = {
 }
 
 
-def to_bgr(frame: Frame) -> Bytes:
-    """The frame as (height, width, 3) bgr8. A bgr8 frame comes back as a read-only view."""
+def to_bgr(frame: Frame, used_bits_only: bool = False) -> Bytes:
+    """The frame as (height, width, 3) bgr8. A bgr8 frame comes back as a read-only view.
+
+    Many cameras fill only 10 to 14 of 16 bits, which comes out nearly black unless `used_bits_only` is set.
+    """
     _, order, _, depth = ENCODINGS[frame.encoding]
     pixels = frame.pixels.astype(f"=u{depth}", copy=False)
     bgr = pixels if order == "bgr" else cv2.cvtColor(pixels, _TO_BGR[order])
-    return bgr if depth == 1 else cv2.convertScaleAbs(bgr, alpha=255 / 65535)
+    if depth == 1:
+        return bgr
+    bits = max(2 * -(-int(bgr.max()).bit_length() // 2), 10) if used_bits_only else 16
+    return cv2.convertScaleAbs(bgr, alpha=255 / (2**bits - 1))
 
 
 def from_opencv(pixels: NDArray[Any], bayer: BayerPattern | None = None) -> Frame:

@@ -1,6 +1,7 @@
 """What every node shares: typed parameters, rate-limited complaints, diagnostics and a clean exit."""
 
 import gc
+import os
 import signal
 import sys
 import time
@@ -43,6 +44,10 @@ class RobocalNode(Node, Generic[AnySchema]):
         self.status: dict[str, object] = {}
         """Further values for /diagnostics."""
         self._complaints: dict[str, tuple[float, str, bool]] = {}
+        self.changing: set[str] = set()
+        """During `configure`, the names of the settings that are being set, even if to the values they had."""
+        self.frame_trouble = ""
+        """Why the latest frame was refused, if it was."""
         self._refused: dict[str, str] = {}
         self._drawn: dict[str, float] = {}
         self._frames, self._busy, self._failed, self._since = 0, 0.0, 0, time.monotonic()
@@ -57,7 +62,11 @@ class RobocalNode(Node, Generic[AnySchema]):
         given = {name: from_ros(p.value) for name, p in self._parameter_overrides.items() if name != "use_sim_time"}
         for name in sorted(given.keys() - schema.model_fields.keys()):
             self.get_logger().warning(f"unknown parameter '{name}'; this node has {', '.join(schema.model_fields)}")
-        given = {name: value for name, value in given.items() if name in schema.model_fields}
+        # `ros2 param dump` writes what is not set as null, which comes back as text or as no value.
+        given = {
+            name: value for name, value in given.items() if name in schema.model_fields and value not in (None, "null")
+        }
+        self.changing = set(given)
         try:
             self._apply(validate(schema, given))
         except RobocalError:
@@ -89,10 +98,10 @@ class RobocalNode(Node, Generic[AnySchema]):
         try:
             yield
         except RobocalError as error:
-            self._failed += 1
+            self._failed, self.frame_trouble = self._failed + 1, str(error)
             self.complain(str(error))
         else:
-            self._frames += 1
+            self._frames, self.frame_trouble = self._frames + 1, ""
             self._busy += time.perf_counter() - start
 
     def watched(self, publisher: Any) -> bool:
@@ -110,6 +119,7 @@ class RobocalNode(Node, Generic[AnySchema]):
 
     def _change(self, changes: dict[str, Any]) -> str:
         """Apply some settings; return why not, or nothing."""
+        self.changing = set(changes)
         try:
             self._apply(validate(type(self.settings), self.settings.model_dump() | changes))
         except RobocalError as error:
@@ -158,7 +168,7 @@ def run(make_node: Callable[[], Node], make_executor: Callable[[], Any] = Single
     """The whole life of a node's process. Ctrl-C and SIGTERM let the callback at work finish, then end it quietly."""
     stop: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: stop.append(number) if node else sys.exit(0))
+        signal.signal(number, lambda number, _: stop.append(number) if node else os._exit(0))
     node = None
     cv2.setNumThreads(1)  # one node, one core: OpenCV's workers would take the other nodes' time
     sys.setswitchinterval(0.0005)  # a frame never waits long for a background thread to release the interpreter

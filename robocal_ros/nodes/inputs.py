@@ -16,7 +16,7 @@ from robocal_ros.nodes.transport import PROFILE, VARIABLE
 
 _CHECK_PERIOD = 0.25
 _SILENCE = 5.0
-"""Seconds without a message from a matched publisher before that is reported."""
+"""Seconds without a publisher, or without a message from one, before that is reported."""
 
 
 class Input:
@@ -36,19 +36,16 @@ class Input:
         self._node, self._forms, self._callback, self._remedy = node, forms, callback, remedy
         self._subscription: Any = None
         self._choice: tuple[str, Any, ReliabilityPolicy] | None = None
-        self._heard = time.monotonic()
-        self._timer = node.every(_CHECK_PERIOD, self._match)
+        self._heard = self._published = time.monotonic()
+        node.every(_CHECK_PERIOD, self._match)
         self._match()
-
-    def close(self) -> None:
-        self._node.destroy_timer(self._timer)
-        self._node.destroy_subscription(self._subscription)
 
     def _match(self) -> None:
         for topic, kind in self._forms:
             publishers = self._node.get_publishers_info_by_topic(topic)
             offered = {p.qos_profile.reliability for p in publishers if p.topic_type.endswith(f"/{kind.__name__}")}
             if offered:
+                self._published = time.monotonic()
                 lossy = ReliabilityPolicy.BEST_EFFORT in offered
                 self._subscribe(topic, kind, ReliabilityPolicy.BEST_EFFORT if lossy else ReliabilityPolicy.RELIABLE)
                 if self._remedy and time.monotonic() - self._heard > _SILENCE:
@@ -56,6 +53,10 @@ class Input:
                 return
         self._subscribe(*self._forms[0], ReliabilityPolicy.RELIABLE)
         self._heard = time.monotonic()
+        if self._heard - self._published > _SILENCE:
+            self._node.complain(
+                f"no one publishes {self._forms[0][0]}; start its source, or remap the topic", warning=True
+            )
 
     def _subscribe(self, topic: str, kind: Any, reliability: ReliabilityPolicy) -> None:
         if self._choice == (topic, kind, reliability):

@@ -130,9 +130,9 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
         if fresh is None:
             raise RefusedError(
                 f"no image arrived on {self.resolve_topic_name('image_raw')} within {timeout:g} s of the call; "
-                "start the camera, or remap the topic"
+                + (self.frame_trouble or "start the camera, or remap the topic")
             )
-        return fresh[0], Station(to_bgr(fresh[1]), pose)
+        return fresh[0], Station(to_bgr(fresh[1], used_bits_only=True), pose)
 
     async def _in_background(self, work: Callable[..., Any], *arguments: Any) -> Any:
         job = self._worker.submit(work, *arguments)

@@ -58,7 +58,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         self._hint: Floats | None = None
         """The last pose that is known to be in the right half; it outlives a change of calibration."""
         self._odometry_pose: Floats | None = None
-        self._file_version: object = None
+        self._file_version: tuple[Path, int] | None = None
         self._checked = 0.0
         self.settings = LocalizerParameters.model_validate({})
         self.start(LocalizerParameters)
@@ -70,7 +70,9 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
 
     def configure(self, settings: LocalizerParameters) -> None:
         self._field = read_field(settings.field) if settings.field else None
-        if settings.near != self.settings.near:
+        if settings.calibration_file != self.settings.calibration_file:
+            self._calibration, self._file_version = None, None
+        if "near" in self.changing:
             self._hint = np.array(settings.near) if settings.near else None
         if self._field:
             self._markers.publish(MarkerArray(markers=field_markers(self._field, settings.field_frame)))
@@ -91,7 +93,9 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
                 except RobocalError as error:
                     self.complain(str(error))
 
-    def _on_calibration(self, message: String) -> None:
+    def _on_calibration(self, message: String, info: dict[str, Any]) -> None:
+        if self._calibration and self._file_version and self._file_version[1] > info["source_timestamp"]:
+            return  # latched before the file was last written
         try:
             calibration = validate(Calibration, json.loads(message.data))
         except (RobocalError, ValueError) as error:
@@ -125,7 +129,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         if odometry is not None and self._odometry_pose is not None:
             locator.move(compose(inverse(self._odometry_pose), odometry))
         self._odometry_pose = odometry
-        seen = locator.see(to_bgr(frame))
+        seen = locator.see(to_bgr(frame, used_bits_only=True))
         try:
             fix = locator.locate(seen)
             self._publish_pose(Header(stamp=header.stamp, frame_id=self.settings.field_frame), fix, odometry)

@@ -6,6 +6,7 @@ from typing import Any
 
 import pydantic
 
+from robocal_ros.files.storage import at_home
 from robocal_ros.omni.settings import CalibrationSettings, LocatorSettings, Pose
 from robocal_ros.schema import Schema
 
@@ -18,7 +19,7 @@ class _Shared(Schema):
 
     def path(self, namespace: str) -> Path:
         """By default each namespace has a file of its own, so that robots on one host do not share a calibration."""
-        return Path(self.calibration_file or f"~/.ros{namespace}/omni_calibration.yaml").expanduser()
+        return at_home(self.calibration_file or f"~/.ros{namespace}/omni_calibration.yaml")
 
 
 class CalibratorParameters(_Shared, CalibrationSettings):

@@ -20,6 +20,9 @@ from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.settings import LocalizerSettings
 from robocal_ros.overhead.warm_up import warm_up_localizer
 
+_PATIENCE = 100
+"""Frames that may arrive before the image size does."""
+
 
 class PatternLocalizer(RobocalNode[LocalizerSettings]):
     def __init__(self, **options: Any) -> None:
@@ -30,6 +33,7 @@ class PatternLocalizer(RobocalNode[LocalizerSettings]):
         self._transforms = TransformOutput(self)
         self._info: CameraInfo | None = None
         self._waiting: PointCloud2 | None = None
+        self._unsized = 0
         self.start(LocalizerSettings)
         warm_up_localizer()
         if not self._localizer.camera:
@@ -50,7 +54,9 @@ class PatternLocalizer(RobocalNode[LocalizerSettings]):
 
     def _on_segments(self, message: PointCloud2) -> None:
         if not self._info:
-            self._waiting = message
+            self._waiting, self._unsized = message, self._unsized + 1
+            if self._unsized > _PATIENCE:
+                self.complain("segments arrive but segments_info does not; remap both topics alike")
             return
         with self.handling_frame():
             detections = self._localizer.locate(table_from(message), self._info.width, self._info.height)

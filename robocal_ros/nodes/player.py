@@ -11,6 +11,7 @@ from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
 
 from robocal_ros.arrays import Table
+from robocal_ros.errors import RobocalError
 from robocal_ros.files.sources import read_frames
 from robocal_ros.imaging.frame import BayerPattern, Frame
 from robocal_ros.nodes.base import RESULTS, RobocalNode, run
@@ -77,7 +78,16 @@ class Player(RobocalNode[PlayerSettings]):
             self._images.publish(image_message(Header(stamp=stamp, frame_id=self.settings.frame_id), frame))
             if truth is not None:
                 self._truth.publish(table_message(Header(stamp=stamp, frame_id="field"), truth))
+            self._advance()
+
+    def _advance(self) -> None:
+        try:
             self._next = next(self._shots, None)
+        except RobocalError:
+            if self.settings.loop:  # a damaged frame ends the lap, not the playing
+                self._shots = _shots(self.settings)
+                self._next = next(self._shots, None)
+            raise
 
 
 def main() -> None:

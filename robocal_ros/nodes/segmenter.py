@@ -1,5 +1,6 @@
 """`segmenter`: images in, segments out. All work on pixels happens in this process."""
 
+import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from robocal_ros.errors import RobocalError
+from robocal_ros.files.storage import at_home
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode, run
@@ -48,9 +50,10 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
         old, venue = self.settings, self._segmenter.venue
         if (settings.pattern, settings.samples_file) != (old.pattern, old.samples_file):
             venue = None
-        if not Path(settings.venue_file).expanduser().is_file():  # then it only says where ~/save writes
+        # A file that is not there yet only says where ~/save writes, unless it is all that the node may go by.
+        if not os.path.isfile(at_home(settings.venue_file)) and (settings.adapt or venue):
             settings = settings.model_copy(update={"venue_file": ""})
-        elif settings.venue_file != old.venue_file:
+        elif "venue_file" in self.changing:
             venue = None
         self._segmenter = Segmenter(settings, self._learner, venue)
 

@@ -11,7 +11,7 @@ from robocal_ros.arrays import Bytes, Floats
 from robocal_ros.errors import FileError, ImageError
 from robocal_ros.files.documents import MAX_BYTES, read_document, write_document
 from robocal_ros.files.pictures import write_picture
-from robocal_ros.files.storage import read_bytes, write_bytes
+from robocal_ros.files.storage import at_home, read_bytes, write_bytes
 from robocal_ros.imaging.frame import MAX_SIDE, MIN_SIDE
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.omni.view import reduction
@@ -111,9 +111,9 @@ def read_calibration(path: Path) -> Calibration:
 
 def write_calibration(path: Path, calibration: Calibration, pictures: dict[str, Bytes]) -> None:
     """Write `pictures` and a copy of the file that is there beside it, and only then replace that file."""
-    if path.expanduser().is_dir():
+    if at_home(path).is_dir():
         raise FileError(f"cannot write {path}: it is a folder; give the name of a file")
-    if path.expanduser().exists():
+    if at_home(path).exists():
         write_bytes(path.with_name(f"{path.stem}.previous{path.suffix}"), read_bytes(path, MAX_BYTES))
     for name, picture in pictures.items():
         write_picture(path.with_name(f"{path.stem}.{name}.png"), picture)

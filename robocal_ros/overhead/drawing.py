@@ -29,7 +29,7 @@ def annotate(frame: Frame, detections: Table, radius: float, camera: Camera | No
 
     `radius` is a robot's, in pixels.
     """
-    bgr = to_bgr(frame)
+    bgr = to_bgr(frame, used_bits_only=True)
     picture = cv2.convertScaleAbs(bgr, alpha=255 / max(np.percentile(bgr[::3, ::3], 99.95), 1))
     thickness = max(round(radius / 15), 1)
     if camera and field:

@@ -14,8 +14,9 @@ from robocal_ros.imaging.sampling import Raster, raster_of
 from robocal_ros.overhead.labelled import read_samples
 from robocal_ros.overhead.learning import Prior
 from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
-from robocal_ros.overhead.plates import new_plates
+from robocal_ros.overhead.plates import MAX_ROBOTS, new_plates
 from robocal_ros.overhead.reader import Reader
+from robocal_ros.overhead.schedule import Schedule
 from robocal_ros.overhead.settings import SegmenterSettings
 from robocal_ros.overhead.survey import Survey, survey
 from robocal_ros.overhead.venue import Venue, read_venue, write_venue
@@ -24,8 +25,6 @@ _MAX_CHANGED_PROBES = 0.2
 """Robots and a referee cover fewer; more is another view, or light that has changed unevenly."""
 _MAX_BRIGHTENING, _MAX_TINT = 1.4, 1.1
 """Up to these factors, scaling the channels is enough. Beyond them, clipping and noise change the colours."""
-_REFRESH = 4096
-"""Frames between surveys when nothing calls for one."""
 _PAUSE = 0.5
 """Seconds between surveys in the background, so that an empty field does not keep a core busy."""
 
@@ -48,8 +47,7 @@ class Segmenter:
         self._light: Floats = np.ones(3)
         self._pending: Future[Survey] | None = None
         self._view_changed, self._idle_since = False, 0.0
-        self._robots = self._age = self._patience = 0
-        self._fresh = False
+        self._schedule = Schedule(taught_by=MAX_ROBOTS if venue and not venue.is_blind else 0)
         self.surveys = 0
 
     @property
@@ -75,19 +73,17 @@ class Segmenter:
         reader = self._reader_for(raster)
         changed = self._follow_light(raster, reader.venue)
         reading = reader.read(raster, self._light, self._hints)
-        lost = (reading.robots < self._robots or not (reading.robots or self._age)) and self._age >= self._patience
-        due = not self._fresh and (changed or lost or reader.venue.is_blind or self._age >= _REFRESH)
-        self._robots, self._hints = reading.robots, reading.plates
+        self._hints, due = reading.plates, self._schedule.is_due(reading, urgent=changed or reader.venue.is_blind)
         if due and (self._settings.adapt or reader.venue.is_blind) and not self._pending:
             self._view_changed = changed
-            prior = self._prior if changed else self._prior._replace(palette=reader.venue.palette)
+            keep_palette = self._schedule.well_taught and not changed
+            prior = self._prior._replace(palette=reader.venue.palette) if keep_palette else self._prior
             if not self._background:
                 self._adopt(survey(raster, prior, self._settings))
                 return self.segment(frame)
             if time.monotonic() - self._idle_since > _PAUSE:
                 # The caller may reuse the frame's memory.
                 self._pending = self._background.submit(survey, raster_of(frame.copy()), prior, self._settings)
-        self._age, self._fresh = self._age + 1, False
         return reading.segments
 
     def classes(self, frame: Frame) -> Bytes:
@@ -116,7 +112,7 @@ class Segmenter:
                 )
             self.forget()
         if not self._reader:
-            self._robots = 0
+            self._schedule = Schedule(taught_by=0)
             return self._adopt(survey(raster, self._prior, self._settings))
         return self._reader
 
@@ -129,11 +125,7 @@ class Segmenter:
         return unexplained > _MAX_CHANGED_PROBES or max(most, 1 / least) > _MAX_BRIGHTENING or most > _MAX_TINT * least
 
     def _adopt(self, result: Survey) -> Reader:
-        found = len(result.plates.origins)
-        # Robots that really left need no more surveys, so each one that finds nothing new puts the next further off.
-        self._patience = 0 if found > self._robots else min(8 * self._patience + 8, _REFRESH)
-        if found or self._view_changed or not self._reader:  # robots that leave the field take no knowledge with them
+        if self._schedule.surveyed(len(result.plates.origins), self._view_changed) or not self._reader:
             self._reader, self._hints = result.reader, result.plates
-        self._age, self._fresh = 0, True
         self.surveys += 1
         return self._reader

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -38,7 +41,7 @@ def test_a_folder_plays_in_natural_order_without_its_litter(tmp_path):
     for name, level in (("left10.PNG", 150), ("left2.jpg", 100), ("Left1.png", 50)):
         write_picture(folder / name, picture(level))
     (folder / "._left2.jpg").write_text("finder")
-    (folder / "notes.txt").write_text("notes")
+    (folder / "metadata.yaml").write_text("notes")
     assert levels(folder) == [1, 2, 3]
 
 
@@ -48,6 +51,26 @@ def test_a_video_plays_to_its_end(tmp_path):
         video.write(picture(level))
     video.release()
     assert levels(tmp_path / "v.avi") == [1, 2, 3]
+
+
+def test_a_damaged_frame_is_not_taken_for_the_end_of_a_video(tmp_path):
+    path = tmp_path / "v.avi"
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 10, (48, 32))
+    for level in range(10):
+        video.write(picture(20 * level))
+    video.release()
+    content = bytearray(path.read_bytes())
+    start = [match.start() for match in re.finditer(b"\xff\xd8", content)][4]
+    end = content.index(b"\xff\xd9", start)
+    content[start:end] = bytes(end - start)
+    path.write_bytes(content)
+    with pytest.raises(FileError, match="frame 4 is damaged"):
+        levels(path)
+
+
+def test_a_mistyped_home_is_a_missing_file():
+    with pytest.raises(FileError, match="no such file"):
+        levels(Path("~nobody_here/a.png"))
 
 
 @pytest.mark.parametrize("storage", StoragePlugin)

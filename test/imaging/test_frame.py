@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from robocal_ros.errors import ImageError
-from robocal_ros.imaging.decode import decompress, from_message
+from robocal_ros.imaging.decode import decompress, from_message, to_bgr
 from robocal_ros.imaging.frame import Frame
 
 
@@ -32,6 +32,13 @@ def test_a_message_buffer_is_viewed_and_not_copied():
 def test_a_bad_header_is_refused_by_its_cause(size, width, step, encoding, cause):
     with pytest.raises(ImageError, match=cause):
         Frame.view(bytes(size), width, 10, step, encoding)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_a_picture_can_be_scaled_by_the_bits_in_use(bits):
+    levels = np.random.default_rng(0).integers(0, 256, (16, 16, 3))
+    frame = Frame.from_array((levels * (2**bits - 1) / 255).astype(np.uint16), "bgr16")
+    assert np.array_equal(to_bgr(frame, used_bits_only=True), levels)
 
 
 def test_a_compressed_mosaic_stays_a_mosaic():

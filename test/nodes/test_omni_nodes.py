@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PointStamped, PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
@@ -142,6 +143,20 @@ def test_a_calibration_reaches_a_running_localizer_which_notices_a_knock(graph, 
     diagnosed(graph, "drifted")
     camera.bgr = camera.bgr[:400]
     diagnosed(graph, "calibration is for 640x480")
+
+
+def test_a_latched_calibration_does_not_replace_a_newer_file(graph, scene, tmp_path):
+    file = tmp_path / "omni.yaml"
+    Camera(graph, scene.render(POSE))
+    graph.start("omni_calibrator", field=FIELD, pose="[{}, {}, {}]".format(*POSE), calibration_file=str(file))
+    assert graph.call(Trigger, CALIBRATE, timeout=300).success
+    newer = yaml.safe_load(file.read_text())
+    newer["mirror"]["mount_yaw"] += 0.2
+    file.write_text(yaml.safe_dump(newer))
+    poses = graph.collect(PoseWithCovarianceStamped, "pose")
+    graph.start("omni_localizer", field=FIELD, calibration_file=str(file), near=POSE.tolist())
+    graph.wait(lambda: len(poses) > 30, "poses")
+    assert planar(poses[-1].pose.pose)[2] == pytest.approx(POSE[2] - 0.2, abs=0.03)
 
 
 @pytest.mark.distribution

@@ -217,6 +217,20 @@ def test_a_silent_camera_is_reported_with_the_remedy(graph):
     assert "fastdds.xml" in graph.log("segmenter")
 
 
+def test_the_player_loops_past_a_damaged_picture_and_says_so(graph, scene, tmp_path):
+    write_picture(tmp_path / "1.png", scene.shot(0).frame.pixels)
+    (tmp_path / "2.png").write_text("damaged")
+    images = graph.collect(Image, "image_raw")
+    graph.start("player", source=str(tmp_path))
+    graph.wait(lambda: len(images) > 5, "several laps")
+    assert "2.png: the picture cannot be decoded" in graph.log("player")
+
+
+def test_a_topic_without_a_publisher_is_reported(graph):
+    graph.start("segmenter", "-r", "image_raw:=camrea/image")
+    graph.wait(lambda: "no one publishes /camrea/image" in graph.log("segmenter"), "the warning")
+
+
 def test_the_demo_reports_its_errors_and_ends(robocal, tmp_path):
     done = robocal("demo", "overhead", "--out", tmp_path)
     assert done.returncode == 0, done.stderr

@@ -1,12 +1,14 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pytest
 
-from benchmarks.venues import alter, score
+from benchmarks.venues import alter, real_shots, score
 from robocal_ros.errors import FileError, ImageError, RefusedError
 from robocal_ros.imaging.colours import NOMINAL, Colour
+from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import SegmenterSettings
@@ -49,6 +51,30 @@ def test_a_team_that_comes_later_is_known_at_once(scene):
     segmenter = Segmenter()
     assert found([OverheadScene(CAMERA, robots=0).shot(0), OverheadScene(CAMERA, robots=1).shot(0)], segmenter) == 1
     assert found([scene.shot(0)], segmenter) == 6
+
+
+@pytest.mark.parametrize("camera", range(3))
+def test_one_robot_of_one_colour_does_not_spoil_those_that_follow(data, camera):
+    shot = real_shots()[f"quad_cam{camera}_00000.png"]
+    for first in shot.truth[np.isin(shot.truth["id"], (8, 9))]:
+        alone = to_bgr(shot.frame).copy()
+        for other in shot.truth[(shot.truth["kind"] > 0) & (np.hypot(*(shot.truth[c] - first[c] for c in "uv")) > 0)]:
+            cv2.circle(
+                alone, (round(other["u"]), round(other["v"])), 21, np.median(alone[::9, ::9], axis=(0, 1)).tolist(), -1
+            )
+        segmenter = Segmenter()
+        for _ in range(3):
+            segmenter.segment(Frame.from_array(alone, "bgr8"))
+        result = score([shot], Score(), segmenter)
+        assert (result.robots.found, result.robots.false, result.balls.false) == (12, 0, 0)
+
+
+def test_robots_that_leave_take_no_knowledge_with_them(scene):
+    segmenter = Segmenter()
+    found([scene.shot(0)], segmenter)
+    learnt = segmenter.venue
+    assert found(map(OverheadScene(CAMERA, robots=1).shot, range(3)), segmenter) == 3
+    assert segmenter.venue is learnt
 
 
 def test_a_new_resolution_is_learnt_at_once(scene):
