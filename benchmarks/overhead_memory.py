@@ -30,5 +30,6 @@ def measure() -> Iterator[Row]:
         for name in NODES:
             peak = _megabytes(graph.processes[name].pid, "VmHWM")
             yield Row(
-                f"{name}, resident after {CHECKPOINTS} frames", f"{', '.join(resident[name])} MB; peak {peak:.0f} MB"
+                f"{name}, resident after 10,000, 30,000 and 50,000 frames",
+                f"{', '.join(resident[name])} MB; peak {peak:.0f} MB",
             )

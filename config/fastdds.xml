@@ -3,14 +3,15 @@
   Fast DDS transport profile for large images. It must be in force in the process that PUBLISHES them:
     export FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/fastdds.xml   (Jazzy)
     export FASTDDS_DEFAULT_PROFILES_FILE=/path/to/fastdds.xml    (Kilted and later)
-  The default shared-memory segment is 512 KiB, a tenth of one 2448x2048 frame. UDP stays, for other hosts.
+  The default shared-memory segment is 512 KiB, a tenth of one 2448x2048 frame. This one, 32 MiB, holds six
+  of them, or two in colour; every process that uses the profile keeps it in memory. UDP stays, for other hosts.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>
       <transport_id>large_shared_memory</transport_id>
       <type>SHM</type>
-      <segment_size>67108864</segment_size>
+      <segment_size>33554432</segment_size>
       <port_queue_capacity>4096</port_queue_capacity>
     </transport_descriptor>
     <transport_descriptor>

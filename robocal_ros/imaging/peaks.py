@@ -26,8 +26,7 @@ def find_peaks(raster: Raster, level: Floats, max_radius: float) -> Iterator[tup
 
     `level`, (3,), is a gain for each channel that brings white to about 255.
     """
-    image = _brightness(raster, level)
-    finer, sigma, stride = cv2.GaussianBlur(image, (0, 0), _FIRST_SIGMA), _FIRST_SIGMA, 1
+    finer, sigma, stride = cv2.GaussianBlur(_brightness(raster, level), (0, 0), _FIRST_SIGMA), _FIRST_SIGMA, 1
     while _RADIUS_PER_SIGMA * sigma * stride < max_radius and min(finer.shape) > 8:
         coarser = cv2.GaussianBlur(finer, (0, 0), sigma)
         peaks = _peaks(cv2.subtract(finer, coarser, dst=finer))

@@ -44,7 +44,7 @@ def find_ridges(raster: Raster) -> Ridges:
     stride = 1 + max(raster.width, raster.height) // 1000
     planes = interpolate(raster, stride)
     tops = np.percentile(planes[:, ::3, ::3], 99.5, axis=(1, 2)).astype(np.float32) + 1e-3
-    whiteness = (planes / tops[:, None, None]).min(axis=0)
+    whiteness = np.minimum(np.minimum(planes[0] / tops[0], planes[1] / tops[1]), planes[2] / tops[2])
     side = 2 * (max(whiteness.shape) // 80) + 3
     heights = cv2.morphologyEx(whiteness, cv2.MORPH_TOPHAT, np.ones((side, side), np.uint8)).ravel()
     count = 1 + int(_RIDGE_SHARE * heights.size)

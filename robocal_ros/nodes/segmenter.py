@@ -22,6 +22,9 @@ from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import SegmenterSettings
 from robocal_ros.overhead.warm_up import warm_up_segmenter
 
+_LARGEST_CLASS_IMAGE = 2048
+"""Pixels a side. RViz shows it all the time, and publishing a larger one delays frames."""
+
 
 class SegmenterNodeSettings(SegmenterSettings):
     profile: Literal["league"] = pydantic.Field("league", description="What to look for: robot patterns and balls.")
@@ -83,7 +86,8 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
         if colour:
             self._colour.publish(picture_message(header, to_bgr(frame)))
         if classes:
-            self._classes.publish(picture_message(header, class_picture(self._segmenter.classes(frame))))
+            stride = -(-max(frame.width, frame.height) // _LARGEST_CLASS_IMAGE)
+            self._classes.publish(picture_message(header, class_picture(self._segmenter.classes(frame, stride))))
 
     def _save(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
         try:

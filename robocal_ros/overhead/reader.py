@@ -6,7 +6,7 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats, Ints, Table
 from robocal_ros.imaging.colour_table import build_table
-from robocal_ros.imaging.colours import Colour, chromas
+from robocal_ros.imaging.colours import chromas
 from robocal_ros.imaging.runs import Classifier, encode_runs, paint_runs, whole_grid
 from robocal_ros.imaging.sampling import Raster
 from robocal_ros.imaging.segments import SEGMENT, set_segment, unite_runs
@@ -28,7 +28,6 @@ _SCALE_MARGINS = 0.6, 1.5
 """On the scales seen so far: a robot may go where the lens or a slant makes it smaller or larger."""
 _MARKERS_NEEDED = 3
 """To propose a robot; the pixels must then show all of them."""
-_ORANGE, _BESIDE_ORANGE = int(Colour.ORANGE), 1 << Colour.PINK | 1 << Colour.YELLOW
 _MAX_SEEDS = 2000
 _BUDGET = 200
 """Proposals that are measured in full at each step. With _MAX_SEEDS, this bounds the time that clutter takes."""
@@ -64,9 +63,9 @@ class Reader:
             *_assemble(plates, *name_markers(plates, pattern.allowed, classifier.level, self._papers), balls), plates
         )
 
-    def classes(self, raster: Raster, light: Floats) -> Bytes:
-        """(height, width): what the colour table makes of every pixel."""
-        grid = whole_grid(raster, 1)
+    def classes(self, raster: Raster, light: Floats, stride: int) -> Bytes:
+        """What the colour table makes of every `stride`-th pixel."""
+        grid = whole_grid(raster, stride)
         return paint_runs(
             encode_runs(raster, Classifier(self.venue.gain, self.venue.level / light, self._table), grid), grid
         )
@@ -87,8 +86,6 @@ def _read_discs(
         for i in range(size):
             segment = coarse[i * len(coarse) // size]
             points[count], colours[count] = complex(segment["u"], segment["v"]), 1 << segment["color"]
-            if segment["color"] == _ORANGE:  # a paper that has not been seen yet may be nearer to the ball's colours
-                colours[count] = _BESIDE_ORANGE
             own = np.sqrt(segment["area"] / pattern.areas[0])
             least, greatest = (known[0], known[2]) if known[1] else (own, 1.5 * own)
             scales[count, 0], scales[count, 1] = _SCALE_MARGINS[0] * least, _SCALE_MARGINS[1] * greatest

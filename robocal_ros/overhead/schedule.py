@@ -26,13 +26,14 @@ class Schedule:
         plates = len(reading.plates.origins)
         others = len(reading.segments) - reading.robots * reading.plates.areas.shape[1]
         more_plates, more_others = plates > self._most_plates, others > self._most_others
+        # The markers of a paper that has not been seen yet can pass for several balls.
+        urgent |= not self.well_taught and (more_plates or others > self._most_others + 1)
         self._doubt |= reading.robots < self._robots or more_plates or more_others
         self._robots, self._age = reading.robots, self._age + 1
         self._most_plates, self._most_others = max(plates, self._most_plates), max(others, self._most_others)
         if self._just_surveyed:
             self._doubt = self._just_surveyed = False
             return False
-        urgent |= more_plates and not self.well_taught
         return urgent or self._age > (self._patience if self._doubt else _REFRESH)
 
     def surveyed(self, found: int, view_changed: bool) -> bool:

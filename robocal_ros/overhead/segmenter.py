@@ -86,12 +86,12 @@ class Segmenter:
                 self._pending = self._background.submit(survey, raster_of(frame.copy()), prior, self._settings)
         return reading.segments
 
-    def classes(self, frame: Frame) -> Bytes:
-        """(height, width): the Colour that the table gives each pixel. Another thread may call this."""
+    def classes(self, frame: Frame, stride: int = 1) -> Bytes:
+        """The Colour that the table gives every `stride`-th pixel. Another thread may call this."""
         reader = self._reader
         if not reader or (reader.venue.image_width, reader.venue.image_height) != (frame.width, frame.height):
-            return np.zeros((frame.height, frame.width), np.uint8)
-        return reader.classes(raster_of(frame), self._light)
+            return np.zeros((frame.height // stride, frame.width // stride), np.uint8)
+        return reader.classes(raster_of(frame), self._light, stride)
 
     def forget(self) -> None:
         """Learn from the next frame as if it were the first."""
