@@ -4,12 +4,12 @@ import json
 import sys
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
-import pydantic
 import typer
 
 from robocal_ros.cli.options import spare_sources, with_settings
+from robocal_ros.cli.reading import Reading
 from robocal_ros.errors import RefusedError, SettingError
 from robocal_ros.omni.settings import CalibrationSettings, LocatorSettings, Pose
 from robocal_ros.schema import Schema, validate
@@ -26,18 +26,10 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object 
 CalibrationArgument = Annotated[Path, typer.Argument(help="A file from `robocal omni calibrate`.")]
 
 
-class Reading(Schema):
-    bayer: Literal["", "rggb", "bggr", "gbrg", "grbg"] = pydantic.Field("", description="Grey frames are this mosaic.")
-    topic: str = pydantic.Field("", description="The image topic, in a bag that has several.")
+def _images(reading: Reading, source: Path) -> "Iterator[tuple[str, Bytes]]":
+    from robocal_ros.imaging.decode import to_bgr
 
-    def images(self, source: Path) -> "Iterator[tuple[str, Bytes]]":
-        from robocal_ros.files.sources import read_frames
-        from robocal_ros.imaging.decode import to_bgr
-
-        return (
-            (name, to_bgr(frame, used_bits_only=True))
-            for name, frame in read_frames(source, self.bayer or None, self.topic)
-        )
+    return ((name, to_bgr(frame, used_bits_only=True)) for name, frame in reading.frames(source))
 
 
 class _GivenPose(Schema):
@@ -78,7 +70,7 @@ def calibrate(
     from robocal_ros.omni.calibration import read_calibration, write_calibration
 
     markings, each = read_field(field), len(poses) // len(sources)
-    images = [bgr for source in sources for _, bgr in islice(reading.images(source), each + (each > 1))]
+    images = [bgr for source in sources for _, bgr in islice(_images(reading, source), each + (each > 1))]
     if len(images) != len(poses):
         raise SettingError(f"{sources[0]} does not hold exactly {len(poses)} images; give one --pose for each image")
     stations = [omni.Station(*pair) for pair in zip(images, poses, strict=True)]
@@ -139,7 +131,7 @@ def locate(
     locator = Locator(read_calibration(calibration), read_field(field))
     locator.hint(np.array(hint) if hint else None)
     lost, frames = [], 0
-    for name, bgr in reading.images(source):
+    for name, bgr in _images(reading, source):
         frames += 1
         try:
             seen = locator.see(bgr)

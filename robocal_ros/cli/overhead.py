@@ -3,13 +3,13 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from robocal_ros.cli.options import spare_sources, with_settings
+from robocal_ros.cli.reading import Reading
 from robocal_ros.errors import FileError
 from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
 
@@ -23,13 +23,6 @@ _DEFAULT_RADIUS = 20.0
 """Pixels, for drawing while no robot has shown its size."""
 
 
-class Bayer(str, Enum):
-    RGGB = "rggb"
-    BGGR = "bggr"
-    GBRG = "gbrg"
-    GRBG = "grbg"
-
-
 @app.command()
 @with_settings
 def detect(
@@ -38,10 +31,7 @@ def detect(
     ],
     segmenting: SegmenterSettings,
     localizing: LocalizerSettings,
-    bayer: Annotated[
-        Bayer | None, typer.Option(case_sensitive=False, help="Grey frames are raw mosaics of this kind.")
-    ] = None,
-    topic: Annotated[str | None, typer.Option(help="The image topic, in a bag that has several.")] = None,
+    reading: Reading,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object per frame.")] = False,
     annotate: Annotated[
         Path | None, typer.Option(help="Draw the results: every frame into a folder, or the first into a .png or .jpg.")
@@ -51,7 +41,6 @@ def detect(
 ) -> None:
     """Print the robots and balls in each frame. No colour set-up is needed."""
     from robocal_ros.files.pictures import write_picture
-    from robocal_ros.files.sources import read_frames
     from robocal_ros.files.storage import naming
     from robocal_ros.overhead import drawing
     from robocal_ros.overhead.detections import as_plain
@@ -60,8 +49,7 @@ def detect(
 
     spare_sources(sources, annotate, save_venue)
     segmenter, localizer = Segmenter(segmenting), Localizer(localizing)
-    mosaic: Any = bayer and bayer.value
-    frames: Iterable[tuple[str, Frame]] = (one for source in sources for one in read_frames(source, mosaic, topic))
+    frames: Iterable[tuple[str, Frame]] = (one for source in sources for one in reading.frames(source))
     if repeat > 1:
         frames = list(_within_memory(frames))
     for passes_left in reversed(range(repeat)):

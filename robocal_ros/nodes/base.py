@@ -164,7 +164,7 @@ class RobocalNode(Node, Generic[AnySchema]):
         self._diagnostics.publish(message)
 
 
-def run(make_node: Callable[[], Node], make_executor: Callable[[], Any] = SingleThreadedExecutor) -> None:
+def run(make_node: Callable[[], Node]) -> None:
     """The whole life of a node's process. Ctrl-C and SIGTERM let the callback at work finish, then end it quietly."""
     stop: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -174,7 +174,7 @@ def run(make_node: Callable[[], Node], make_executor: Callable[[], Any] = Single
     sys.setswitchinterval(0.0005)  # a frame never waits long for a background thread to release the interpreter
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = make_node()
-    executor = make_executor()
+    executor = SingleThreadedExecutor()
     executor.add_node(node)
     gc.freeze()  # a full collection over Numba's and SciPy's objects takes several frames' time
     node.get_logger().info("ready")

@@ -44,7 +44,7 @@ def match_pattern(points: Complexes, colours: Ints, scales: Floats, pattern: Pat
     ranks, all_members = [], []
     for place in range(len(points)):
         i = by_row[place]
-        if len(poses) >= _MAX_MATCHES or not colours[i] & _any_of(allowed, count - needed + 1):
+        if len(poses) >= _MAX_MATCHES or not colours[i] & any_of(allowed, count - needed + 1):
             continue
         neighbours = _nearest(points, by_row, place, 2 * pattern.radius * scales[i, 1], near, distances)
         # `a` is the first marker that has a point, and `b` any later one.
@@ -87,7 +87,8 @@ def match_pattern(points: Complexes, colours: Ints, scales: Floats, pattern: Pat
 
 
 @inlined
-def _any_of(allowed: Ints, first: int) -> int:
+def any_of(allowed: Ints, first: int) -> int:
+    """The colours that any of the `first` markers may have, as bits."""
     colours = 0
     for marker in range(first):
         colours |= allowed[marker]

@@ -12,7 +12,7 @@ from robocal_ros.imaging.sampling import Raster
 from robocal_ros.imaging.segments import SEGMENT, set_segment, unite_runs
 from robocal_ros.kernels import kernel, variable
 from robocal_ros.overhead.balls import ball_model, find_balls
-from robocal_ros.overhead.matching import match_pattern
+from robocal_ros.overhead.matching import any_of, match_pattern
 from robocal_ros.overhead.palette import name_markers
 from robocal_ros.overhead.pattern import BALL_RADIUS, Pattern
 from robocal_ros.overhead.plates import MAX_ROBOTS, Plates, add_plates, first_plates, is_on_robot, new_plates
@@ -78,9 +78,7 @@ def _read_discs(
     """Robots where marker-sized segments fall into the pattern, and at the poses given."""
     size, markers = min(len(coarse), _MAX_SEEDS), len(pattern.centres)
     points, colours, scales = np.empty(size, np.complex128), np.empty(size, np.int64), np.empty((size, 2))
-    plates, found, wanted = new_plates(variable(MAX_ROBOTS), markers), variable(0), 0
-    for allowed in pattern.allowed:
-        wanted |= allowed
+    plates, found, wanted = new_plates(variable(MAX_ROBOTS), markers), variable(0), any_of(pattern.allowed, markers)
     for needed in (markers, _MARKERS_NEEDED):  # whole patterns are quick to find, and leave few segments over
         count = 0
         for i in range(size):

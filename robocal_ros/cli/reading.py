@@ -1,0 +1,26 @@
+"""The options of every command that reads a SOURCE."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import pydantic
+
+from robocal_ros.schema import Schema
+
+if TYPE_CHECKING:
+    from robocal_ros.files.sources import NamedFrames
+
+
+class Reading(Schema):
+    bayer: Literal["", "rggb", "bggr", "gbrg", "grbg"] = pydantic.Field("", description="Grey frames are this mosaic.")
+    topic: str = pydantic.Field("", description="The image topic, in a bag that has several.")
+
+    @pydantic.field_validator("bayer", mode="before")
+    @classmethod
+    def _any_case(cls, name: str) -> str:
+        return name.lower()
+
+    def frames(self, source: Path) -> "NamedFrames":
+        from robocal_ros.files.sources import read_frames
+
+        return read_frames(source, self.bayer or None, self.topic)
