@@ -6,7 +6,7 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats
 from robocal_ros.camera.lattice import Lattice, cross, local_maps
-from robocal_ros.camera.pyramid import Pyramid, grey_at, is_inside
+from robocal_ros.camera.pyramid import Pyramid, grey_at, is_inside, scale_for
 from robocal_ros.geometry.helmert import norm
 from robocal_ros.kernels import kernel, leaf
 
@@ -28,7 +28,7 @@ _MAX_ROUGHNESS = 0.04, 0.15
 
 def refine_circles(pyramid: Pyramid, ellipses: Complexes, polarity: int) -> Complexes:
     """(n, 3) ellipses fitted to the outlines near the given ones; NaN where an outline is not an ellipse."""
-    scale = pyramid.scale_for(float(np.median(ellipses[:, 1].real)), _MAX_RADIUS)
+    scale = scale_for(float(np.median(ellipses[:, 1].real)), _MAX_RADIUS)
     return _refine(pyramid.level(scale), ellipses / scale, polarity) * scale
 
 

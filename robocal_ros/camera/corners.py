@@ -10,11 +10,11 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes
 from robocal_ros.camera.lattice import Lattice, cross, local_maps
-from robocal_ros.camera.pyramid import Pyramid, grey_at, is_inside
+from robocal_ros.camera.pyramid import Pyramid, grey_at, is_inside, scale_for
 from robocal_ros.geometry.helmert import norm
 from robocal_ros.kernels import inlined, int32, kernel, leaf
 
-WINDOW = 0.4
+_WINDOW = 0.25
 """Squares from the corner. The outer squares of many boards are cut to half their width."""
 _RADII = 3.0, 14.0
 """Pixels: the least window that holds a corner, and the largest before a coarser level serves as well."""
@@ -30,12 +30,13 @@ _SETTLED = 0.003
 """Pixels."""
 
 
-def refine_corners(pyramid: Pyramid, lattice: Lattice, window: float = WINDOW) -> Complexes:
-    """The lattice's pixels, measured within `window` squares of each; NaN where there is no clean corner."""
+def refine_corners(pyramid: Pyramid, lattice: Lattice, clear: float = 1.0) -> Complexes:
+    """The lattice's pixels, measured within `clear` squares of each at most; NaN where there is no clean corner."""
+    window = min(_WINDOW, clear)
     maps = local_maps(lattice, lattice.cells)
     maps[:, 0] = lattice.pixels
     side = float(np.median(np.sqrt(np.abs(cross(maps[:, 1], maps[:, 2])))))
-    scale = pyramid.scale_for(window * side + 1e-9, _RADII[1])
+    scale = scale_for(window * side, _RADII[1])
     smooth = cv2.GaussianBlur(pyramid.level(scale), (3, 3), 0)
     return _refine(smooth, maps / scale, window) * scale
 

@@ -1,26 +1,25 @@
 """Finding a target in an image: lattices at each scale, their place on the target, then each point measured."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Ints
-from robocal_ros.camera.blobs import blob_lattices
 from robocal_ros.camera.circles import refine_circles, true_centres
-from robocal_ros.camera.corners import WINDOW, refine_corners
-from robocal_ros.camera.lattice import Lattice, without_strays
-from robocal_ros.camera.markers import place_on_board, read_markers
-from robocal_ros.camera.order import MIN_SEEN, by_large_circles, extent, labellings, straighten
+from robocal_ros.camera.corners import refine_corners
+from robocal_ros.camera.grids import MIN_SEEN, goes_on, grids_at
+from robocal_ros.camera.guess import likely_targets
+from robocal_ros.camera.lattice import Lattice
+from robocal_ros.camera.markers import clear_reach, place_on_board, read_markers
+from robocal_ros.camera.order import by_large_circles, labellings
 from robocal_ros.camera.pyramid import Pyramid
 from robocal_ros.camera.saddles import corner_lattices
 from robocal_ros.camera.target import Sighting, Target
-from robocal_ros.errors import ImageError
-from robocal_ros.imaging.frame import MIN_SIDE
 
 _MIN_CORNERS = 6
 """Of a ChArUco board: two more than any pose fits exactly."""
+_SAME_SIZE = 0.8
+"""A sighting less wide than this share of another is of a second board, such as the camera's picture on a screen."""
 
 
 def find_target(grey: Bytes, target: Target) -> Sighting | None:
@@ -28,63 +27,67 @@ def find_target(grey: Bytes, target: Target) -> Sighting | None:
 
     A ChArUco board may be partly out of view. Any other target must show its full size, but may lack a few points.
     """
-    if grey.ndim != 2 or grey.dtype != np.uint8:
-        raise ImageError(f"a {grey.dtype} array of shape {grey.shape} is not a grey image of 8 bits")
-    if min(grey.shape) < MIN_SIDE:
-        return None
-    search = _circle_grids if target.has_circles else _charuco_boards if target.kind == "charuco" else _chessboards
-    best = None
-    for sighting in search(Pyramid(grey), target):
-        if len(sighting.ids) == len(target.cells):
-            return sighting
-        if len(sighting.ids) > (len(best.ids) if best else 0):
-            best = sighting
-    fewest = min(_MIN_CORNERS, len(target.cells)) if target.kind == "charuco" else MIN_SEEN * len(target.cells)
-    return best if best and len(best.ids) >= fewest else None
+    return _find(Pyramid(grey), target)
 
 
 def guess_target(grey: Bytes, target: Target) -> Target | None:
-    """A target like the given one that the image does show."""
-    return target if find_target(grey, target) else None
+    """The target that the image does show, as much like the given one as can be. Its lengths are the given one's."""
+    pyramid = Pyramid(grey)
+    if _find(pyramid, target):
+        return target
+    return next((guess for guess in likely_targets(pyramid, target) if _find(pyramid, guess)), None)
 
 
-def _chessboards(pyramid: Pyramid, target: Target) -> Iterator[Sighting]:
-    for scale, image in pyramid.search():
-        for cells, pixels in corner_lattices(image):
-            if len(cells) < MIN_SEEN * len(target.cells):
-                break
-            lattice = Lattice(cells, pixels * scale).only(without_strays(cells))
-            if len(lattice.cells) and (ways := labellings(lattice, target)):
-                yield _sighting(ways[0], refine_corners(pyramid, lattice))
+def _find(pyramid: Pyramid, target: Target) -> Sighting | None:
+    """Finer levels are searched for as long as they add points."""
+    search = _charuco_boards if target.kind == "charuco" else _whole_grids
+    best, best_scale = None, np.inf
+    for scale in pyramid.scales:
+        if scale > best_scale:
+            continue
+        for sighting in search(pyramid, scale, target):
+            if best is None or _is_better(sighting, best):
+                best, best_scale = sighting, scale
+            if len(best.ids) == len(target.cells):
+                return best
+        if best and scale < best_scale / 2:
+            break
+    return best
 
 
-def _circle_grids(pyramid: Pyramid, target: Target) -> Iterator[Sighting]:
-    for scale, image in pyramid.search():
-        for cells, ellipses, polarity in blob_lattices(image):
-            if len(cells) < MIN_SEEN * len(target.cells):
-                continue
-            cells = straighten(cells, target.kind == "acircles")
-            kept = without_strays(cells)
-            cells, ellipses = cells[kept], ellipses[kept] * scale
-            if len(cells) and (ways := labellings(Lattice(cells, ellipses[:, 0]), target)):
-                ellipses = refine_circles(pyramid, ellipses, polarity)
-                clean = np.isfinite(ellipses).all(axis=1)
-                if clean.sum() >= MIN_SEEN * len(target.cells):
-                    pixels, radii = true_centres(cells[clean], ellipses[clean])
-                    yield _sighting(by_large_circles([ids[clean] for ids in ways], radii), pixels)
+def _is_better(sighting: Sighting, best: Sighting) -> bool:
+    return len(sighting.ids) > len(best.ids) and bool(sighting.pixels.std() > _SAME_SIZE * best.pixels.std())
 
 
-def _charuco_boards(pyramid: Pyramid, target: Target) -> Iterator[Sighting]:
-    for scale, image in pyramid.search():
-        for cells, pixels in corner_lattices(image):
-            lattice = Lattice(cells, pixels * scale)
-            if place := place_on_board(read_markers(pyramid, lattice, target, len(target.marker_cells)), target):
-                lattice = Lattice(cells * place[0] + place[1], lattice.pixels)
-                ids = target.ids_at(lattice.cells)
-                yield _sighting(ids[ids >= 0], refine_corners(pyramid, lattice.only(ids >= 0)))
+def _whole_grids(pyramid: Pyramid, scale: float, target: Target) -> Iterator[Sighting]:
+    fewest = MIN_SEEN * len(target.cells)
+    for lattice, ellipses, polarity in grids_at(pyramid, scale, target.kind, fewest):
+        ways = labellings(lattice, target)
+        if not ways or goes_on(pyramid, scale, lattice, target.kind):
+            continue
+        if ellipses is None:
+            yield from _if_enough(ways[0], refine_corners(pyramid, lattice), fewest)
+            continue
+        ellipses = refine_circles(pyramid, ellipses, polarity)
+        clean = np.isfinite(ellipses).all(axis=1)
+        if clean.sum() >= fewest:
+            pixels, radii = true_centres(lattice.cells[clean], ellipses[clean])
+            yield from _if_enough(by_large_circles([ids[clean] for ids in ways], radii), pixels, fewest)
 
 
-def _sighting(ids: Ints, pixels: Complexes) -> Sighting:
+def _charuco_boards(pyramid: Pyramid, scale: float, target: Target) -> Iterator[Sighting]:
+    size, fewest = target.marker / target.pitch, min(_MIN_CORNERS, len(target.cells))
+    for cells, pixels in corner_lattices(pyramid.level(scale)):
+        lattice = Lattice(cells, pixels * scale)
+        markers = read_markers(pyramid, lattice, target.dictionary, size, len(target.marker_cells))
+        if place := place_on_board(markers, cells, target):
+            ids = target.ids_at(place[0])
+            once = (ids >= 0) & (np.bincount(ids + 1)[ids + 1] == 1)
+            yield from _if_enough(ids[once], refine_corners(pyramid, lattice, clear_reach(target))[once], fewest)
+
+
+def _if_enough(ids: Ints, pixels: Complexes, fewest: float) -> Iterator[Sighting]:
     order = np.argsort(ids)
     order = order[np.isfinite(pixels[order])]
-    return Sighting(ids[order], pixels[order])
+    if len(order) >= fewest:
+        yield Sighting(ids[order], pixels[order])

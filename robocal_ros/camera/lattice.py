@@ -31,6 +31,11 @@ def split_lattices(groups: Ints) -> list[Ints]:
     return [np.flatnonzero(groups == group) for group in np.argsort(-sizes)[:_MAX_LATTICES] if sizes[group] >= 4]
 
 
+def extent(cells: Complexes) -> tuple[int, int]:
+    """Columns and rows."""
+    return int(np.ptp(cells.real)) + 1, int(np.ptp(cells.imag)) + 1
+
+
 def without_strays(cells: Complexes) -> Bools:
     """Which cells remain when nearly empty outer rows and columns are taken away. Those that are claimed twice go."""
     _, inverse, claims = np.unique(cells, return_inverse=True, return_counts=True)

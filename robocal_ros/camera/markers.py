@@ -2,24 +2,34 @@
 
 from collections import Counter
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from robocal_ros.arrays import Bools, Bytes, Complexes, Floats, Ints
+from robocal_ros.arrays import Bools, Complexes, Floats, Ints
 from robocal_ros.camera.lattice import Lattice, local_maps
-from robocal_ros.camera.pyramid import Pyramid, grey_at
+from robocal_ros.camera.pyramid import Pyramid, scale_for
 from robocal_ros.camera.target import DICTIONARIES, Target, is_even
-from robocal_ros.kernels import kernel
 
 _MIN_LIKENESS = 0.75
 """Correlation between a marker and what is seen. One wrong bit of 16 leaves 0.87; blur takes about as much."""
 _MIN_MARKERS = 2
 """That agree on the lattice's place. One alone may match by chance."""
-_MIN_AGREEMENT = 0.5
+_MIN_AGREEMENT = 0.75
 """The share of the markers read that must agree. With a wrong number of columns, only those of one row do."""
+_MAX_OFF_BOARD = 2
+"""Corners that may fall outside the target. More show that its size or layout is wrong."""
 _MAX_SIDE = 64.0
 """Pixels along a square, beyond which markers are read at a coarser level, with less noise."""
+
+
+class Markers(NamedTuple):
+    squares: Complexes
+    """The centres of their squares, in a lattice's cells."""
+    ids: Ints
+    turns: Complexes
+    """The factors that take the lattice's axes to each marker's."""
 
 
 @cache
@@ -31,34 +41,37 @@ def marker_bits(dictionary: str) -> Bools:
     return np.array([draw(n, codes.markerSize + 2)[1:-1, 1:-1] > 0 for n in range(DICTIONARIES[dictionary])])
 
 
-def read_markers(pyramid: Pyramid, lattice: Lattice, target: Target, count: int) -> tuple[Complexes, Ints, Ints]:
-    """The markers among the dictionary's first `count` that the white squares at the lattice's corners hold.
-
-    Returns the squares' centres in cells, the ids, and the quarter turns that take the lattice's axes to the board's.
-    """
+def read_markers(pyramid: Pyramid, lattice: Lattice, dictionary: str, size: float, count: int) -> Markers:
+    """Those of the dictionary's first `count` markers that fill `size` of a white square at the lattice's corners."""
     corners = np.unique(lattice.cells[:, None] - np.array([0, 1, 1j, 1 + 1j]))
     squares = corners[~is_even(corners)] + (0.5 + 0.5j)
-    maps, patterns = local_maps(lattice, squares), _patterns(target.dictionary)[: 4 * count]
-    side = marker_bits(target.dictionary).shape[1]
-    y, x = (np.mgrid[:side, :side].reshape(2, -1) - (side - 1) / 2) * target.marker / target.pitch / (side + 2)
-    scale = pyramid.scale_for(float(np.median(np.abs(maps[:, 1:3]).min(axis=1))) + 1e-9, _MAX_SIDE)
-    pixels = maps @ np.array([np.ones_like(x), x, y, x * x, x * y, y * y]) / scale
-    likeness = _standardised(_sample(pyramid.level(scale), pixels.ravel()).reshape(pixels.shape)) @ patterns.T
+    maps, patterns = local_maps(lattice, squares), _patterns(dictionary)[: 4 * count]
+    side = marker_bits(dictionary).shape[1]
+    y, x = (np.mgrid[:side, :side].reshape(2, -1) - (side - 1) / 2) * size / (side + 2)
+    scale = scale_for(float(np.median(np.abs(maps[:, 1:3]).min(axis=1))), _MAX_SIDE)
+    pixels = maps @ np.array([np.ones_like(x), x, y, x * x, x * y, y * y])
+    likeness = _standardised(pyramid.sample(pixels, scale)) @ patterns.T
     read = likeness.max(axis=1) > _MIN_LIKENESS
     ids, quarters = np.divmod(likeness.argmax(axis=1)[read], 4)
-    return squares[read], ids, quarters
+    return Markers(squares[read], ids, np.array([1, 1j, -1, -1j])[quarters])
 
 
-def place_on_board(markers: tuple[Complexes, Ints, Ints], target: Target) -> tuple[complex, complex, int] | None:
-    """The turn and the shift that take a lattice's cells to the target's, and how many markers say so."""
-    squares, ids, quarters = (each[markers[1] < len(target.marker_cells)] for each in markers)
-    turns = np.array([1, 1j, -1, -1j])[quarters]
+def place_on_board(markers: Markers, cells: Complexes, target: Target) -> tuple[Complexes, int] | None:
+    """A lattice's cells as the target counts them, and how many markers say so."""
+    squares, ids, turns = (each[markers.ids < len(target.marker_cells)] for each in markers)
     shifts = target.marker_cells[ids] + (0.5 + 0.5j) - squares * turns
     for (turn, shift), votes in Counter(zip(turns, shifts, strict=True)).most_common(1):
-        agreeing = target.marker_cells[ids[(turns == turn) & (shifts == shift)]]
-        if votes >= max(_MIN_MARKERS, _MIN_AGREEMENT * len(markers[1])) and np.ptp(agreeing.imag) > 0:
-            return turn, shift, votes
+        placed = cells * turn + shift
+        agreed = votes >= max(_MIN_MARKERS, _MIN_AGREEMENT * len(markers.ids))
+        if agreed and (target.ids_at(placed) < 0).sum() <= _MAX_OFF_BOARD:
+            return placed, votes
     return None
+
+
+def clear_reach(target: Target) -> float:
+    """Squares from a corner within which the markers show only their black borders, which are symmetric about it."""
+    size = target.marker / target.pitch
+    return (1 - size) / 2 + size / (marker_bits(target.dictionary).shape[1] + 2)
 
 
 @cache
@@ -72,11 +85,3 @@ def _patterns(dictionary: str) -> Floats:
 def _standardised(rows: Floats) -> Floats:
     rows = rows - rows.mean(axis=1, keepdims=True)
     return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
-
-
-@kernel
-def _sample(image: Bytes, pixels: Complexes) -> Floats:
-    levels = np.empty(len(pixels))
-    for n in range(len(pixels)):
-        levels[n] = grey_at(image, pixels[n])
-    return levels

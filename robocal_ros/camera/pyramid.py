@@ -1,12 +1,12 @@
 """An image at several scales, and reading it between its pixels."""
 
-from collections.abc import Iterator
-
 import cv2
 import numpy as np
 
-from robocal_ros.arrays import Bytes
-from robocal_ros.kernels import inlined, unsigned
+from robocal_ros.arrays import Bytes, Complexes, Floats
+from robocal_ros.errors import ImageError
+from robocal_ros.imaging.frame import MIN_SIDE
+from robocal_ros.kernels import inlined, kernel, unsigned
 
 _COARSEST = 160
 """Pixels along the longer side. Here a board that fills the image still has features of several pixels."""
@@ -20,27 +20,37 @@ class Pyramid:
     """Pixel p of the level with a given scale lies at p * scale in the image. Levels are made when first needed."""
 
     def __init__(self, grey: Bytes) -> None:
+        if grey.ndim != 2 or grey.dtype != np.uint8:
+            raise ImageError(f"a {grey.dtype} array of shape {grey.shape} is not a grey image of 8 bits")
         self._levels = {1.0: np.require(grey, requirements=["C", "W"])}  # any other kind would be compiled anew
-        self._side = max(grey.shape)
+        short, long = sorted(grey.shape)
+        scales = [2.0**n for n in range(16) if short >= MIN_SIDE * 2**n and (not n or long >= _COARSEST * 2**n)]
+        coarse = [scale for scale in scales if long / scale <= _FIRST]
+        fine = [scale for scale in reversed(scales) if scale not in coarse]
+        self.scales = coarse + fine + [0.5] * (short >= MIN_SIDE and long <= _ENLARGED)
+        """Those worth searching, the most promising for its cost first."""
 
     def level(self, scale: float) -> Bytes:
         if scale not in self._levels:
             self._levels[scale] = cv2.pyrDown(self.level(scale / 2)) if scale > 1 else cv2.pyrUp(self.level(scale * 2))
         return self._levels[scale]
 
-    def search(self) -> Iterator[tuple[float, Bytes]]:
-        """Scales and their levels, the most promising for its cost first."""
-        scales = [1.0]
-        while self._side / (2 * scales[-1]) >= _COARSEST:
-            scales.append(2 * scales[-1])
-        coarse = [scale for scale in scales if self._side / scale <= _FIRST]
-        fine = [scale for scale in reversed(scales) if scale not in coarse]
-        for scale in coarse + fine + [0.5] * (self._side <= _ENLARGED):
-            yield scale, self.level(scale)
+    def sample(self, pixels: Complexes, scale: float) -> Floats:
+        """The grey levels at pixels of the image, as one of its levels has them."""
+        return _sample(self.level(scale), pixels.ravel() / scale).reshape(pixels.shape)
 
-    def scale_for(self, size: float, limit: float) -> float:
-        """The finest scale at which `size` pixels of the image become at most `limit`."""
-        return float(2 ** max(np.ceil(np.log2(size / limit)), 0))
+
+def scale_for(size: float, limit: float) -> float:
+    """The finest scale at which `size` pixels of the image become at most `limit`."""
+    return float(2 ** np.ceil(np.log2(max(size / limit, 1))))
+
+
+@kernel
+def _sample(image: Bytes, pixels: Complexes) -> Floats:
+    levels = np.empty(len(pixels))
+    for n in range(len(pixels)):
+        levels[n] = grey_at(image, pixels[n])
+    return levels
 
 
 @inlined
