@@ -81,7 +81,7 @@ def _refine(image: Bytes, ellipses: Complexes, polarity: int) -> Complexes:
 def _edge_gap(image: Bytes, centre: complex, spoke: complex, polarity: int) -> float:
     """How far beyond the spoke's end the edge lies, in spokes: the centroid of the squared slope. NaN without one."""
     band = min(max(_BAND, _MIN_BAND / math.sqrt(norm(spoke))), 0.9)
-    if not is_inside(image, centre + spoke, 0.0):
+    if not is_inside(image, centre + spoke * (1 + band / 2), 0.0):
         return math.nan
     total, moment, last = 0.0, 0.0, grey_at(image, centre + spoke * (1 - band))
     for k in range(_SAMPLES):

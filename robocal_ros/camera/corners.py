@@ -1,113 +1,161 @@
 """A chessboard's corner to a small fraction of a pixel: the point about which its surroundings are symmetric.
 
-Blur, overexposure and spreading ink all keep that symmetry, so none of them moves the corner.
+Blur, overexposure and spreading ink all keep that symmetry. Uneven light does not, so its slope is fitted too.
 """
 
 import math
 
-import cv2
 import numpy as np
 
-from robocal_ros.arrays import Bytes, Complexes
+from robocal_ros.arrays import Bytes, Complexes, Floats
 from robocal_ros.camera.lattice import Lattice, cross, local_maps
 from robocal_ros.camera.pyramid import Pyramid, grey_at, is_inside, scale_for
+from robocal_ros.camera.target import is_even
 from robocal_ros.geometry.helmert import norm
 from robocal_ros.kernels import inlined, int32, kernel, leaf
 
-_WINDOW = 0.25
-"""Squares from the corner. The outer squares of many boards are cut to half their width."""
-_RADII = 3.0, 14.0
-"""Pixels: the least window that holds a corner, and the largest before a coarser level serves as well."""
-_FLAT = 0.15
-"""Samples with less than this share of the steepest gradient hold noise only."""
+_WINDOW = 0.35
+"""Squares from the corner."""
+_CLEAR = 0.5
+"""Squares about a chessboard's corner that hold nothing else: the outer squares of many boards are cut in half."""
+_RADII = 3.0, 20.0
+"""Pixels: the least window that holds a corner, and the largest that is worth its time."""
+_COARSER = 48.0
+"""Pixels of window from which a coarser level is used. No sooner: its blur lets uneven light move the corner."""
 _OUTLIER = 0.15
 """Of the contrast: opposite samples that differ by this much count half, as under glare or a finger."""
 _MAX_ASYMMETRY = 0.25
 """Of the contrast, RMS. Beyond it the point is not a corner, or is partly covered."""
 _MAX_SHIFT = 0.25
 """Squares by which a corner may move from where it was first seen."""
-_SETTLED = 0.003
+_SETTLED = 0.005
 """Pixels."""
+_UNKNOWNS = 6
+"""The corner's shift, and the slopes of the light and of the dark squares' levels."""
+_EVEN_LIGHT = 100.0
+"""Square pixels: a prior that the light is even. It prevails in windows under 5 pixels, which cannot measure a slope."""
+_THINNEST = 1.4
+"""Pixels that must be clear about a corner; with fewer, whatever lies beyond pulls on it."""
+_FAINT = 0.3
+"""A corner that is sought from its neighbours must have this share of their contrast."""
 
 
-def refine_corners(pyramid: Pyramid, lattice: Lattice, clear: float = 1.0) -> Complexes:
-    """The lattice's pixels, measured within `clear` squares of each at most; NaN where there is no clean corner."""
-    window = min(_WINDOW, clear)
+def refine_corners(pyramid: Pyramid, lattice: Lattice, clear: float = _CLEAR) -> Lattice:
+    """The lattice's clean corners, measured from at most `clear` squares about each."""
     maps = local_maps(lattice, lattice.cells)
     maps[:, 0] = lattice.pixels
-    side = float(np.median(np.sqrt(np.abs(cross(maps[:, 1], maps[:, 2])))))
-    scale = scale_for(window * side, _RADII[1])
-    smooth = cv2.GaussianBlur(pyramid.level(scale), (3, 3), 0)
-    return _refine(smooth, maps / scale, window) * scale
+    pixels = _measure(pyramid, maps, clear)
+    return Lattice(lattice.cells, pixels).only(np.isfinite(pixels))
+
+
+def complete_corners(pyramid: Pyramid, lattice: Lattice, wanted: Complexes, clear: float = _CLEAR) -> Lattice:
+    """With those of the `wanted` cells added that show a corner where their neighbours expect one, ring by ring."""
+    wanted = wanted[~np.isin(wanted, lattice.cells)]
+    usual = float(np.median(_contrasts(pyramid, lattice, lattice, clear))) if len(wanted) else 0.0
+    while (near := (np.abs(wanted[:, None] - lattice.cells) <= 1).any(axis=1)).any():
+        maps = local_maps(lattice, wanted[near])
+        added, wanted = Lattice(wanted[near], _measure(pyramid, maps, clear)), wanted[~near]
+        added = added.only(np.isfinite(added.pixels))
+        added = added.only(_contrasts(pyramid, lattice, added, clear) * usual > _FAINT * usual**2)
+        lattice = Lattice(np.append(lattice.cells, added.cells), np.append(lattice.pixels, added.pixels))
+    return lattice
+
+
+def _contrasts(pyramid: Pyramid, lattice: Lattice, corners: Lattice, clear: float) -> Floats:
+    """The least step between the squares that meet at each corner, with one sign for all corners of one board."""
+    along, down = local_maps(lattice, corners.cells)[:, 1:3].T * min(_WINDOW, clear / 2)
+    levels = pyramid.sample(corners.pixels + np.array([along + down, -along - down, along - down, down - along]), 1.0)
+    steps = (levels[:2, None] - levels[None, 2:]).reshape(4, -1) * np.where(is_even(corners.cells), 1, -1)
+    return steps.min(axis=0).clip(min=0) + steps.max(axis=0).clip(max=0)
+
+
+def _measure(pyramid: Pyramid, maps: Complexes, clear: float) -> Complexes:
+    window, areas = min(_WINDOW, clear), np.abs(cross(maps[:, 1], maps[:, 2]))
+    scale = scale_for(window * math.sqrt(np.median(areas)), _COARSER)
+    roomy = clear * areas > _THINNEST * np.abs(maps[:, 1:3]).max(axis=1)
+    return np.where(roomy, _refine(pyramid.smooth(scale), maps / scale, window) * scale, np.nan)
 
 
 @kernel
 def _refine(image: Bytes, maps: Complexes, window: float) -> Complexes:
-    pairs = np.empty((int(4 * _RADII[1] + 3) ** 2, 4), np.complex128)
+    room = int(2 * _RADII[1] + 3) ** 2
+    pairs, terms, system = np.empty((room, 2), np.complex128), np.empty((room, 8)), np.empty((_UNKNOWNS, 8))
     pixels = np.empty(len(maps), np.complex128)
     for n in range(len(maps)):
-        count, contrast = _choose_pairs(image, maps[n], window, pairs)
-        pixels[n] = _centre_of_symmetry(image, maps[n, 0], pairs[:count], contrast)
+        count, contrast = _choose_pairs(image, maps[n], window, pairs, terms)
+        pixels[n] = _centre_of_symmetry(image, maps[n, 0], pairs[:count], terms, contrast, system)
         if norm(pixels[n] - maps[n, 0]) > _MAX_SHIFT**2 * min(norm(maps[n, 1]), norm(maps[n, 2])):
             pixels[n] = math.nan
     return pixels
 
 
 @leaf
-def _choose_pairs(image: Bytes, local: Complexes, window: float, pairs: Complexes) -> tuple[int, float]:
-    """Fill rows of `pairs` with opposite samples on the edges; return their number and the contrast.
+def _choose_pairs(image: Bytes, local: Complexes, window: float, pairs: Complexes, terms: Floats) -> tuple[int, float]:
+    """Fill `pairs` with the offsets of samples that are opposite on the board; return their number and the contrast.
 
-    A row holds the samples' offset, the bend that the lens adds to both, the gradient of their difference, and a weight.
+    A row of `terms` gets the derivatives of the pair's difference by the unknowns, room for the difference, and a weight.
     """
     at, along, down = local[0], local[1], local[2]
     area, width, height = (along.conjugate() * down).imag, math.sqrt(norm(along)), math.sqrt(norm(down))
     # Half sides, in squares, of a window that is neither too thin to hold an edge nor too long to be worth reading.
-    half_x = min(max(window, _RADII[0] * height / abs(area)), 2 * _RADII[1] / width)
-    half_y = min(max(window, _RADII[0] * width / abs(area)), 2 * _RADII[1] / height)
-    reach = int(min(math.sqrt((half_x * width) ** 2 + (half_y * height) ** 2), 2 * _RADII[1])) if area > 0 else 0
-    count, steepest, low, high = 0, 0.0, 255.0, 0.0
+    half_x = min(max(window, _RADII[0] * height / abs(area)), _RADII[1] / width)
+    half_y = min(max(window, _RADII[0] * width / abs(area)), _RADII[1] / height)
+    reach = int(min(math.sqrt((half_x * width) ** 2 + (half_y * height) ** 2), _RADII[1])) if area > 0 else 0
+    count, low, high = 0, 255.0, 0.0
     for v in range(reach + 1):
         for u in range(-reach if v else 1, reach + 1):
             x, y = (u * down.imag - v * down.real) / area, (v * along.real - u * along.imag) / area
             weight = 1 - (x / half_x) ** 2 - (y / half_y) ** 2
-            if weight <= 0:
-                continue
-            offset, bend = complex(u, v), local[3] * (x * x) + local[4] * (x * y) + local[5] * (y * y)
-            ahead, behind = at + bend + offset, at + bend - offset
-            if not (is_inside(image, ahead, 1.0) and is_inside(image, behind, 1.0)):
-                continue
-            gradient, level = _gradient(image, ahead) - _gradient(image, behind), grey_at(image, ahead)
-            steepest, low, high = max(steepest, norm(gradient)), min(low, level), max(high, level)
-            if norm(gradient) > _FLAT**2 * steepest:
-                pairs[count, 0], pairs[count, 1], pairs[count, 2], pairs[count, 3] = offset, bend, gradient, weight
+            bend = local[3] * (x * x) + local[4] * (x * y) + local[5] * (y * y)
+            ahead, behind = bend + complex(u, v), bend - complex(u, v)
+            if weight > 0 and is_inside(image, at + ahead, 1.0) and is_inside(image, at + behind, 1.0):
+                (first, rise), (second, fall) = (
+                    _level_and_slope(image, at + ahead),
+                    _level_and_slope(image, at + behind),
+                )
+                low, high, level = min(low, first, second), max(high, first, second), (first + second) / 510
+                pairs[count, 0], pairs[count, 1] = ahead, behind
+                row = (rise - fall).real, (rise - fall).imag, u * level, v * level, u * 1.0, v * 1.0, 0.0, weight
+                for i in range(len(row)):
+                    terms[count, i] = row[i]
                 count += 1
     return count, high - low
 
 
 @inlined
-def _gradient(image: Bytes, at: complex) -> complex:
-    """At the nearest pixel. It only steers the search, so it need not be exact."""
-    x, y = int(at.real + 0.5), int(at.imag + 0.5)
-    return (
-        complex(int32(image[y, x + 1]) - int32(image[y, x - 1]), int32(image[y + 1, x]) - int32(image[y - 1, x])) * 0.5
-    )
+def _level_and_slope(image: Bytes, at: complex) -> tuple[float, complex]:
+    """At the nearest pixel. They only steer the search, so they need not be exact."""
+    x, y, i = int(at.real + 0.5), int(at.imag + 0.5), int32
+    slope = complex(i(image[y, x + 1]) - i(image[y, x - 1]), i(image[y + 1, x]) - i(image[y - 1, x])) * 0.5
+    return image[y, x] * 1.0, slope
 
 
 @leaf
-def _centre_of_symmetry(image: Bytes, at: complex, pairs: Complexes, contrast: float) -> complex:
+def _centre_of_symmetry(
+    image: Bytes, at: complex, pairs: Complexes, terms: Floats, contrast: float, system: Floats
+) -> complex:
     """Gauss-Newton on the differences between opposite samples."""
     for iteration in range(12):
-        total, squares, trace, skew, pull = 0.0, 0.0, 0.0, 0j, 0j
+        total, squares = 0.0, 0.0
+        for i in range(_UNKNOWNS):
+            for j in range(_UNKNOWNS + 1):
+                system[i, j] = _EVEN_LIGHT * (i == j > 1)
         for k in range(len(pairs)):
-            offset, centre, gradient, weight = pairs[k, 0], at + pairs[k, 1], pairs[k, 2], pairs[k, 3].real
-            gap = grey_at(image, centre + offset) - grey_at(image, centre - offset)
-            total, squares = total + weight, squares + weight * gap * gap
+            gap, weight = grey_at(image, at + pairs[k, 0]) - grey_at(image, at + pairs[k, 1]), terms[k, -1]
+            total, squares, terms[k, _UNKNOWNS] = total + weight, squares + weight * gap * gap, gap
             if iteration:
                 weight /= 1 + (gap / (_OUTLIER * contrast)) ** 2
-            trace, skew = trace + weight * norm(gradient), skew + weight * gradient * gradient
-            pull += gradient * (weight * gap)
-        step = (skew * pull.conjugate() - trace * pull) * (2 / (trace * trace - norm(skew)))
-        at += step
+            for i in range(_UNKNOWNS):
+                factor = weight * terms[k, i]
+                for j in range(8):
+                    system[i, j] += factor * terms[k, j]
+        for pivot in range(_UNKNOWNS):  # Gauss-Jordan, which leaves a diagonal
+            for i in range(_UNKNOWNS):
+                factor = system[i, pivot] / system[pivot, pivot] * (i != pivot)
+                for j in range(_UNKNOWNS + 1):
+                    system[i, j] -= factor * system[pivot, j]
+        step = complex(system[0, _UNKNOWNS] / system[0, 0], system[1, _UNKNOWNS] / system[1, 1])
+        at -= step
         if not norm(step) > _SETTLED**2:
             break
     return at if squares < total * (_MAX_ASYMMETRY * contrast) ** 2 else complex(math.nan, math.nan)

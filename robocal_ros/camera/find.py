@@ -6,10 +6,10 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Ints
 from robocal_ros.camera.circles import refine_circles, true_centres
-from robocal_ros.camera.corners import refine_corners
+from robocal_ros.camera.corners import complete_corners, refine_corners
 from robocal_ros.camera.grids import MIN_SEEN, goes_on, grids_at
 from robocal_ros.camera.guess import likely_targets
-from robocal_ros.camera.lattice import Lattice
+from robocal_ros.camera.lattice import SQUARE, Lattice
 from robocal_ros.camera.markers import clear_reach, place_on_board, read_markers
 from robocal_ros.camera.order import by_large_circles, labellings
 from robocal_ros.camera.pyramid import Pyramid
@@ -18,6 +18,8 @@ from robocal_ros.camera.target import Sighting, Target
 
 _MIN_CORNERS = 6
 """Of a ChArUco board: two more than any pose fits exactly."""
+_BY_CHANCE = 16
+"""Fewer points than this line up in many a texture, so a grid that small must be whole."""
 _SAME_SIZE = 0.8
 """A sighting less wide than this share of another is of a second board, such as the camera's picture on a screen."""
 
@@ -50,7 +52,7 @@ def _find(pyramid: Pyramid, target: Target) -> Sighting | None:
                 best, best_scale = sighting, scale
             if len(best.ids) == len(target.cells):
                 return best
-        if best and scale < best_scale / 2:
+        if best and scale < best_scale:
             break
     return best
 
@@ -60,34 +62,41 @@ def _is_better(sighting: Sighting, best: Sighting) -> bool:
 
 
 def _whole_grids(pyramid: Pyramid, scale: float, target: Target) -> Iterator[Sighting]:
-    fewest = MIN_SEEN * len(target.cells)
+    fewest = max(MIN_SEEN * len(target.cells), min(len(target.cells), _BY_CHANCE))
     for lattice, ellipses, polarity in grids_at(pyramid, scale, target.kind, fewest):
         ways = labellings(lattice, target)
         if not ways or goes_on(pyramid, scale, lattice, target.kind):
             continue
         if ellipses is None:
-            yield from _if_enough(ways[0], refine_corners(pyramid, lattice), fewest)
+            yield from _corners(pyramid, Lattice(target.cells[ways[0]], lattice.pixels), target, fewest)
             continue
         ellipses = refine_circles(pyramid, ellipses, polarity)
         clean = np.isfinite(ellipses).all(axis=1)
         if clean.sum() >= fewest:
             pixels, radii = true_centres(lattice.cells[clean], ellipses[clean])
-            yield from _if_enough(by_large_circles([ids[clean] for ids in ways], radii), pixels, fewest)
+            yield _by_id(by_large_circles([ids[clean] for ids in ways], radii), pixels)
 
 
 def _charuco_boards(pyramid: Pyramid, scale: float, target: Target) -> Iterator[Sighting]:
     size, fewest = target.marker / target.pitch, min(_MIN_CORNERS, len(target.cells))
-    for cells, pixels in corner_lattices(pyramid.level(scale)):
-        lattice = Lattice(cells, pixels * scale)
+    for lattice in corner_lattices(pyramid, scale):
         markers = read_markers(pyramid, lattice, target.dictionary, size, len(target.marker_cells))
-        if place := place_on_board(markers, cells, target):
+        if place := place_on_board(markers, lattice.cells, target):
             ids = target.ids_at(place[0])
             once = (ids >= 0) & (np.bincount(ids + 1)[ids + 1] == 1)
-            yield from _if_enough(ids[once], refine_corners(pyramid, lattice, clear_reach(target))[once], fewest)
+            yield from _corners(pyramid, Lattice(place[0], lattice.pixels).only(once), target, fewest)
 
 
-def _if_enough(ids: Ints, pixels: Complexes, fewest: float) -> Iterator[Sighting]:
+def _corners(pyramid: Pyramid, lattice: Lattice, target: Target, fewest: float) -> Iterator[Sighting]:
+    """From a lattice in the target's cells."""
+    clear = clear_reach(target) if target.kind == "charuco" else 1.0
+    if len(lattice.cells) < SQUARE or len((lattice := refine_corners(pyramid, lattice, clear)).cells) < SQUARE:
+        return
+    cells, pixels = complete_corners(pyramid, lattice, target.cells, clear)
+    if len(cells) >= fewest:
+        yield _by_id(target.ids_at(cells), pixels)
+
+
+def _by_id(ids: Ints, pixels: Complexes) -> Sighting:
     order = np.argsort(ids)
-    order = order[np.isfinite(pixels[order])]
-    if len(order) >= fewest:
-        yield Sighting(ids[order], pixels[order])
+    return Sighting(ids[order], pixels[order])

@@ -8,6 +8,8 @@ import numpy as np
 from robocal_ros.arrays import Bools, Complexes, Floats, Ints
 from robocal_ros.kernels import kernel
 
+SQUARE = 4
+"""Points: the least lattice."""
 _MAX_LATTICES = 8
 """Per image and scale. A target is among the largest, and the time spent on tiles or a keyboard stays bounded."""
 _STRAY = 0.35
@@ -26,9 +28,9 @@ class Lattice(NamedTuple):
 
 
 def split_lattices(groups: Ints) -> list[Ints]:
-    """The members of the largest groups that have at least a square's four, largest first. Group -1 is none."""
+    """The members of the largest groups that are lattices, largest first. Group -1 is none."""
     sizes = np.bincount(groups[groups >= 0])
-    return [np.flatnonzero(groups == group) for group in np.argsort(-sizes)[:_MAX_LATTICES] if sizes[group] >= 4]
+    return [np.flatnonzero(groups == group) for group in np.argsort(-sizes)[:_MAX_LATTICES] if sizes[group] >= SQUARE]
 
 
 def extent(cells: Complexes) -> tuple[int, int]:

@@ -23,6 +23,7 @@ class Pyramid:
         if grey.ndim != 2 or grey.dtype != np.uint8:
             raise ImageError(f"a {grey.dtype} array of shape {grey.shape} is not a grey image of 8 bits")
         self._levels = {1.0: np.require(grey, requirements=["C", "W"])}  # any other kind would be compiled anew
+        self._smooth: dict[float, Bytes] = {}
         short, long = sorted(grey.shape)
         scales = [2.0**n for n in range(16) if short >= MIN_SIDE * 2**n and (not n or long >= _COARSEST * 2**n)]
         coarse = [scale for scale in scales if long / scale <= _FIRST]
@@ -34,6 +35,12 @@ class Pyramid:
         if scale not in self._levels:
             self._levels[scale] = cv2.pyrDown(self.level(scale / 2)) if scale > 1 else cv2.pyrUp(self.level(scale * 2))
         return self._levels[scale]
+
+    def smooth(self, scale: float) -> Bytes:
+        """A level with so little fine detail that it can be differentiated and read between its pixels."""
+        if scale not in self._smooth:
+            self._smooth[scale] = cv2.GaussianBlur(self.level(scale), (3, 3), 0)
+        return self._smooth[scale]
 
     def sample(self, pixels: Complexes, scale: float) -> Floats:
         """The grey levels at pixels of the image, as one of its levels has them."""

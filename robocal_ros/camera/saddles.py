@@ -6,12 +6,11 @@ Nothing here assumes straight lines or even spacing, so a fisheye's view of a bo
 import math
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats, Ints
 from robocal_ros.camera.lattice import Lattice, split_lattices
-from robocal_ros.camera.pyramid import grey_at
+from robocal_ros.camera.pyramid import Pyramid, grey_at
 from robocal_ros.geometry.helmert import norm
 from robocal_ros.kernels import inlined, int32, kernel, leaf
 
@@ -30,19 +29,21 @@ _CONE = math.cos(math.radians(25))
 """An edge reaches the next corner within this angle of the direction in which it sets out."""
 _EDGE_CONTRAST = 0.3
 """The share of its corners' contrast that an edge keeps all along."""
+_ALIKE = 0.25
+"""The least ratio of neighbours' contrasts: enough for the edge of a shadow, too much for a speck of noise."""
 _LONGEST = 80.0
 """Pixels. A longer edge is found at a coarser level."""
 
 
-def corner_lattices(image: Bytes) -> Iterator[Lattice]:
-    """Largest first. The square between cells 0 and 1 + i is dark."""
-    smooth = cv2.GaussianBlur(image, (3, 3), 0)
+def corner_lattices(pyramid: Pyramid, scale: float) -> Iterator[Lattice]:
+    """Those that one level shows, largest first, in the image's pixels. The square between cells 0 and 1 + i is dark."""
+    image, smooth = pyramid.level(scale), pyramid.smooth(scale)
     pixels, edges, contrasts = _saddles(smooth, _response(smooth))
     kept = np.sort(np.argsort(-contrasts)[:_MAX_SADDLES])
     pixels, edges, contrasts = pixels[kept], edges[kept], contrasts[kept]
     groups, cells = _label(_link(image, pixels, edges, contrasts))
     for members in split_lattices(groups):
-        yield Lattice(cells[members], pixels[members])
+        yield Lattice(cells[members], pixels[members] * scale)
 
 
 @inlined
@@ -129,7 +130,8 @@ def _link(image: Bytes, pixels: Complexes, edges: Complexes, contrasts: Floats) 
             chord = pixels[second] - pixels[first]
             if chord.imag > _LONGEST:
                 break
-            if not _RING**2 < norm(chord) < _LONGEST**2:
+            weaker, stronger = min(contrasts[first], contrasts[second]), max(contrasts[first], contrasts[second])
+            if not _RING**2 < norm(chord) < _LONGEST**2 or weaker < _ALIKE * stronger:
                 continue
             length = math.sqrt(norm(chord))
             for edge in range(2):
@@ -142,7 +144,7 @@ def _link(image: Bytes, pixels: Complexes, edges: Complexes, contrasts: Floats) 
                     continue
                 bend = out * math.copysign(1, cos_out) + back * math.copysign(1, cos_back)
                 contrast = _edge_contrast(image, pixels[first], chord, bend, 1 - 2 * edge)
-                if contrast > _EDGE_CONTRAST * min(contrasts[first], contrasts[second]):
+                if contrast > _EDGE_CONTRAST * weaker:
                     links[ray], links[other], lengths[ray], lengths[other] = other, ray, length, length
     for ray in range(len(links)):
         if links[ray] >= 0 and links[links[ray]] != ray:

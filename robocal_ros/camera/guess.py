@@ -1,0 +1,84 @@
+"""Which targets an image may show, read from the lattices in it, for telling users what they should have written."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from robocal_ros.camera.grids import Grid, grids_at
+from robocal_ros.camera.lattice import Lattice, cross, extent, local_maps
+from robocal_ros.camera.markers import Markers, place_on_board, read_markers
+from robocal_ros.camera.pyramid import Pyramid
+from robocal_ros.camera.saddles import corner_lattices
+from robocal_ros.camera.target import DICTIONARIES, MAX_COUNT, MIN_COUNT, Kind, Target
+from robocal_ros.errors import SettingError
+
+_FEWEST = 12
+"""Points. Smaller lattices occur by chance."""
+_MARKER_SIZES = 0.75, 0.625, 0.5, 0.85
+"""Of a square, tried after the given size. A marker is read at any size within about a tenth of its own."""
+_MIN_READ = 0.4
+"""Markers read per corner. A whole board has more than 0.5; chance matches in a wrong dictionary do not agree."""
+_EVEN = 0.05
+"""Pitches that differ by less than this share are taken as equal."""
+
+
+def likely_targets(pyramid: Pyramid, given: Target) -> Iterator[Target]:
+    """Most likely first. They remain to be tried."""
+    if given.kind == "charuco":
+        yield from _charuco_boards(pyramid, given)
+    kinds: tuple[Kind, ...] = "chessboard", "circles", "acircles"
+    seen = [
+        (kind, grid) for kind in kinds for scale in pyramid.scales for grid in grids_at(pyramid, scale, kind, _FEWEST)
+    ]
+    seen.sort(key=lambda each: (each[0] != given.kind, -len(each[1].lattice.cells)))
+    yield from dict.fromkeys(target for kind, grid in seen for target in _targets_of(grid, kind, given))
+
+
+def _targets_of(grid: Grid, kind: Kind, given: Target) -> Iterator[Target]:
+    """The grid upright and on its side, first in the way that is nearer to the given counts."""
+    (width, height), aspect, stride = extent(grid.lattice.cells), _aspect(grid), 1 + (kind == "acircles")
+    ways = [(width, height, aspect), (height, width, 1 / aspect)]
+    ways.sort(key=lambda way: abs(way[0] / stride - given.columns) + abs(way[1] - given.rows))
+    for width, height, aspect in ways:
+        row_pitch = given.row_pitch if kind == given.kind else given.pitch
+        if kind == "acircles" and abs(aspect * given.pitch / row_pitch - 1) > _EVEN:
+            row_pitch = float(f"{given.pitch * aspect:.3g}") if abs(aspect - 1) > _EVEN else given.pitch
+        with suppress(SettingError):
+            yield Target(kind, width // stride, height, given.pitch, row_pitch)
+
+
+def _aspect(grid: Grid) -> float:
+    """A cell's height over its width on the board, given that the blobs are circles there."""
+    if grid.ellipses is None:
+        return 1.0
+    (_, axis, skew), steps = grid.ellipses.T, local_maps(grid.lattice, grid.lattice.cells)[:, 1:3].T
+    width, height = np.hypot(cross(steps, axis + skew), cross(steps, 1j * (axis - skew)))
+    return float(np.median(height / width))
+
+
+def _charuco_boards(pyramid: Pyramid, given: Target) -> Iterator[Target]:
+    lattices = [lattice for scale in pyramid.scales for lattice in corner_lattices(pyramid, scale)]
+    lattice = max(lattices, key=lambda each: len(each.cells), default=None)
+    if lattice is None or len(lattice.cells) < _FEWEST:
+        return
+    for size, name in product((given.marker / given.pitch, *_MARKER_SIZES), (given.dictionary, *DICTIONARIES)):
+        markers = read_markers(pyramid, lattice, name, size, DICTIONARIES[name])
+        if len(markers.ids) >= _MIN_READ * len(lattice.cells):
+            yield from _layouts(markers, lattice, given, name, float(f"{size * given.pitch:.6g}"))
+
+
+def _layouts(markers: Markers, lattice: Lattice, given: Target, dictionary: str, marker: float) -> list[Target]:
+    """Boards on which the markers agree: by votes, then those with the given counts, then the smallest."""
+    width, height = (side + 1 for side in extent(lattice.cells))
+    counts = {given.columns, given.rows, width, height} & set(range(MIN_COUNT, MAX_COUNT + 1))
+    ranked = []
+    for columns, rows, legacy in product(counts, counts, (False, True)):
+        with suppress(SettingError):
+            target = replace(given, columns=columns, rows=rows, marker=marker, dictionary=dictionary, legacy=legacy)
+            if place := place_on_board(markers, lattice.cells, target):
+                other_counts = sorted((columns, rows)) != sorted((given.columns, given.rows))
+                ranked.append(((-place[1], other_counts, rows, legacy), target))
+    return [target for _, target in sorted(ranked, key=lambda each: each[0])]
