@@ -30,8 +30,12 @@ _SPACINGS = 1.8, 16.0
 """Radii from a circle to the next."""
 _SIZE_RATIO = 2.3
 """Between the radii of neighbours: enough for the larger circles that mark some boards, seen at a slant."""
-_TOLERANCES = 0.15, 0.3
-"""Cells from where it is expected, for a neighbour of the seed and for any other."""
+_TOLERANCE = 0.3
+"""Cells from where a neighbour is expected."""
+_SEED_TOLERANCE = 0.45
+"""The same about a seed, where nothing is known yet of how the steps change."""
+_GROWTH = 1.25
+"""The most that perspective enlarges a step from one circle to the next. Any more is due to a marking circle."""
 
 
 def blob_lattices(image: Bytes) -> Iterator[tuple[Complexes, Complexes, int]]:
@@ -128,42 +132,51 @@ def _seed_steps(ellipses: Complexes, seed: int) -> tuple[complex, complex]:
         if other < 0:
             return 0j, 0j
         along, down = down, ellipses[other, 0] - at
-    for step in (-along, -down, along + down, -along - down):
-        if _nearest(ellipses, seed, at + step, along, down, _TOLERANCES[1], 0j) < 0:
+    for step in (-along, -down, along - down):
+        if _nearest(ellipses, seed, at + step, along, down, _SEED_TOLERANCE, 0j) < 0:
             return 0j, 0j
     return (along, down) if (along.conjugate() * down).imag > 0 else (down, along)
 
 
+@inlined
+def _carried(step: complex, source: Complexes, to: Complexes) -> complex:
+    """A step beside one ellipse, as it would look beside another if both were circles of about one size."""
+    before, after = norm(source[1]) - norm(source[2]), norm(to[1]) - norm(to[2])
+    on_board, growth = (source[1] * step - source[2] * step.conjugate()) * (1 / before), math.sqrt(after / before)
+    return (to[1] * on_board + to[2] * on_board.conjugate()) * (min(max(growth, 1 / _GROWTH), _GROWTH) / growth)
+
+
 @kernel
 def _grow(ellipses: Complexes) -> tuple[Ints, Complexes]:
-    """Each blob's lattice, or -1, and its cell in it. Each step is expected to be like the last in its direction."""
+    """Each blob's lattice, or -1, and its cell in it. A blob expects the steps of the one from which it was reached."""
     count = len(ellipses)
     groups, cells, queue = np.full(count, -1), np.zeros(count, np.complex128), np.full(count, -1)
-    steps = np.empty((count, 2), np.complex128)
+    steps = np.empty((count, 4), np.complex128)  # towards +x, +y, -x and -y
+    trust = np.full(count, 0)  # neighbours that agree on a blob's cell, less those that do not
     for seed in range(count):
-        if groups[seed] >= 0:
+        along, down = _seed_steps(ellipses, seed) if groups[seed] < 0 else (0j, 0j)
+        if along == 0:
             continue
-        steps[seed, 0], steps[seed, 1] = _seed_steps(ellipses, seed)
-        if steps[seed, 0] == 0:
-            continue
+        steps[seed, 0], steps[seed, 1], steps[seed, 2], steps[seed, 3] = along, down, -along, -down
         groups[seed], cells[seed], queue[0], done, reached = seed, 0, seed, 0, 1
         while done < reached:
-            here, before = queue[done], reached
-            at, measured = ellipses[here, 0], (steps[here, 0], steps[here, 1])
+            here, before, way = queue[done], reached, 1 + 0j
+            at, own = ellipses[here, 0], steps[here]
             for side in range(4):
-                way, sign = side % 2, 1 - side // 2 * 2
-                other = _nearest(
-                    ellipses, here, at + sign * measured[way], measured[0], measured[1], _TOLERANCES[1], 0j
-                )
-                if other < 0:
-                    continue
-                steps[here, way] = sign * (ellipses[other, 0] - at)
-                if groups[other] != seed:
-                    groups[other], cells[other] = seed, cells[here] + sign * complex(1 - way, way)
-                    steps[other, way], steps[other, 1 - way] = steps[here, way], 0
-                    queue[reached], reached = other, reached + 1
-            for k in range(before, reached):
-                way = int(steps[queue[k], 1] == 0)
-                steps[queue[k], way] = steps[here, way]
+                other = _nearest(ellipses, here, at + own[side], own[side], own[(side + 1) % 4], _TOLERANCE, 0j)
+                if other >= 0:
+                    own[side] = ellipses[other, 0] - at
+                    if groups[other] != seed:
+                        groups[other], cells[other], queue[reached] = seed, cells[here] + way, other
+                        trust[other], reached = 0, reached + 1
+                    vote = 1 if cells[other] == cells[here] + way else -1
+                    trust[here], trust[other] = trust[here] + vote, trust[other] + vote
+                way *= 1j
+            for other in queue[before:reached]:
+                for side in range(4):
+                    steps[other, side] = _carried(own[side], ellipses[here], ellipses[other])
             done += 1
+    for n in range(count):
+        if trust[n] < 2:
+            groups[n] = -1
     return groups, cells

@@ -29,7 +29,7 @@ _MAX_ROUGHNESS = 0.04, 0.15
 def refine_circles(pyramid: Pyramid, ellipses: Complexes, polarity: int) -> Complexes:
     """(n, 3) ellipses fitted to the outlines near the given ones; NaN where an outline is not an ellipse."""
     scale = scale_for(float(np.median(ellipses[:, 1].real)), _MAX_RADIUS)
-    return _refine(pyramid.level(scale), ellipses / scale, polarity) * scale
+    return _refine(pyramid.smooth(scale), ellipses / scale, polarity) * scale
 
 
 def true_centres(cells: Complexes, ellipses: Complexes) -> tuple[Complexes, Floats]:

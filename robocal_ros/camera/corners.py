@@ -32,8 +32,8 @@ _SETTLED = 0.005
 """Pixels."""
 _UNKNOWNS = 6
 """The corner's shift, and the slopes of the light and of the dark squares' levels."""
-_EVEN_LIGHT = 100.0
-"""Square pixels: a prior that the light is even. It prevails in windows under 5 pixels, which cannot measure a slope."""
+_EVEN_LIGHT = 60.0
+"""Square pixels: a prior that the light is even. It prevails in windows too small to measure a slope."""
 _THINNEST = 1.4
 """Pixels that must be clear about a corner; with fewer, whatever lies beyond pulls on it."""
 _FAINT = 0.3
@@ -62,10 +62,13 @@ def complete_corners(pyramid: Pyramid, lattice: Lattice, wanted: Complexes, clea
 
 
 def _contrasts(pyramid: Pyramid, lattice: Lattice, corners: Lattice, clear: float) -> Floats:
-    """The least step between the squares that meet at each corner, with one sign for all corners of one board."""
-    along, down = local_maps(lattice, corners.cells)[:, 1:3].T * min(_WINDOW, clear / 2)
-    levels = pyramid.sample(corners.pixels + np.array([along + down, -along - down, along - down, down - along]), 1.0)
-    steps = (levels[:2, None] - levels[None, 2:]).reshape(4, -1) * np.where(is_even(corners.cells), 1, -1)
+    """The least step across the four edges of each corner, with one sign for all corners of one board."""
+    along, down = local_maps(lattice, corners.cells)[:, 1:3].T
+    near = min(_WINDOW, clear) / 2
+    probes = np.array([complex(near, near), complex(_WINDOW, near), complex(near, _WINDOW)])
+    probes = np.array([probes, -probes, probes.conj(), -probes.conj()])[..., None]
+    levels = pyramid.sample(corners.pixels + probes.real * along + probes.imag * down, 1.0)
+    steps = (levels[:2, None] - levels[None, 2:]).reshape(12, -1) * np.where(is_even(corners.cells), 1, -1)
     return steps.min(axis=0).clip(min=0) + steps.max(axis=0).clip(max=0)
 
 
@@ -93,7 +96,7 @@ def _refine(image: Bytes, maps: Complexes, window: float) -> Complexes:
 def _choose_pairs(image: Bytes, local: Complexes, window: float, pairs: Complexes, terms: Floats) -> tuple[int, float]:
     """Fill `pairs` with the offsets of samples that are opposite on the board; return their number and the contrast.
 
-    A row of `terms` gets the derivatives of the pair's difference by the unknowns, room for the difference, and a weight.
+    A row of `terms` gets the derivatives of a pair's difference by the unknowns, room for the difference, and a weight.
     """
     at, along, down = local[0], local[1], local[2]
     area, width, height = (along.conjugate() * down).imag, math.sqrt(norm(along)), math.sqrt(norm(down))

@@ -74,7 +74,7 @@ def _whole_grids(pyramid: Pyramid, scale: float, target: Target) -> Iterator[Sig
         clean = np.isfinite(ellipses).all(axis=1)
         if clean.sum() >= fewest:
             pixels, radii = true_centres(lattice.cells[clean], ellipses[clean])
-            yield _by_id(by_large_circles([ids[clean] for ids in ways], radii), pixels)
+            yield _by_id(by_large_circles([ids[clean] for ids in ways], radii, ellipses[clean]), pixels)
 
 
 def _charuco_boards(pyramid: Pyramid, scale: float, target: Target) -> Iterator[Sighting]:

@@ -60,7 +60,8 @@ def _corner_grids(pyramid: Pyramid, scale: float, kind: Kind, fewest: float) -> 
 
 
 def _blob_grids(pyramid: Pyramid, scale: float, kind: Kind, fewest: float) -> Iterator[Grid]:
-    for cells, ellipses, polarity in blob_lattices(pyramid.level(scale)):
+    image = pyramid.smooth(scale) if scale == 1 else pyramid.level(scale)  # resampling has smoothed the others
+    for cells, ellipses, polarity in blob_lattices(image):
         if len(cells) >= fewest:
             cells = _straighten(cells, _BASES[kind])
             kept = without_strays(cells)

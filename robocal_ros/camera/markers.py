@@ -58,7 +58,8 @@ def read_markers(pyramid: Pyramid, lattice: Lattice, dictionary: str, size: floa
 
 def place_on_board(markers: Markers, cells: Complexes, target: Target) -> tuple[Complexes, int] | None:
     """A lattice's cells as the target counts them, and how many markers say so."""
-    squares, ids, turns = (each[markers.ids < len(target.marker_cells)] for each in markers)
+    known = markers.ids < len(target.marker_cells)
+    squares, ids, turns = markers.squares[known], markers.ids[known], markers.turns[known]
     shifts = target.marker_cells[ids] + (0.5 + 0.5j) - squares * turns
     for (turn, shift), votes in Counter(zip(turns, shifts, strict=True)).most_common(1):
         placed = cells * turn + shift

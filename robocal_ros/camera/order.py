@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from robocal_ros.arrays import Bools, Floats, Ints
+from robocal_ros.arrays import Complexes, Floats, Ints
 from robocal_ros.camera.lattice import Lattice, extent
 from robocal_ros.camera.target import Target, at_origin, is_even
 
-_LARGE = 1.15
-"""A circle with this many times the usual radius is meant as a mark."""
+_LARGE = 1.2, 0.5
+"""A circle is meant as a mark if it has this many times the usual radius, and more pixels than blur could add."""
 
 
 def labellings(lattice: Lattice, target: Target) -> list[Ints]:
@@ -35,7 +35,8 @@ def _turned_labellings(lattice: Lattice, target: Target) -> list[Ints]:
     return [ids for light, _, ids in ways if light == ways[0][0]]
 
 
-def by_large_circles(ways: list[Ints], radii: Floats) -> Ints:
+def by_large_circles(ways: list[Ints], radii: Floats, ellipses: Complexes) -> Ints:
     """The labelling that gives the larger circles the lowest ids; the first, if they do not tell."""
-    large: Bools = radii > _LARGE * np.median(radii)
+    ratios, minor_axes = radii / np.median(radii), np.abs(ellipses[:, 1]) - np.abs(ellipses[:, 2])
+    large = (ratios > _LARGE[0]) & (minor_axes * (1 - 1 / ratios) > _LARGE[1])
     return min(ways, key=lambda ids: sorted(ids[large]))

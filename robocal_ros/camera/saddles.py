@@ -36,7 +36,7 @@ _LONGEST = 80.0
 
 
 def corner_lattices(pyramid: Pyramid, scale: float) -> Iterator[Lattice]:
-    """Those that one level shows, largest first, in the image's pixels. The square between cells 0 and 1 + i is dark."""
+    """Those of one level, largest first, in the image's pixels. The square between cells 0 and 1 + i is dark."""
     image, smooth = pyramid.level(scale), pyramid.smooth(scale)
     pixels, edges, contrasts = _saddles(smooth, _response(smooth))
     kept = np.sort(np.argsort(-contrasts)[:_MAX_SADDLES])

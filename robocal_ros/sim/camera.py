@@ -92,15 +92,21 @@ def render_board(
 
 
 def true_pixels(target: Target, lens: Lens, pose: Pose) -> Complexes:
-    return images_of(pack(lens), target.points @ pose.rotation.T + pose.translation)
+    """Where each of the target's points is in the image."""
+    return _pixels(target.points, lens, pose)
+
+
+def _pixels(points: Floats, lens: Lens, pose: Pose) -> Complexes:
+    return images_of(pack(lens), points @ pose.rotation.T + pose.translation)
 
 
 @kernel
 def _onto_board(directions: Floats, rotation: Floats, eye: Floats) -> Complexes:
     """Where rays from `eye`, in the board's frame, meet its plane; NaN if they do not."""
-    places, r = np.empty(directions.shape[:2], np.complex128), rotation
-    for v in range(places.shape[0]):
-        for u in range(places.shape[1]):
+    height, width, _ = directions.shape
+    places, r = np.empty((height, width), np.complex128), rotation
+    for v in range(height):
+        for u in range(width):
             x, y, z = directions[v, u, 0], directions[v, u, 1], directions[v, u, 2]
             reach = -eye[2] / (r[0, 2] * x + r[1, 2] * y + r[2, 2] * z)
             along = complex(r[0, 0] * x + r[1, 0] * y + r[2, 0] * z, r[0, 1] * x + r[1, 1] * y + r[2, 1] * z)
@@ -130,6 +136,8 @@ def varied_poses(
     rng, poses = np.random.default_rng(seed), []
     centre, middle = target.points.mean(axis=0), complex(width - 1, height - 1) / 2
     lens, diagonal = cameras[0][0], np.linalg.norm(np.ptp(target.points, axis=0))
+    rims = [(0.5, 0.5, 0), (0.5, -0.5, 0), (-0.5, 0.5, 0), (-0.5, -0.5, 0)] if target.has_circles else [(0, 0, 0)]
+    points = (target.points[:, None] + np.multiply(rims, target.pitch)).reshape(-1, 3)
     for size, aim in ((size, aim) for size in _ROUNDS for aim in _AIMS):
         lean = rng.uniform(*_TILTS) * np.exp(2j * np.pi * rng.random())
         tilt = Rotation.from_rotvec([lean.real, lean.imag, 0]) * Rotation.from_rotvec([0, 0, rng.uniform(-0.3, 0.3)])
@@ -143,7 +151,7 @@ def varied_poses(
             facing = Rotation.from_rotvec(np.array([-y, x, 0]) / np.sinc(np.arccos(z) / np.pi))
             rotation = (facing * tilt).as_matrix()
             pose = Pose(rotation, direction * distance * (1 - min(step, 0)) - rotation @ centre)
-            gaps = np.concatenate([true_pixels(target, each, _seen_from(at, pose)) for each, at in cameras]) - middle
+            gaps = np.concatenate([_pixels(points, each, _seen_from(at, pose)) for each, at in cameras]) - middle
             spare = np.minimum(middle.real - np.abs(gaps.real), middle.imag - np.abs(gaps.imag))
             if (spare > _CLEARANCE * height).all():
                 poses.append(pose)
@@ -193,3 +201,7 @@ class CameraScene:
         image = self._renderer.render(poses, abs(hash((self._seed, time))))
         truth = (*pose.translation, *Rotation.from_matrix(pose.rotation).as_euler("xyz"))
         return Shot(Frame.from_array(image, "mono8"), np.array([truth], TRUTH))
+
+
+def camera_pair() -> dict[str, CameraScene]:
+    return {"left": CameraScene("left"), "right": CameraScene("right")}
