@@ -22,6 +22,7 @@
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rviz2</exec_depend>
+  <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
@@ -29,7 +30,6 @@
 
   <!-- The reference that decoded and published images are compared against. -->
   <test_depend>cv_bridge</test_depend>
-  <test_depend>python3-matplotlib</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>ros2param</test_depend>
   <test_depend>ros2service</test_depend>

@@ -5,7 +5,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 PACKAGE = "robocal_ros"
-NODES = ["segmenter", "pattern_localizer", "player", "omni_calibrator", "omni_localizer"]
+NODES = ["segmenter", "pattern_localizer", "player", "omni_calibrator", "omni_localizer", "camera_calibrator"]
 
 setup(
     name=PACKAGE,
@@ -23,6 +23,7 @@ setup(
         (f"share/{PACKAGE}/config", glob("config/*")),
     ],
     install_requires=[
+        "matplotlib>=3.6",
         "natsort>=8",
         "numba>=0.60",
         "numpy>=1.26",

@@ -1,13 +1,11 @@
 """`robocal compile`."""
 
 import sys
+from importlib import import_module
 
 
 def compile_kernels() -> None:
     """Compile and cache the kernels now, so that the first start of a node or a command is quick."""
-    from robocal_ros.omni.warm_up import warm_up as warm_up_omni
-    from robocal_ros.overhead.warm_up import warm_up as warm_up_overhead
-
-    for name, warm_up in (("overhead", warm_up_overhead), ("omni", warm_up_omni)):
+    for name in ("overhead", "omni", "camera"):
         print(f"compiling the {name} kernels", file=sys.stderr)
-        warm_up()
+        import_module(f"robocal_ros.{name}.warm_up").warm_up()

@@ -1,6 +1,7 @@
 """`robocal demo`."""
 
 from enum import Enum
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +14,7 @@ from robocal_ros.errors import RobocalError
 class Capability(str, Enum):
     OVERHEAD = "overhead"
     OMNI = "omni"
+    CAMERA = "camera"
 
 
 def demo(
@@ -22,11 +24,5 @@ def demo(
     """Run the real nodes on the simulator, on this host only, and print their errors against the truth."""
     if find_spec("rclpy") is None:
         raise RobocalError("the demo needs ROS 2: source a distribution, or run `make demo`, which installs the wheels")
-    if capability in (Capability.OVERHEAD, None):
-        from robocal_ros.nodes.demo_overhead import run_demo
-
-        run_demo(out)
-    if capability in (Capability.OMNI, None):
-        from robocal_ros.nodes.demo_omni import run_demo
-
-        run_demo(out)
+    for each in [capability] if capability else Capability:
+        import_module(f"robocal_ros.nodes.demo_{each.value}").run_demo(out)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from robocal_ros.cli import compile_kernels, demo, omni, overhead
+from robocal_ros.cli import camera, compile_kernels, demo, omni, overhead
 from robocal_ros.errors import RobocalError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app.command("demo")(demo.demo)
 app.command("compile")(compile_kernels.compile_kernels)
 app.add_typer(overhead.app, name="overhead")
 app.add_typer(omni.app, name="omni")
+app.add_typer(camera.app, name="camera")
 
 
 def main() -> None:

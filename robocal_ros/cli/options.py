@@ -12,6 +12,7 @@ from robocal_ros.errors import FileError, SettingError
 from robocal_ros.schema import Schema, validate
 
 Command = Callable[..., None]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object per line.")]
 
 
 def with_settings(command: Command) -> Command:

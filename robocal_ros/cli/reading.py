@@ -1,5 +1,6 @@
 """The options of every command that reads a SOURCE."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -8,7 +9,7 @@ import pydantic
 from robocal_ros.schema import Schema
 
 if TYPE_CHECKING:
-    from robocal_ros.files.sources import NamedFrames
+    from robocal_ros.files.sources import NamedFrames, Take
 
 
 class Reading(Schema):
@@ -24,3 +25,8 @@ class Reading(Schema):
         from robocal_ros.files.sources import read_frames
 
         return read_frames(source, self.bayer or None, self.topic)
+
+    def takes(self, source: Path) -> "Iterator[Take]":
+        from robocal_ros.files.sources import read_takes
+
+        return read_takes(source, self.bayer or None, self.topic)

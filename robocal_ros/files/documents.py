@@ -27,6 +27,12 @@ class _Loader(yaml.CSafeLoader):
 
 
 def read_document(path: Path, schema: type[AnySchema]) -> AnySchema:
+    values = read_mapping(path)
+    with naming(path):
+        return validate(schema, values)
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
     content = read_bytes(path, MAX_BYTES)
     with naming(path):
         try:
@@ -38,12 +44,16 @@ def read_document(path: Path, schema: type[AnySchema]) -> AnySchema:
             raise FileError(f"not valid YAML: {reason}" + "".join(f": {line!a:.80}" for line in shown)) from None
         if not isinstance(values, dict):
             raise FileError("expected YAML with lines of 'key: value'; is it the right file?")
-        return validate(schema, values)
+        return values
 
 
 def write_document(path: Path, document: Schema) -> None:
+    write_bytes(path, document_bytes(document))
+
+
+def document_bytes(document: Schema) -> bytes:
     values = document.model_dump(mode="json", exclude_none=True)
-    write_bytes(path, yaml.dump(values, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None).encode())
+    return yaml.dump(values, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None).encode()
 
 
 def read_field(name: str) -> Field:

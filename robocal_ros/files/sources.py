@@ -1,8 +1,11 @@
 """Frames from a SOURCE: a picture, a folder of pictures, a video or a ROS 2 bag."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from glob import glob
 from itertools import count
 from pathlib import Path
+from typing import Any, Literal, NamedTuple, cast
 
 import cv2
 from natsort import natsorted, ns
@@ -15,6 +18,19 @@ from robocal_ros.imaging.frame import BayerPattern, Frame
 
 NamedFrames = Iterator[tuple[str, Frame]]
 
+
+class Take(NamedTuple):
+    """A frame that is decoded only when it is wanted."""
+
+    name: str
+    kind: Literal["picture", "video", "bag"]
+    moment: float
+    """A bag's stamp in seconds; otherwise the frame's place in its source."""
+    total: int
+    """Frames in the source; 0 if a video does not say."""
+    decode: Callable[[], Frame]
+
+
 _BAG_SUFFIXES = {".mcap", ".db3"}
 _LOOK_AHEAD = 30
 _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
@@ -25,30 +41,46 @@ def read_frames(source: Path, bayer: BayerPattern | None = None, topic: str | No
 
     `bayer` says that grey frames are raw mosaics. `topic` chooses among the image topics of a bag.
     """
+    return ((take.name, take.decode()) for take in read_takes(source, bayer, topic))
+
+
+def read_takes(source: Path, bayer: BayerPattern | None = None, topic: str | None = None) -> Iterator[Take]:
+    """As `read_frames`. A source that does not exist may be a pattern for pictures, such as left*.png."""
     source = at_home(source)
     with naming(source):
-        if not source.exists():
+        inside = list(source.iterdir()) if source.is_dir() else [source] if source.exists() else None
+        if inside is None and not (inside := [Path(name) for name in glob(str(source))]):
             raise FileError("no such file or folder")
-        inside = list(source.iterdir()) if source.is_dir() else [source]
     suffixes = {path.suffix.lower() for path in inside}
     if suffixes & _BAG_SUFFIXES or (source / "metadata.yaml" in inside and not suffixes & SUFFIXES):
-        frames = _bag_frames(source, bayer, topic)
+        takes = _bag_takes(source, bayer, topic)
     elif source.is_dir() or suffixes & SUFFIXES:
         # File managers leave hidden companions such as ._frame1.png, which are not pictures.
         visible = [path for path in inside if path == source or not path.name.startswith(".")]
         pictures = natsorted((path for path in visible if path.suffix.lower() in SUFFIXES), alg=ns.PATH | ns.IGNORECASE)
-        frames = ((str(path), read_picture(path, bayer)) for path in pictures)
+        takes = (
+            Take(str(path), "picture", i, len(pictures), partial(read_picture, path, bayer))
+            for i, path in enumerate(pictures)
+        )
     else:
-        frames = _video_frames(source, bayer)
-    first = next(frames, None)
+        takes = _video_takes(source, bayer)
+    first = next(takes, None)
     if first is None:
         raise FileError(f"{source}: no frames found; give a picture, a folder of pictures, a video or a ROS 2 bag")
     yield first
-    yield from frames
+    yield from takes
 
 
-def _video_frames(path: Path, bayer: BayerPattern | None) -> NamedFrames:
+def _decoded(
+    name: str, decode: Callable[[Any, BayerPattern | None], Frame], data: Any, bayer: BayerPattern | None
+) -> Frame:
+    with naming(name):
+        return decode(data, bayer)
+
+
+def _video_takes(path: Path, bayer: BayerPattern | None) -> Iterator[Take]:
     video = cv2.VideoCapture(str(path.resolve()))
+    total = max(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
     try:
         for index in count():
             found, pixels = video.read()
@@ -58,14 +90,13 @@ def _video_frames(path: Path, bayer: BayerPattern | None) -> NamedFrames:
                         f"{path}: frame {index} is damaged; mend the video, as by converting it with ffmpeg"
                     )
                 return
-            with naming(path):
-                frame = from_opencv(pixels, bayer)
-            yield f"{path}#{index}", frame
+            name = f"{path}#{index}"
+            yield Take(name, "video", index, total, partial(_decoded, name, from_opencv, pixels, bayer))
     finally:
         video.release()
 
 
-def _bag_frames(path: Path, bayer: BayerPattern | None, topic: str | None) -> NamedFrames:
+def _bag_takes(path: Path, bayer: BayerPattern | None, topic: str | None) -> Iterator[Take]:
     from rosbags.highlevel import AnyReader  # a third of a second that other sources need not wait for
     from rosbags.typesys import Stores, get_typestore
 
@@ -77,8 +108,11 @@ def _bag_frames(path: Path, bayer: BayerPattern | None, topic: str | None) -> Na
                 if len({connection.topic for connection in chosen}) != 1:
                     names = ", ".join(sorted({connection.topic for connection in images})) or "it has none"
                     raise FileError(f"set 'topic' to one of the bag's image topics: {names}")
-                for index, (connection, _, raw) in enumerate(bag.messages(chosen)):
-                    yield f"{path}#{index}", from_message(bag.deserialize(raw, connection.msgtype), bayer)
+                total = sum(connection.msgcount for connection in chosen)
+                for index, (connection, recorded, raw) in enumerate(bag.messages(chosen)):
+                    name, message = f"{path}#{index}", cast(Any, bag.deserialize(raw, connection.msgtype))
+                    stamp = message.header.stamp.sec + message.header.stamp.nanosec / 1e9 or recorded / 1e9
+                    yield Take(name, "bag", stamp, total, partial(_decoded, name, from_message, message, bayer))
         except (FileError, OSError):
             raise
         except Exception as error:  # each storage and compression library raises its own kind

@@ -39,6 +39,12 @@ def to_bgr(frame: Frame, used_bits_only: bool = False) -> Bytes:
     return cv2.convertScaleAbs(bgr, alpha=255 / (2**bits - 1))
 
 
+def to_grey(frame: Frame) -> Bytes:
+    if frame.encoding == "mono8":
+        return np.ascontiguousarray(frame.pixels).reshape(frame.height, frame.width)
+    return cv2.cvtColor(to_bgr(frame, used_bits_only=True), cv2.COLOR_BGR2GRAY)
+
+
 def from_opencv(pixels: NDArray[Any], bayer: BayerPattern | None = None) -> Frame:
     """Wrap what OpenCV read from a file. With `bayer`, a grey picture is that mosaic, even if saved as colour."""
     if bayer and pixels.ndim == 3 and not (pixels[::7, ::7, :3] - pixels[::7, ::7, :1]).any():

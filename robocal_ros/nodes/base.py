@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Generic
 
 import cv2
@@ -21,6 +22,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
 from robocal_ros.errors import RobocalError
+from robocal_ros.files.storage import at_home
 from robocal_ros.nodes.parameters import describe, from_ros, to_ros
 from robocal_ros.schema import AnySchema, validate
 
@@ -76,6 +78,10 @@ class RobocalNode(Node, Generic[AnySchema]):
         for name, field in schema.model_fields.items():
             self.declare_parameter(name, to_ros(getattr(self.settings, name)), describe(field), ignore_override=True)
         self.add_on_set_parameters_callback(self._on_parameters)
+
+    def own_file(self, given: str, default_name: str) -> Path:
+        """By default each namespace has a file of its own, so that robots or cameras on one host do not share one."""
+        return at_home(given or f"~/.ros{self.get_namespace()}/{default_name}").absolute()
 
     def every(self, period: float, callback: Callable[[], None]) -> Any:
         """A timer that keeps running when simulated time stands still."""

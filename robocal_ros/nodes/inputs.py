@@ -37,8 +37,12 @@ class Input:
         self._subscription: Any = None
         self._choice: tuple[str, Any, ReliabilityPolicy] | None = None
         self._heard = self._published = time.monotonic()
-        node.every(_CHECK_PERIOD, self._match)
+        self._timer = node.every(_CHECK_PERIOD, self._match)
         self._match()
+
+    def close(self) -> None:
+        self._node.destroy_timer(self._timer)
+        self._node.destroy_subscription(self._subscription)
 
     def _match(self) -> None:
         for topic, kind in self._forms:

@@ -13,12 +13,16 @@ from launch import LaunchDescription
 from robocal_ros.nodes.transport import transport_environment
 
 PACKAGE = "robocal_ros"
+_ONE_CAMERA = {"image": "image_raw"}
 
 
-def describe_launch(name: str, nodes: Mapping[str, Mapping[str, str]]) -> LaunchDescription:
+def describe_launch(
+    name: str, nodes: Mapping[str, Mapping[str, str]], topics: Mapping[str, str] = _ONE_CAMERA
+) -> LaunchDescription:
     """Start `nodes` with config/`name`.yaml and, on request, a player and RViz with config/`name`.rviz.
 
-    Each node lists the text parameters that are also launch arguments, with their descriptions.
+    Each node lists the text parameters that are also launch arguments, with their descriptions. `topics` are the
+    launch arguments that remap an image topic, with its usual name.
     """
     nodes = {
         "player": {
@@ -33,16 +37,21 @@ def describe_launch(name: str, nodes: Mapping[str, Mapping[str, str]]) -> Launch
             *(DeclareLaunchArgument(key, default_value="", description=text) for key, text in forwarded.items()),
             DeclareLaunchArgument("rviz", default_value="false", description="Also start RViz."),
             DeclareLaunchArgument("namespace", default_value="", description="The namespace of all nodes."),
-            DeclareLaunchArgument("image", default_value="image_raw", description="The camera's image topic."),
+            *(
+                DeclareLaunchArgument(key, default_value=t, description="A camera's image topic.")
+                for key, t in topics.items()
+            ),
             DeclareLaunchArgument("params_file", default_value="", description="Parameters on top of the defaults."),
             DeclareLaunchArgument("use_sim_time", default_value="false", description="Take the time from /clock."),
             *(SetEnvironmentVariable(key, value) for key, value in transport_environment().items()),
-            OpaqueFunction(function=_starter(name, nodes)),
+            OpaqueFunction(function=_starter(name, nodes, topics)),
         ]
     )
 
 
-def _starter(name: str, nodes: Mapping[str, Mapping[str, str]]) -> Callable[[Any], list[Node]]:
+def _starter(
+    name: str, nodes: Mapping[str, Mapping[str, str]], topics: Mapping[str, str]
+) -> Callable[[Any], list[Node]]:
     def start(context: Any) -> list[Node]:
         given = context.launch_configurations
         config = Path(FindPackageShare(PACKAGE).perform(context)) / "config"
@@ -55,7 +64,7 @@ def _starter(name: str, nodes: Mapping[str, Mapping[str, str]]) -> Callable[[Any
             if node == "player" and not given["source"]:
                 continue
             values = {key: ParameterValue(given[key], value_type=str) for key in parameters if given[key]}
-            remappings = [("image_raw", given["image"])]
+            remappings = [(topic, given[key]) for key, topic in topics.items() if given[key] != topic]
             actions.append(
                 Node(
                     package=PACKAGE,

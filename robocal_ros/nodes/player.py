@@ -19,9 +19,16 @@ from robocal_ros.nodes.messages import image_message, table_message
 from robocal_ros.schema import Schema
 from robocal_ros.sim.scene import Scene
 
-SCENES = {"sim": "robocal_ros.sim.overhead:OverheadScene", "sim_omni": "robocal_ros.sim.omni:OmniScene"}
+SCENES = {
+    "sim": "robocal_ros.sim.overhead:OverheadScene",
+    "sim_omni": "robocal_ros.sim.omni:OmniScene",
+    "sim_camera": "robocal_ros.sim.camera:CameraScene",
+    "sim_camera_pair": "robocal_ros.sim.camera:camera_pair",
+}
+"""Each makes a scene, or one scene for each of several cameras by the camera's name."""
 
-Shots = Iterator[tuple[Frame, Table | None]]
+Shots = Iterator[tuple[dict[str, Frame], Table | None]]
+"""The frame of each camera, of which a single one has no name, and the truth."""
 
 
 class PlayerSettings(Schema):
@@ -37,23 +44,26 @@ class PlayerSettings(Schema):
 
 def _shots(settings: PlayerSettings) -> Shots:
     if settings.source in SCENES:
-        scene: Scene = resolve_name(SCENES[settings.source])()
-        yield from (scene.shot(index / settings.rate) for index in count())
+        made: Scene | dict[str, Scene] = resolve_name(SCENES[settings.source])()
+        scenes = made if isinstance(made, dict) else {"": made}
+        for index in count():
+            shots = {name: scene.shot(index / settings.rate) for name, scene in scenes.items()}
+            yield {name: shot.frame for name, shot in shots.items()}, next(iter(shots.values())).truth
     while True:
         played = 0
         for _, frame in read_frames(Path(settings.source), settings.bayer or None, settings.topic):
             played += 1
-            yield frame, None
+            yield {"": frame}, None
         if not settings.loop:
             return
         while played == 1:  # a single picture need not be decoded again
-            yield frame, None
+            yield {"": frame}, None
 
 
 class Player(RobocalNode[PlayerSettings]):
     def __init__(self, **options: Any) -> None:
         super().__init__("player", **options)
-        self._images = self.create_publisher(Image, "image_raw", 2)
+        self._images: dict[str, Any] = {}
         self._truth = self.create_publisher(PointCloud2, "ground_truth", RESULTS)
         self._timer: Any = None
         self.start(PlayerSettings)
@@ -62,6 +72,11 @@ class Player(RobocalNode[PlayerSettings]):
         shots = _shots(settings) if settings.source else iter(())
         self._next = next(shots, None)
         self._shots = shots
+        names = set(self._next[0]) if self._next else {""}
+        for name in self._images.keys() - names:
+            self.destroy_publisher(self._images.pop(name))
+        for name in names - self._images.keys():
+            self._images[name] = self.create_publisher(Image, f"{name}/image_raw".lstrip("/"), 2)
         if self._timer is not None:
             self.destroy_timer(self._timer)
         self._timer = self.every(1 / settings.rate, self._play)
@@ -70,12 +85,14 @@ class Player(RobocalNode[PlayerSettings]):
         if not self.settings.source:
             self.complain("nothing to play: set 'source'")
         # Waiting for a subscriber keeps the start of a source that is played once from being lost.
-        if self._next is None or not self._images.get_subscription_count():
+        if self._next is None or not any(images.get_subscription_count() for images in self._images.values()):
             return
         with self.handling_frame():
-            (frame, truth), self._next = self._next, None
+            (frames, truth), self._next = self._next, None
             stamp = self.get_clock().now().to_msg()
-            self._images.publish(image_message(Header(stamp=stamp, frame_id=self.settings.frame_id), frame))
+            for name, frame in frames.items():
+                header = Header(stamp=stamp, frame_id=name or self.settings.frame_id)
+                self._images[name].publish(image_message(header, frame))
             if truth is not None:
                 self._truth.publish(table_message(Header(stamp=stamp, frame_id="field"), truth))
             self._advance()

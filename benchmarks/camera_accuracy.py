@@ -1,0 +1,120 @@
+"""Held-out errors on real images, and how often simulated truth lies within the stated deviations."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks import DATA, Row
+from benchmarks.camera_cases import (
+    CHESSBOARD,
+    KINDS,
+    Case,
+    random_lens,
+    random_views,
+    real_case,
+    squares_through_opencv,
+    zhang_case,
+)
+from robocal_ros.camera.calibrate import calibrate, observations
+from robocal_ros.camera.held_out import reposed_residuals, rms
+from robocal_ros.camera.models import solve
+from robocal_ros.camera.pair import distances_from_board
+from robocal_ros.camera.seed import posed
+from robocal_ros.camera.settings import CalibrationSettings
+from robocal_ros.errors import RefusedError
+from robocal_ros.files.camera_file import CameraFile
+from robocal_ros.geometry.lens import CX, CY, FX, FY, SKEW, directions_of, images_of, unpack
+from robocal_ros.geometry.lens_models import MODELS, off_axis
+from robocal_ros.geometry.triangulation import POSITION, pack_cameras, triangulate
+
+BASELINES = {
+    "opencv_stereo/left*": "ROS 1.43, OpenCV's tutorial 0.42, well-set OpenCV 0.20",
+    "circles_sym": "OpenCV 0.51, finding 4 of 6",
+    "circles_asym": "OpenCV 0.226 once indexed, finding 0 of 7",
+    "fisheye_boofcv": "OpenCV 0.225, given a seed",
+}
+SETTINGS = CalibrationSettings()
+CAMERAS = 100
+
+
+def left_out_error(case: Case) -> tuple[float, float, str]:
+    """The whole default, choices and all, runs without each view. Every point of that view counts.
+
+    Returns the error by our projection, and by OpenCV's on the views that it can project: those within 85 degrees.
+    """
+    ours, theirs, models = [], [], Counter()
+    views = [view for view in case.views if view[0]]
+    for index, (sighting,) in enumerate(views):
+        camera = calibrate(views[:index] + views[index + 1 :], case.board, [case.size], SETTINGS).cameras[0]
+        seen, _ = observations([sighting], case.board.points)
+        ours.append(reposed_residuals(posed(camera.lens, seen, case.board.points), seen))
+        models[camera.model.name] += 1
+        if off_axis(camera.lens, sighting.pixels).max() < np.radians(85):
+            file = CameraFile.of("camera", case.size, unpack(camera.lens))
+            theirs.append(squares_through_opencv(file, sighting, case.board.points))
+    return rms(np.concatenate(ours)), np.sqrt(np.concatenate(theirs).mean()), models.most_common(1)[0][0]
+
+
+def left_out_pair_error(left: Case, right: Case) -> float:
+    views, distances = [[*one, *other] for one, other in zip(left.views, right.views, strict=True)], []
+    for index, pair in enumerate(views):
+        cameras = calibrate(views[:index] + views[index + 1 :], left.board, [left.size] * 2, SETTINGS).cameras
+        rig = pack_cameras(np.array([c.lens for c in cameras]), np.array([c.camera_from_rig for c in cameras]))
+        pixels = np.full((len(left.board.points), 2), np.nan, complex)
+        for column, sighting in zip(pixels.T, pair, strict=True):
+            column[sighting.ids] = sighting.pixels
+        distances.append(distances_from_board(triangulate(rig, pixels)[:, POSITION], left.board.points))
+    return rms(np.concatenate(distances))
+
+
+def real() -> Iterator[Row]:
+    for name, baseline in BASELINES.items():
+        case = real_case(DATA, name)
+        ours, theirs, model = left_out_error(case)
+        found = sum(view[0] is not None for view in case.views)
+        result = f"{ours:.3f} px ({theirs:.3f} through OpenCV), {model}, {found} of {len(case.views)} views"
+        yield Row(f"{name}, left-out view", result, baseline)
+    error = left_out_pair_error(*(real_case(DATA, f"opencv_stereo/{side}*") for side in ("left", "right")))
+    yield Row("opencv_stereo, left-out pair", f"{1e3 * error:.3f} mm", "OpenCV's tutorial 0.80, refined corners 0.26")
+    case, published = zhang_case(DATA), json.loads((DATA / "camera/zhang1998/published_result.json").read_text())
+    seen, _ = observations([view[0] for view in case.views], case.board.points)
+    radial = MODELS["radial"]
+    for what, model in (("without", radial), ("with", replace(radial, matrix=(*radial.matrix, (SKEW,))))):
+        lens = solve(seen, case.board.points, case.size, model).bundle.lenses[0]
+        gap = np.abs(lens[[FX, FY, CX, CY]] - [published[name] for name in ("fx", "fy", "cx", "cy")]).max()
+        yield Row(f"zhang1998, two radial terms {what} skew", f"fx {lens[FX]:.2f}; at most {gap:.2f} px from his")
+
+
+def simulated(kind: str, bow: float) -> Row:
+    within, focal, round_trip, refused = [], [], [], 0
+    for seed in range(1000, 1000 + CAMERAS):
+        rng = np.random.default_rng(seed)
+        lens, size = random_lens(kind, rng)
+        points = CHESSBOARD.points.copy()
+        points[:, 2] = bow * np.sin(np.pi * points[:, 0] / points[:, 0].max())
+        views = random_views(lens, size, rng, rng.integers(8, 20), rng.uniform(0.05, 0.3), points)
+        try:
+            camera = calibrate(views, CHESSBOARD, [size], SETTINGS).cameras[0]
+        except RefusedError:
+            refused += 1
+            continue
+        comparable = camera.model.fisheye == lens[-1] and camera.model.name != "rational"
+        places = [FX, FY, CX, CY, *camera.model.terms * comparable]
+        within += list(np.abs(camera.lens - lens)[places] < 2 * np.sqrt(camera.covariance.diagonal()[places]))
+        focal.append(abs(camera.lens[FX] / lens[FX] - 1))
+        grid = (np.linspace(0, size[0] - 1, 17) + 1j * np.linspace(0, size[1] - 1, 13)[:, None]).ravel()
+        round_trip.append(np.abs(images_of(camera.lens, directions_of(camera.lens, grid)) - grid).max())
+    return Row(
+        f"{CAMERAS} simulated {kind} lenses" + f", board bowed {1e3 * bow:g} mm" * (bow > 0),
+        f"{np.mean(within):.1%} of parameters within 2 deviations; focal length {np.median(focal):.2%} off at the "
+        f"median, {max(focal):.2%} at worst; round trip {np.max(round_trip):.0e} px; {refused} refused",
+    )
+
+
+def measure() -> Iterator[Row]:
+    yield from real() if DATA.is_dir() else [Row("real images", "skipped: no external data")]
+    yield from (simulated(kind, 0.0) for kind in KINDS)
+    yield simulated("normal", 0.0005)

@@ -1,0 +1,1 @@
+"""Lens and stereo calibration from a planar target."""

@@ -1,0 +1,101 @@
+"""One camera's lens: which observations to trust, whether the board is warped, and which model predicts best."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from robocal_ros.arrays import Floats
+from robocal_ros.camera.fit import Fit
+from robocal_ros.camera.held_out import HeldOut, clearly_better, rms
+from robocal_ros.camera.seed import seed, with_best_poses
+from robocal_ros.geometry.adjustment import Freedom, adjust, without_warp
+from robocal_ros.geometry.bundle import POSE, Observations
+from robocal_ros.geometry.lens_models import MODELS, LensModel, converted, off_axis
+
+STRETCH = 3
+"""The place, among the board's modes, of the one that widens it and makes it less high."""
+
+_WIDEST_PERSPECTIVE = math.radians(80)
+"""Points further from the axis rule out all models but the fisheyes."""
+_LEAST_GAIN = 0.015
+"""The share by which a model must beat a simpler one of another kind. Not every ROS node reads more than plumb_bob."""
+_WARPS = 2, 3, 5
+"""The numbers of modes that are tried."""
+_LEAST_WARP_GAIN = 0.005
+_FLAT_LOSS = (0.0, 0.2, 0.25, 0.3), (0.002, 0.04, 0.04, 10.0)
+"""By what share a warp lowers the error, against by what share it may raise the error on the nominal board.
+
+A warp that gains little and loses much has traded itself against the lens. One that gains much is real.
+"""
+
+
+def board_modes(points: Floats) -> Floats:
+    """Per metre at the board's edge: a bow along x, one along y, a twist, and a printer's stretch and shear."""
+    low, high = points[:, :2].min(axis=0), points[:, :2].max(axis=0)
+    x, y = ((2 * points[:, :2] - low - high) / (high - low).max()).T
+    bow_x, bow_y, no = 1 - (x / x.max()) ** 2, 1 - (y / y.max()) ** 2, np.zeros_like(x)
+    return np.array([[no, no, bow_x], [no, no, bow_y], [no, no, x * y], [x, -y, no], [y, x, no]]).swapaxes(1, 2).copy()
+
+
+def solve(seen: Observations, points: Floats, size: tuple[int, int], model: LensModel) -> Fit:
+    """Plain least squares in one model, from nothing."""
+    return Fit(seed(seen, points, size, model.fisheye), seen, Freedom((model,))).solved()
+
+
+def survey(seen: Observations, points: Floats, size: tuple[int, int]) -> Fit:
+    """A flexible fit without the outliers, so that a model that is too stiff cannot blame its faults on the data."""
+    free = Freedom((MODELS["fisheye"],))  # its four terms can imitate any other lens
+    bundle = with_best_poses(adjust(seed(seen, points, size, True), seen, free, scale=2.0), seen)
+    modes = board_modes(points)
+    fit = Fit(replace(bundle, modes=modes, warp=np.zeros(len(modes))), seen, replace(free, modes=len(modes)))
+    fit = replace(fit, bundle=adjust(fit.bundle, seen, fit.free, scale=1.0))
+    trials = [fit]
+    if _widest(fit) < _WIDEST_PERSPECTIVE:
+        trials.append(_in_model(fit, MODELS["rational"]))
+    trials = [replace(trial, bundle=adjust(trial.bundle, seen, trial.free, scale=1.0)) for trial in trials]
+    return min(trials, key=lambda trial: trial.bundle.equations(seen, 1.0).cost).without_outliers()
+
+
+def best_lens(surveyed: Fit, size: tuple[int, int], name: str) -> Fit:
+    """The simplest fit that no other clearly beats on views that it has not seen."""
+    wide = _widest(surveyed) >= _WIDEST_PERSPECTIVE
+    names = [name] if name in MODELS else [key for key, model in MODELS.items() if model.fisheye or not wide]
+    best, error = _best_model(_with_modes(surveyed, 0), size, names)
+    doubt = best.doubt
+    for count in _WARPS:
+        trial = _with_modes(best, count).solved()
+        tried = trial.held_out()
+        if not clearly_better(tried.warped, error.warped, best.seen, _LEAST_WARP_GAIN):
+            continue
+        gain, loss = 1 - rms(tried.warped) / rms(error.warped), rms(tried.flat) / rms(error.flat) - 1
+        if loss < np.interp(gain, *_FLAT_LOSS):
+            best, error = trial, tried
+        doubt = (trial.bundle.lenses - best.bundle.lenses)[0, :POSE]
+    if best.free.modes:
+        best = _best_model(_with_modes(surveyed, best.free.modes), size, names)[0]
+    return replace(best, doubt=doubt)
+
+
+def _with_modes(fit: Fit, count: int) -> Fit:
+    return replace(fit, bundle=without_warp(fit.bundle), free=replace(fit.free, modes=count))
+
+
+def _best_model(start: Fit, size: tuple[int, int], names: list[str]) -> tuple[Fit, HeldOut]:
+    fits = {name: _in_model(start, MODELS[name]).solved().whole([size]) for name in names}
+    errors = {name: fit.held_out() for name, fit in fits.items()}
+    best = names[0]
+    for name in names[1:]:
+        other_kind = MODELS[name].in_full().name != MODELS[best].in_full().name
+        if clearly_better(errors[name].warped, errors[best].warped, start.seen, _LEAST_GAIN * other_kind):
+            best = name
+    return replace(fits[best], rivals={name: rms(error.flat) for name, error in errors.items()}), errors[best]
+
+
+def _widest(fit: Fit) -> float:
+    return float(np.nanmax(off_axis(fit.bundle.lenses[0], fit.seen.pixel), initial=0.01))
+
+
+def _in_model(fit: Fit, model: LensModel) -> Fit:
+    lens = converted(fit.bundle.lenses[0], model, _widest(fit))
+    return Fit(replace(fit.bundle, lenses=lens[None]), fit.seen, replace(fit.free, lenses=(model,)))

@@ -1,0 +1,32 @@
+"""Compiles this capability's kernels by using them once, on drawings of targets."""
+
+import cv2
+import numpy as np
+
+from robocal_ros.camera.calibrate import calibrate, observations
+from robocal_ros.camera.find import find_target
+from robocal_ros.camera.population import Reprojection
+from robocal_ros.camera.printable import draw_target
+from robocal_ros.camera.seed import posed
+from robocal_ros.camera.settings import CalibrationSettings
+from robocal_ros.camera.target import Sighting, parse_target
+from robocal_ros.geometry.lens import images_of
+from robocal_ros.geometry.lens_models import MODELS, plain_lens
+from robocal_ros.geometry.rigid import apply, nudged
+
+
+def warm_up() -> None:
+    for text in ("charuco:5x4:1:0.7:4X4_50", "circles:5x4:1", "chessboard:5x4:1"):
+        target = parse_target(text)
+        find_target(cv2.GaussianBlur(draw_target(target, 40), (0, 0), 1), target)
+    size, rng = (640, 480), np.random.default_rng(0)
+    lens, ids = plain_lens(500, size), np.arange(len(target.points))
+    poses = nudged(np.array([np.eye(3, 4)] * 6), rng.normal((0, 0, 0, -2, -1.5, 9), 0.4, (6, 6)))
+    views = [
+        [Sighting(ids, images_of(lens, points - (x, 0, 0)) + rng.normal(0, 0.1, len(ids))) for x in (0, 1)]
+        for points in apply(poses, target.points)
+    ]
+    calibrate(views, target, [size] * 2, CalibrationSettings(method="default", model="radial", seed=0))
+    seen, _ = observations([view[0] for view in views], target.points)
+    objective = Reprojection(posed(lens, seen, target.points), seen, MODELS["radial"])
+    objective(lens[None, objective.places])

@@ -1,0 +1,197 @@
+"""`robocal camera`."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from robocal_ros.camera.settings import CalibrationSettings, PairingSettings
+from robocal_ros.cli.options import JsonOption, spare_sources, with_settings
+from robocal_ros.cli.reading import Reading
+from robocal_ros.errors import FileError, RefusedError, SettingError
+
+if TYPE_CHECKING:
+    from robocal_ros.camera.gather import Gathered
+    from robocal_ros.camera.target import Target
+    from robocal_ros.files.sources import Take
+
+app = typer.Typer(no_args_is_help=True, help="Lens and stereo calibration from a planar target.")
+
+TARGET_HELP = (
+    "chessboard:9x6:0.025 (inner corners, metres), circles:CxR:PITCH, acircles:CxR:PITCH[:ROW_PITCH] "
+    "or charuco:CxR:SQUARE:MARKER:DICTIONARY[:legacy]."
+)
+TargetOption = Annotated[str, typer.Option("--target", metavar="TARGET", help=TARGET_HELP)]
+PerCameraArgument = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="SOURCE...",
+        help="One for each camera, left first: a folder, a quoted pattern such as 'left*.png', a video or a bag. "
+        "For one bag with all cameras, give --topic LEFT,RIGHT.",
+    ),
+]
+
+
+def target_from(text: str) -> "Target":
+    from robocal_ros.camera.target import parse_target
+
+    try:
+        return parse_target(text)
+    except SettingError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+def _alone(reading: Reading, sources: list[Path]) -> Iterator[Sequence["Take"]]:
+    return ([take] for source in sources for take in reading.takes(source))
+
+
+def together(reading: Reading, sources: list[Path], pairing: PairingSettings) -> Iterator[Sequence["Take"]]:
+    from robocal_ros.camera.gather import paired
+
+    topics = reading.topic.replace(",", " ").split() or [""]
+    count = max(len(sources), len(topics))
+    if not 2 <= count <= 16 or {len(sources), len(topics)} - {1, count}:
+        raise typer.BadParameter("give one SOURCE for each of 2 to 16 cameras; put a pattern such as 'left*' in quotes")
+    cameras = list(zip(sources * (count // len(sources)), topics * (count // len(topics)), strict=True))
+    if len(set(cameras)) < count:
+        raise typer.BadParameter("two cameras have the same SOURCE")
+    return paired([reading.model_copy(update={"topic": t}).takes(source) for source, t in cameras], pairing.max_skew)
+
+
+def gathered_from(moments: Iterable[Sequence["Take"]], target: "Target") -> "Gathered":
+    """With a progress bar on a terminal, and a line for each picture that is skipped."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress
+
+    from robocal_ros.camera.gather import gather
+
+    console = Console(stderr=True)
+    columns = "looking for the target", BarColumn(), "{task.completed} images, {task.fields[views]} views"
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=None, views=0)
+        return gather(moments, target, lambda views, done, of: bar.update(task, completed=done, total=of, views=views))
+
+
+def note_skipped(gathered: "Gathered") -> None:
+    for line in gathered.skipped:
+        print(line, file=sys.stderr)
+
+
+def _calibrate_and_save(
+    moments: Iterable[Sequence["Take"]],
+    target: "Target",
+    settings: CalibrationSettings,
+    out: Path,
+    name: str,
+    as_json: bool,
+) -> None:
+    from robocal_ros.camera import calibrate as camera
+    from robocal_ros.camera.saving import camera_files, contents, report_path
+    from robocal_ros.files.storage import write_together
+
+    gathered = gathered_from(moments, target)
+    try:
+        calibration = camera.calibrate(gathered.views, target, gathered.sizes, settings)
+    except RefusedError as error:
+        raise RefusedError(f"{error}{gathered.skipped_in_brief()}") from None
+    note_skipped(gathered)
+    files = camera_files(calibration, out, name)
+    write_together(contents(calibration, out, files))
+    if as_json:
+        where = {"file": str(out)} if len(files) == 1 else {"files": list(map(str, files))}
+        print(json.dumps(where | {"report": str(report_path(out))} | calibration.figures()))
+    else:
+        print(*calibration.summary().split("; "), f"saved to {', '.join(map(str, files))}", sep="\n")
+        print(f"picture: {report_path(out)}")
+
+
+@app.command()
+@with_settings
+def calibrate(
+    sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Pictures, folders, videos or bags.")],
+    target: TargetOption,
+    out: Annotated[Path, typer.Option(help="The camera_info file. A report is drawn beside it.")],
+    settings: CalibrationSettings,
+    reading: Reading,
+    name: Annotated[str, typer.Option(help="The camera_name that the driver expects. Default: the file's.")] = "",
+    as_json: JsonOption = False,
+) -> None:
+    """Calibrate one camera's lens."""
+    spare_sources(sources, out)
+    _calibrate_and_save(_alone(reading, sources), target_from(target), settings, out, name, as_json)
+
+
+@app.command()
+@with_settings
+def stereo(
+    sources: PerCameraArgument,
+    target: TargetOption,
+    out: Annotated[Path, typer.Option(help="NAME.yaml stands for NAME.left.yaml and NAME.right.yaml.")],
+    settings: CalibrationSettings,
+    pairing: PairingSettings,
+    reading: Reading,
+    as_json: JsonOption = False,
+) -> None:
+    """Calibrate the lenses and relative poses of two or more cameras. A pair is rectified too."""
+    board = target_from(target)
+    _calibrate_and_save(together(reading, sources, pairing), board, settings, out, "", as_json)
+
+
+@app.command()
+@with_settings
+def check(
+    file: Annotated[Path, typer.Argument(help="A ROS, OpenCV or Kalibr calibration.")],
+    reading: Reading,
+    sources: Annotated[list[Path] | None, typer.Argument(metavar="[SOURCE...]", help="Images of the target.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="TARGET", help="What the images show.")] = None,
+    camera: Annotated[int | None, typer.Option(min=1, help="Which of the file's cameras, counted from 1.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Also write that camera as a camera_info file.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Describe a calibration and, given images of a target, say whether it still fits the camera."""
+    if bool(sources) != bool(target):
+        raise typer.BadParameter("give both images and --target, or neither")
+    spare_sources([file, *(sources or [])], out)
+    from robocal_ros.camera.check import describe, in_words, measure
+    from robocal_ros.files.documents import document_bytes
+    from robocal_ros.files.foreign_cameras import UnsizedCamera, read_cameras
+    from robocal_ros.files.storage import previous_copy, write_together
+
+    size = None
+    if sources:
+        first = next(reading.frames(sources[0]))[1]
+        size = first.width, first.height
+    cameras = read_cameras(file, size)
+    chosen = cameras[camera - 1 : camera] if camera else cameras
+    if not chosen or (len(chosen) > 1 and (sources or out)):
+        raise FileError(f"{file} holds {len(cameras)} cameras; choose one with --camera, from 1 to {len(cameras)}")
+    figures = [describe(each) for each in chosen]
+    if sources or out:
+        if isinstance(one := chosen[0], UnsizedCamera):
+            raise FileError(f"{file} does not state the image size; add image_width and image_height")
+        if sources and target:
+            gathered = gathered_from(_alone(reading, sources), target_from(target))
+            figures[0] |= measure(one, gathered, target_from(target))
+            note_skipped(gathered)
+        if out:
+            write_together(previous_copy(out) | {out: document_bytes(one)})
+    print(*map(json.dumps if as_json else in_words, figures), sep="\n")
+
+
+@app.command("target")
+def print_target(
+    target: Annotated[str, typer.Argument(metavar="TARGET", help=TARGET_HELP)],
+    out: Annotated[Path, typer.Option(help="A .pdf file, to be printed at 100 %.")],
+    paper: Annotated[str | None, typer.Option(help="Such as A4 or Letter. Default: the smallest that fits.")] = None,
+    inverted: Annotated[bool, typer.Option("--inverted", help="White circles on black.")] = False,
+    marked: Annotated[bool, typer.Option("--marked", help="Four larger circles, which fix the order.")] = False,
+) -> None:
+    """Write a printable board at true scale."""
+    board = target_from(target)
+    from robocal_ros.camera.printable import write_printable
+
+    paper = write_printable(out, board, paper, inverted, marked)
+    print(f"{out}: {board} on {paper}; print it at 100 %, and measure the scale bar")

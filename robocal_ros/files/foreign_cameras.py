@@ -1,0 +1,119 @@
+"""Calibrations as ROS, OpenCV and Kalibr write them, all read as camera files."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import cv2
+import numpy as np
+import pydantic
+
+from robocal_ros.arrays import Floats
+from robocal_ros.errors import FileError
+from robocal_ros.files.camera_file import CameraFile, Pose
+from robocal_ros.files.documents import MAX_BYTES, read_mapping
+from robocal_ros.files.storage import naming, read_bytes
+from robocal_ros.geometry.lens import TERMS, Lens
+from robocal_ros.geometry.rigid import IDENTITY, compose, invert
+from robocal_ros.schema import Schema, validate
+
+_Row = tuple[float, float, float, float]
+
+
+class _KalibrCamera(Schema):
+    model_config = pydantic.ConfigDict(extra="ignore")
+    camera_model: Literal["pinhole"]
+    intrinsics: tuple[pydantic.PositiveFloat, pydantic.PositiveFloat, float, float]
+    distortion_model: Literal["radtan", "equidistant", "equi", "none"]
+    distortion_coeffs: _Row | tuple[()] = ()
+    resolution: tuple[pydantic.PositiveInt, pydantic.PositiveInt]
+    T_cn_cnm1: tuple[_Row, _Row, _Row, _Row] | None = None
+
+
+class UnsizedCamera(NamedTuple):
+    """From an OpenCV file that does not state the size of its images."""
+
+    camera_name: str
+    lens: Lens
+
+
+def read_cameras(path: Path, size: tuple[int, int] | None = None) -> Sequence[CameraFile | UnsizedCamera]:
+    """The cameras in a file of any of the three kinds. `size` serves where an OpenCV file states none."""
+    content = read_bytes(path, MAX_BYTES)
+    if b"opencv-matrix" in content:
+        with naming(path):
+            return _from_opencv(content.decode("utf-8-sig", errors="replace"), path.stem, size)
+    values = read_mapping(path)
+    with naming(path):
+        return list(_from_kalibr(values)) if "cam0" in values else [validate(CameraFile, values)]
+
+
+def _from_kalibr(values: dict[str, Any]) -> Iterator[CameraFile]:
+    names, camera_from_first = [name for name in values if re.fullmatch(r"cam\d+", str(name))], IDENTITY
+    for name in sorted(names, key=lambda name: int(name[3:])):
+        with naming(name):
+            camera = validate(_KalibrCamera, values[name])
+        fx, fy, cx, cy = camera.intrinsics
+        terms = np.pad(np.array(camera.distortion_coeffs, float), (0, TERMS - len(camera.distortion_coeffs)))
+        lens = Lens(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), terms, camera.distortion_model.startswith("equi"))
+        if camera.T_cn_cnm1:
+            camera_from_first = compose(np.array(camera.T_cn_cnm1[:3]), camera_from_first)
+        placed = len(names) > 1 and (name == "cam0" or camera.T_cn_cnm1)
+        yield CameraFile.of(
+            name, camera.resolution, lens, Pose.of(invert(camera_from_first), "cam0") if placed else None
+        )
+
+
+def _from_opencv(text: str, name: str, size: tuple[int, int] | None) -> list[CameraFile | UnsizedCamera]:
+    """OpenCV's files have no fixed keys, so matrices are known by their form, and paired in their order."""
+    entries = _opencv_entries(text)
+    matrices = [
+        m for m in entries.values() if m.shape == (3, 3) and (m[2] == (0, 0, 1)).all() and min(m[0, 0], m[1, 1]) > 1
+    ]
+    terms = [
+        m.ravel() for key, m in entries.items() if key.startswith("d") or "dist" in key if m.size in (4, 5, 8, 12, 14)
+    ]
+    if not matrices or len(matrices) != len(terms):
+        raise FileError("expected a camera matrix and its distortion coefficients (a key such as D or dist_coeffs)")
+    size = _stated_size(entries) or size
+    fisheye = entries.get("fisheyemodel")
+    if fisheye is None and any(len(k) == 4 for k in terms):
+        raise FileError("4 distortion coefficients may be a fisheye's or not; add fisheye_model, as 1 or 0")
+    if any(k[TERMS:].any() for k in terms):
+        raise FileError("it has thin-prism or tilt terms, which camera_info cannot hold; calibrate again")
+    lenses = [
+        Lens(matrix, np.pad(k[:TERMS], (0, max(TERMS - len(k), 0))), fisheye is not None and bool(fisheye.any()))
+        for matrix, k in zip(matrices, terms, strict=True)
+    ]
+    named = {name + f"_{number}" * (len(lenses) > 1): lens for number, lens in enumerate(lenses, 1)}
+    return [CameraFile.of(own, size, lens) if size else UnsizedCamera(own, lens) for own, lens in named.items()]
+
+
+def _stated_size(entries: dict[str, Floats]) -> tuple[int, int] | None:
+    for prefix in ("image", "img", "camera", "frame", ""):
+        for keys in (("width", "height"), ("size",), ("resolution",)):
+            sides = [int(side) for key in keys for side in np.ravel(entries.get(prefix + key, []))]
+            if len(sides) == 2 and min(sides) > 0:
+                return sides[0], sides[1]
+    return None
+
+
+def _opencv_entries(text: str) -> dict[str, Floats]:
+    """The numbers and matrices at the top level, by their keys in lower case and without underscores."""
+    entries: dict[str, Any] = {}
+    try:
+        storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        for key in storage.root().keys():  # noqa: SIM118, a FileNode is no mapping
+            node = storage.getNode(key)
+            parts = [node.at(i) for i in range(node.size())] if node.isSeq() else [node]
+            if node.isMap() and not node.getNode("dt").empty():
+                entries[key] = node.mat()
+            elif all(part.isInt() or part.isReal() for part in parts):
+                entries[key] = [part.real() for part in parts]
+    except (cv2.error, SystemError) as error:
+        raise FileError(f"OpenCV cannot read it: {' '.join(str(error.__cause__ or error).split())[-120:]}") from None
+    found = {
+        key.lower().replace("_", ""): np.array(value, float) for key, value in entries.items() if value is not None
+    }
+    return {key: value for key, value in found.items() if np.isfinite(value).all()}

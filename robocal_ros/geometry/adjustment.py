@@ -1,0 +1,146 @@
+"""Bundle adjustment: Levenberg-Marquardt, with the views eliminated by a Schur complement."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from robocal_ros.arrays import Bools, Floats
+from robocal_ros.geometry.bundle import PER_CAMERA, POSE, Bundle, Equations, Observations
+from robocal_ros.geometry.lens_models import LensModel
+
+_SETTLED = 1e-3
+"""The fit ends when a step gains less than this much of one residual's square: a 30th of a standard deviation."""
+_EXACT = 1e-14
+"""Square pixels of cost per point that are rounding error."""
+_LEAST_DAMPING, _MOST_DAMPING = 1e-12, 1e6
+_OUTLIER = 6.0
+"""Standard deviations along one axis. Real residuals have long tails, and cutting into those flatters the fit."""
+_NEVER_OUTLIER = 1.0
+"""Pixels. On very clean images, the faults of a printed target would otherwise count as outliers."""
+
+
+@dataclass(frozen=True)
+class Freedom:
+    """What an adjustment may change. By default, only the poses of the target."""
+
+    lenses: tuple[LensModel | None, ...] = ()
+    """For each camera, the model to fit; None keeps the lens."""
+    cameras: tuple[int, ...] = ()
+    """Those that may move."""
+    views: bool = True
+    modes: int = 0
+    """How many of the target's modes, from the first."""
+
+    def basis(self, bundle: Bundle) -> Floats:
+        """(bundle.size, free parameters): how each free parameter changes the shared ones."""
+        groups = [
+            [PER_CAMERA * camera + place for place in group]
+            for camera, model in enumerate(self.lenses)
+            if model
+            for group in model.groups
+        ]
+        groups += [[PER_CAMERA * camera + POSE + axis] for camera in self.cameras for axis in range(6)]
+        groups += [[PER_CAMERA * len(bundle.lenses) + mode] for mode in range(self.modes)]
+        basis = np.zeros((bundle.size, len(groups)))
+        for column, group in enumerate(groups):
+            basis[group, column] = 1
+        return basis
+
+
+class Reduced(NamedTuple):
+    """The equations of the free shared parameters, when each view follows them as well as it can."""
+
+    matrix: Floats
+    gradient: Floats
+    following: Floats
+    """(views, 6, free + 1): a view's step is minus this times the shared step with a 1 appended."""
+
+
+@dataclass
+class _Adjustment:
+    seen: Observations
+    free: Freedom
+    scale: float
+    basis: Floats
+    extended: Floats = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.extended = np.zeros(np.add(self.basis.shape, 1))
+        self.extended[:-1, :-1], self.extended[-1, -1] = self.basis, 1
+
+    def equations(self, bundle: Bundle) -> Equations:
+        equations = bundle.equations(self.seen, self.scale)
+        for camera, model in enumerate(self.free.lenses):
+            if model and len(model.prior):
+                rows = np.zeros((len(model.prior), bundle.size + 1))
+                rows[:, PER_CAMERA * camera : PER_CAMERA * camera + POSE] = model.prior[:, :-1]
+                rows[:, -1] = gaps = model.prior[:, :-1] @ bundle.lenses[camera, :POSE] - model.prior[:, -1]
+                equations = equations._replace(
+                    shared=equations.shared + rows.T @ rows, cost=equations.cost + float(gaps @ gaps)
+                )
+        return equations
+
+    def reduce(self, equations: Equations, damping: float) -> Reduced:
+        shared = self.extended.T @ equations.shared @ self.extended
+        shared.flat[:: len(shared) + 1] = shared.diagonal() * (1 + damping) + 1e-30
+        following = np.zeros((len(equations.views), 6, len(shared)))
+        if self.free.views:
+            coupling, own = equations.coupling @ self.extended, equations.views.copy()
+            diagonal = own.reshape(-1, 36)[:, ::7]
+            # The second part holds what nothing else does: a wand's spin, or a view without observations.
+            diagonal += damping * diagonal + 1e-11 * diagonal[:, :3].max(axis=1, keepdims=True) + 1e-30
+            following = np.linalg.inv(own) @ coupling
+            shared -= coupling.reshape(-1, len(shared)).T @ following.reshape(-1, len(shared))
+        return Reduced(shared[:-1, :-1], shared[:-1, -1], following)
+
+
+def adjust(bundle: Bundle, seen: Observations, free: Freedom, scale: float = math.inf, steps: int = 100) -> Bundle:
+    """The bundle that explains `seen` best. With a `scale` in pixels, larger residuals lose their pull."""
+    problem = _Adjustment(seen, free, scale, free.basis(bundle))
+    equations, damping = problem.equations(bundle), 1e-6
+    for _ in range(steps):
+        matrix, gradient, following = problem.reduce(equations, damping)
+        step = -np.linalg.solve(matrix, gradient)
+        trial = bundle.stepped(problem.basis @ step, -(following @ np.append(step, 1)))
+        tried = problem.equations(trial)
+        gain = equations.cost - tried.cost
+        if gain > 0:
+            bundle, equations = trial, tried
+        if abs(gain) < _SETTLED * equations.cost / len(seen.pixel) / 2 + _EXACT * len(seen.pixel) and damping < 1:
+            break
+        damping = max(damping / 10, _LEAST_DAMPING) if gain > 0 else max(damping * 10, 1e-7)
+        if damping > _MOST_DAMPING:
+            break
+    return bundle
+
+
+def adjust_robustly(bundle: Bundle, seen: Observations, free: Freedom) -> tuple[Bundle, Bools]:
+    """Adjust without the observations that are too far off to be noise; also say which were kept."""
+    for _ in range(2):
+        bundle = adjust(bundle, seen, free, 2 * _noise(bundle, seen), 25)
+    kept = np.abs(bundle.residuals(seen)) < max(_OUTLIER * _noise(bundle, seen), _NEVER_OUTLIER)
+    return adjust(bundle, seen.only(kept), free), kept
+
+
+def _noise(bundle: Bundle, seen: Observations) -> float:
+    """The standard deviation along one axis, from the median length of the residuals."""
+    lengths = np.nan_to_num(np.abs(bundle.residuals(seen)), nan=1e4)
+    return float(np.median(lengths)) / math.sqrt(2 * math.log(2)) + 1e-6
+
+
+def linearise(bundle: Bundle, seen: Observations, free: Freedom) -> Reduced:
+    problem = _Adjustment(seen, free, math.inf, free.basis(bundle))
+    return problem.reduce(problem.equations(bundle), _LEAST_DAMPING)
+
+
+def covariance(bundle: Bundle, seen: Observations, free: Freedom) -> Floats:
+    """(size, size), of the shared parameters at a solution, if its residuals are independent noise."""
+    basis, matrix = free.basis(bundle), linearise(bundle, seen, free).matrix
+    spare = 2 * len(seen.pixel) - len(matrix) - 6 * free.views * len(np.unique(seen.view))
+    return basis @ np.linalg.inv(matrix) @ basis.T * (bundle.equations(seen).cost / max(spare, 1))
+
+
+def without_warp(bundle: Bundle) -> Bundle:
+    return replace(bundle, warp=np.zeros_like(bundle.warp))

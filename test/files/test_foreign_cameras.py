@@ -1,0 +1,82 @@
+import cv2
+import numpy as np
+import pytest
+import yaml
+
+from robocal_ros.errors import FileError
+from robocal_ros.files.foreign_cameras import UnsizedCamera, read_cameras
+from robocal_ros.files.storage import write_together
+
+MATRIX = np.array([[500.0, 0, 320], [0, 501, 240], [0, 0, 1]])
+TERMS = np.array([[-0.2, 0.1, 0.001, 0.002, 0.03]])
+
+
+def opencv_file(path, **entries):
+    storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_WRITE)
+    for key, value in entries.items():
+        storage.write(key, value)
+    storage.release()
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".yml", ".xml", ".json"])
+def test_opencv_files_are_read_whatever_their_keys(tmp_path, suffix):
+    entries = {
+        "R": np.eye(3),
+        "board_width": 9,
+        "image_height": 480,
+        "image_width": 640,
+        "mtx": MATRIX,
+        "dist": TERMS.T,
+    }
+    (camera,) = read_cameras(opencv_file(tmp_path / f"c{suffix}", **entries))
+    assert camera.size == (640, 480)
+    np.testing.assert_array_equal(camera.lens.matrix, MATRIX)
+    np.testing.assert_array_equal(camera.lens.distortion[:5], TERMS[0])
+
+
+def test_what_an_opencv_file_leaves_open_is_not_guessed(tmp_path):
+    path = tmp_path / "c.yml"
+    assert isinstance(read_cameras(opencv_file(path, K=MATRIX, D=TERMS))[0], UnsizedCamera)
+    assert read_cameras(opencv_file(path, K=MATRIX, D=TERMS[:, :4], fisheye_model=1))[0].lens.fisheye
+    for entries, cause in (
+        ({"D": TERMS[:, :4]}, "fisheye_model"),
+        ({"D": np.ones((1, 12))}, "thin-prism"),
+        ({}, "distortion"),
+    ):
+        with pytest.raises(FileError, match=cause):
+            read_cameras(opencv_file(path, K=MATRIX, **entries))
+    path.write_text(path.read_text()[:-20])
+    with pytest.raises(FileError, match="OpenCV cannot read"):
+        read_cameras(path)
+
+
+def test_a_kalibr_chain_places_each_camera(tmp_path):
+    camera = {
+        "camera_model": "pinhole",
+        "intrinsics": [500, 501, 320, 240],
+        "distortion_model": "radtan",
+        "distortion_coeffs": TERMS[0, :4].tolist(),
+        "resolution": [640, 480],
+    }
+    step = {"T_cn_cnm1": [[0, 1, 0, -0.1], [-1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]}
+    (tmp_path / "chain.yaml").write_text(yaml.safe_dump({"cam0": camera, "cam1": camera | step, "cam2": camera | step}))
+    positions = [each.pose.position for each in read_cameras(tmp_path / "chain.yaml")]
+    np.testing.assert_allclose(positions, [(0, 0, 0), (0, 0.1, 0), (-0.1, 0.1, 0)], atol=1e-12)
+    (tmp_path / "chain.yaml").write_text(yaml.safe_dump({"cam0": camera | {"camera_model": "omni"}}))
+    with pytest.raises(FileError, match=r"cam0.*camera_model"):
+        read_cameras(tmp_path / "chain.yaml")
+
+
+def test_real_files(data):
+    found = {path.stem: read_cameras(path, (640, 480)) for path in (data / "camera" / "files").iterdir()}
+    assert [camera.distortion_model for camera in found["kalibr_stereo_euroc"]] == ["equidistant"] * 2
+    assert [camera.distortion_model for camera in found["opencv_intrinsic"]] == ["rational_polynomial"] * 2
+    assert found["ros_stereo_right"][0].projection_matrix.data[3] == -24.11787
+
+
+def test_files_written_together_stay_together(tmp_path):
+    (tmp_path / "left.yaml").write_text("old")
+    with pytest.raises(FileError, match="cannot write"):
+        write_together({tmp_path / "left.yaml": b"new", tmp_path / "left.yaml" / "right.yaml": b"new"})
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("left.yaml", "old")]
