@@ -23,7 +23,7 @@ BOARDS = {
     "chessboard:9x6:0.025": {},
     "circles:11x9:0.02": {"inverted": True, "marked": True},
     "acircles:4x11:0.02": {},
-    "charuco:9x6:0.03:0.022:5X5_100:legacy": {},
+    "charuco:9x6:0.03:0.022:5X5_100": {},
 }
 FISHEYE = Lens(np.array([[300.0, 0, 500], [0, 300, 500], [0, 0, 1]]), np.array([-0.02, *[0] * 7]), True)
 CAMERAS = {

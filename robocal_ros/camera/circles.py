@@ -16,8 +16,10 @@ _SPOKES = 12, 64
 """The fewest and most places at which an outline is measured; between these, about one in a pixel and a half."""
 _BAND = 0.3
 """Radii to either side of the outline within which its edge is sought."""
-_MIN_BAND = 2.0
-"""Pixels: the width of a sharp edge."""
+_MIN_BAND = 3.5
+"""Pixels: room for a blurred edge. Edges of the other sign in it, as of a hole or a neighbour, count for nothing."""
+_MAX_BAND = 0.75
+"""Radii, which keeps a tiny circle's band short of its centre."""
 _SAMPLES = 8
 """Steps across the band."""
 _SETTLED = 0.03
@@ -80,8 +82,8 @@ def _refine(image: Bytes, ellipses: Complexes, polarity: int) -> Complexes:
 @leaf
 def _edge_gap(image: Bytes, centre: complex, spoke: complex, polarity: int) -> float:
     """How far beyond the spoke's end the edge lies, in spokes: the centroid of the squared slope. NaN without one."""
-    band = min(max(_BAND, _MIN_BAND / math.sqrt(norm(spoke))), 0.9)
-    if not is_inside(image, centre + spoke * (1 + band / 2), 0.0):
+    band = min(max(_BAND, _MIN_BAND / math.sqrt(norm(spoke))), _MAX_BAND)
+    if not is_inside(image, centre + spoke * (1 + _BAND / 2), 0.0):
         return math.nan
     total, moment, last = 0.0, 0.0, grey_at(image, centre + spoke * (1 - band))
     for k in range(_SAMPLES):

@@ -16,20 +16,22 @@ from robocal_ros.kernels import inlined, int32, kernel, leaf
 
 _WINDOW = 0.35
 """Squares from the corner."""
-_CLEAR = 0.5
+CLEAR = 0.5
 """Squares about a chessboard's corner that hold nothing else: the outer squares of many boards are cut in half."""
 _RADII = 3.0, 20.0
 """Pixels: the least window that holds a corner, and the largest that is worth its time."""
 _COARSER = 48.0
 """Pixels of window from which a coarser level is used. No sooner: its blur lets uneven light move the corner."""
+_EDGE = 2.5
+"""Pixels from an edge beyond which the image is smooth enough for one sample in four to do."""
 _OUTLIER = 0.15
 """Of the contrast: opposite samples that differ by this much count half, as under glare or a finger."""
-_MAX_ASYMMETRY = 0.25
+_MAX_ASYMMETRY = 0.28
 """Of the contrast, RMS. Beyond it the point is not a corner, or is partly covered."""
 _MAX_SHIFT = 0.25
 """Squares by which a corner may move from where it was first seen."""
-_SETTLED = 0.005
-"""Pixels."""
+_SETTLED = 0.02
+"""Pixels of change, after which the next would be far smaller."""
 _UNKNOWNS = 6
 """The corner's shift, and the slopes of the light and of the dark squares' levels."""
 _EVEN_LIGHT = 60.0
@@ -40,7 +42,7 @@ _FAINT = 0.3
 """A corner that is sought from its neighbours must have this share of their contrast."""
 
 
-def refine_corners(pyramid: Pyramid, lattice: Lattice, clear: float = _CLEAR) -> Lattice:
+def refine_corners(pyramid: Pyramid, lattice: Lattice, clear: float) -> Lattice:
     """The lattice's clean corners, measured from at most `clear` squares about each."""
     maps = local_maps(lattice, lattice.cells)
     maps[:, 0] = lattice.pixels
@@ -48,13 +50,21 @@ def refine_corners(pyramid: Pyramid, lattice: Lattice, clear: float = _CLEAR) ->
     return Lattice(lattice.cells, pixels).only(np.isfinite(pixels))
 
 
-def complete_corners(pyramid: Pyramid, lattice: Lattice, wanted: Complexes, clear: float = _CLEAR) -> Lattice:
+def confirm_corners(pyramid: Pyramid, lattice: Lattice, clear: float) -> Lattice:
+    """Those whose edges run on for part of a square, as those of a corner between a marker's bits do not."""
+    contrasts = _contrasts(pyramid, lattice, lattice, clear)
+    return lattice.only(contrasts * np.sign(contrasts.sum()) > 0)
+
+
+def complete_corners(pyramid: Pyramid, lattice: Lattice, wanted: Complexes, clear: float) -> Lattice:
     """With those of the `wanted` cells added that show a corner where their neighbours expect one, ring by ring."""
     wanted = wanted[~np.isin(wanted, lattice.cells)]
     usual = float(np.median(_contrasts(pyramid, lattice, lattice, clear))) if len(wanted) else 0.0
     while (near := (np.abs(wanted[:, None] - lattice.cells) <= 1).any(axis=1)).any():
         maps = local_maps(lattice, wanted[near])
-        added, wanted = Lattice(wanted[near], _measure(pyramid, maps, clear)), wanted[~near]
+        for _ in range(2):  # the first window is not yet centred on the corner
+            maps[:, 0] = _measure(pyramid, maps, clear)
+        added, wanted = Lattice(wanted[near], maps[:, 0]), wanted[~near]
         added = added.only(np.isfinite(added.pixels))
         added = added.only(_contrasts(pyramid, lattice, added, clear) * usual > _FAINT * usual**2)
         lattice = Lattice(np.append(lattice.cells, added.cells), np.append(lattice.pixels, added.pixels))
@@ -109,9 +119,13 @@ def _choose_pairs(image: Bytes, local: Complexes, window: float, pairs: Complexe
         for u in range(-reach if v else 1, reach + 1):
             x, y = (u * down.imag - v * down.real) / area, (v * along.real - u * along.imag) / area
             weight = 1 - (x / half_x) ** 2 - (y / half_y) ** 2
+            flat = min(abs(x) * width, abs(y) * height) * area > _EDGE * width * height
+            if weight <= 0 or (flat and (u | v) & 1):
+                continue
+            weight *= 4 if flat else 1
             bend = local[3] * (x * x) + local[4] * (x * y) + local[5] * (y * y)
             ahead, behind = bend + complex(u, v), bend - complex(u, v)
-            if weight > 0 and is_inside(image, at + ahead, 1.0) and is_inside(image, at + behind, 1.0):
+            if is_inside(image, at + ahead, 1.0) and is_inside(image, at + behind, 1.0):
                 (first, rise), (second, fall) = (
                     _level_and_slope(image, at + ahead),
                     _level_and_slope(image, at + behind),

@@ -6,8 +6,8 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Ints
 from robocal_ros.camera.circles import refine_circles, true_centres
-from robocal_ros.camera.corners import complete_corners, refine_corners
-from robocal_ros.camera.grids import MIN_SEEN, goes_on, grids_at
+from robocal_ros.camera.corners import CLEAR, complete_corners, confirm_corners, refine_corners
+from robocal_ros.camera.grids import MIN_SEEN, goes_on, grids_at, is_a_copy
 from robocal_ros.camera.guess import likely_targets
 from robocal_ros.camera.lattice import SQUARE, Lattice
 from robocal_ros.camera.markers import clear_reach, place_on_board, read_markers
@@ -65,10 +65,10 @@ def _whole_grids(pyramid: Pyramid, scale: float, target: Target) -> Iterator[Sig
     fewest = max(MIN_SEEN * len(target.cells), min(len(target.cells), _BY_CHANCE))
     for lattice, ellipses, polarity in grids_at(pyramid, scale, target.kind, fewest):
         ways = labellings(lattice, target)
-        if not ways or goes_on(pyramid, scale, lattice, target.kind):
+        if not ways or any(test(pyramid, scale, lattice, target.kind) for test in (goes_on, is_a_copy)):
             continue
         if ellipses is None:
-            yield from _corners(pyramid, Lattice(target.cells[ways[0]], lattice.pixels), target, fewest)
+            yield from _corners(pyramid, Lattice(target.cells[ways[0]], lattice.pixels), target, fewest, CLEAR)
             continue
         ellipses = refine_circles(pyramid, ellipses, polarity)
         clean = np.isfinite(ellipses).all(axis=1)
@@ -79,17 +79,18 @@ def _whole_grids(pyramid: Pyramid, scale: float, target: Target) -> Iterator[Sig
 
 def _charuco_boards(pyramid: Pyramid, scale: float, target: Target) -> Iterator[Sighting]:
     size, fewest = target.marker / target.pitch, min(_MIN_CORNERS, len(target.cells))
+    clear = clear_reach(target)
     for lattice in corner_lattices(pyramid, scale):
         markers = read_markers(pyramid, lattice, target.dictionary, size, len(target.marker_cells))
         if place := place_on_board(markers, lattice.cells, target):
             ids = target.ids_at(place[0])
             once = (ids >= 0) & (np.bincount(ids + 1)[ids + 1] == 1)
-            yield from _corners(pyramid, Lattice(place[0], lattice.pixels).only(once), target, fewest)
+            placed = confirm_corners(pyramid, Lattice(place[0], lattice.pixels).only(once), clear)
+            yield from _corners(pyramid, placed, target, fewest, clear)
 
 
-def _corners(pyramid: Pyramid, lattice: Lattice, target: Target, fewest: float) -> Iterator[Sighting]:
+def _corners(pyramid: Pyramid, lattice: Lattice, target: Target, fewest: float, clear: float) -> Iterator[Sighting]:
     """From a lattice in the target's cells."""
-    clear = clear_reach(target) if target.kind == "charuco" else 1.0
     if len(lattice.cells) < SQUARE or len((lattice := refine_corners(pyramid, lattice, clear)).cells) < SQUARE:
         return
     cells, pixels = complete_corners(pyramid, lattice, target.cells, clear)

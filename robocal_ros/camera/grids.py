@@ -8,7 +8,7 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes
 from robocal_ros.camera.blobs import blob_lattices
-from robocal_ros.camera.lattice import Lattice, cross, extent, local_maps, without_strays
+from robocal_ros.camera.lattice import SQUARE, Lattice, cross, extent, local_maps, without_strays
 from robocal_ros.camera.pyramid import Pyramid
 from robocal_ros.camera.saddles import corner_lattices
 from robocal_ros.camera.target import Kind, at_origin, is_even
@@ -24,6 +24,8 @@ _PROBES: dict[Kind, tuple[float, float, float, float]] = {
 would repeat, where it starts, and its step."""
 _MIN_STEP = 8.0, 0.4
 """Where the pattern goes on, a step between probes has these grey levels and this share of the step inside."""
+_ORIGINAL = 2.5
+"""A board is at least this many times as wide as the camera's picture of it on a screen behind."""
 _GOES_ON = 0.7
 """The share of a side's steps that repeat, from which the grid is part of a larger one."""
 
@@ -47,9 +49,9 @@ def grids_at(pyramid: Pyramid, scale: float, kind: Kind, fewest: float) -> Itera
     """Those of at least `fewest` points that one level shows, in the image's pixels."""
     for grid in (_corner_grids if kind == "chessboard" else _blob_grids)(pyramid, scale, kind, fewest):
         cells = grid.lattice.cells
-        if len(cells) >= max(fewest, 1) and len(cells) >= MIN_SEEN * np.prod(extent(cells)) / (
-            1 + (kind == "acircles")
-        ):
+        if len(cells) < max(fewest, SQUARE) or min(sides := extent(cells)) < 2:
+            continue
+        if len(cells) >= MIN_SEEN * sides[0] * sides[1] / (1 + (kind == "acircles")):
             yield grid
 
 
@@ -74,6 +76,15 @@ def _straighten(cells: Complexes, bases: Complexes) -> Complexes:
     spreads = [a * a * xx + 2 * a * b * xy + b * b * yy for a, b in (bases.real.T, bases.imag.T)]
     along, down = bases[np.argmin(spreads[0] * spreads[1])]
     return cells.real * along + cells.imag * down
+
+
+def is_a_copy(pyramid: Pyramid, scale: float, lattice: Lattice, kind: Kind) -> bool:
+    """Whether a far wider grid with about as many points is in view: this one is then its picture on a screen."""
+    count, spread = len(lattice.cells), _ORIGINAL * lattice.pixels.std()
+    if spread > max(pyramid.level(1.0).shape) / 3:  # about the spread of a grid that fills the image
+        return False
+    others = (grid for each in pyramid.scales if each > scale for grid in grids_at(pyramid, each, kind, count / 2))
+    return any(len(other.cells) < 2 * count and other.pixels.std() > spread for other, _, _ in others)
 
 
 def goes_on(pyramid: Pyramid, scale: float, lattice: Lattice, kind: Kind) -> bool:

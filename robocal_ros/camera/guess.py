@@ -56,7 +56,7 @@ def _aspect(grid: Grid) -> float:
         return 1.0
     (_, axis, skew), steps = grid.ellipses.T, local_maps(grid.lattice, grid.lattice.cells)[:, 1:3].T
     width, height = np.hypot(cross(steps, axis + skew), cross(steps, 1j * (axis - skew)))
-    return float(np.median(height / width))
+    return float(np.median(height) / np.median(width))
 
 
 def _charuco_boards(pyramid: Pyramid, given: Target) -> Iterator[Target]:

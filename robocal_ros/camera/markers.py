@@ -11,6 +11,7 @@ from robocal_ros.arrays import Bools, Complexes, Floats, Ints
 from robocal_ros.camera.lattice import Lattice, local_maps
 from robocal_ros.camera.pyramid import Pyramid, scale_for
 from robocal_ros.camera.target import DICTIONARIES, Target, is_even
+from robocal_ros.errors import SettingError
 
 _MIN_LIKENESS = 0.75
 """Correlation between a marker and what is seen. One wrong bit of 16 leaves 0.87; blur takes about as much."""
@@ -35,6 +36,8 @@ class Markers(NamedTuple):
 @cache
 def marker_bits(dictionary: str) -> Bools:
     """(markers, side, side), true where white, without the black border."""
+    if not hasattr(cv2, "aruco"):
+        raise SettingError("this OpenCV has no ChArUco dictionaries; install 4.7 or later, or one with contrib modules")
     name = next(name for name in dir(cv2.aruco) if name.upper() == f"DICT_{dictionary}")
     codes = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, name))
     draw = getattr(codes, "generateImageMarker", None) or codes.drawMarker  # its name up to OpenCV 4.6

@@ -56,7 +56,7 @@ class Target:
     marker: float = 0.0
     dictionary: str = ""
     legacy: bool = False
-    """The ChArUco layout of OpenCV up to 4.6, which starts with a white square if the number of rows is even."""
+    """The ChArUco layout of OpenCV before 4.6, which starts with a white square if the number of rows is even."""
 
     def __post_init__(self) -> None:
         fewest = MIN_COUNT - (self.kind == "acircles")

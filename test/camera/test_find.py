@@ -6,8 +6,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from robocal_ros.camera.find import find_target, guess_target
+from robocal_ros.camera.markers import marker_bits
 from robocal_ros.camera.target import parse_target
-from robocal_ros.errors import ImageError
+from robocal_ros.errors import ImageError, SettingError
 from robocal_ros.geometry.lens import Lens
 from robocal_ros.sim.camera import CameraScene, Look, Pose, render_board, stereo_lenses, true_pixels
 
@@ -25,9 +26,15 @@ ORDERED = [
 """Boards that fix their own order."""
 
 
+def known(text):
+    if text.startswith("charuco") and not hasattr(cv2, "aruco"):
+        pytest.skip("this OpenCV has no marker dictionaries")
+    return parse_target(text)
+
+
 def view(text, roll=0.2, slant=0.5, distance=1.9, aside=0.0, lens=BARREL, **look):
     """The target, its image and its true pixels. Lengths are in the board's diagonals."""
-    target = parse_target(text)
+    target = known(text)
     rotation = Rotation.from_euler("zx", [roll, slant]).as_matrix()
     place = np.array([aside, 0, distance]) * np.linalg.norm(np.ptp(target.points, axis=0))
     pose = Pose(rotation, place - rotation @ target.points.mean(axis=0))
@@ -134,7 +141,7 @@ def test_only_a_charuco_board_may_be_partly_out_of_view():
 )
 def test_a_wrong_target_is_not_found_and_the_right_one_is_named(given, shown):
     target, image, _ = view(shown)
-    assert find_target(image, parse_target(given)) is None
+    assert find_target(image, known(given)) is None
     assert guess_target(image, parse_target(given)) == target
 
 
@@ -149,9 +156,17 @@ def test_part_of_a_board_whose_last_column_is_spoilt_is_not_taken_for_a_smaller_
 
 @pytest.mark.parametrize(("text", "_"), ORDERED[:4])
 def test_nothing_is_found_where_nothing_is(text, _):
-    target, noise = parse_target(text), np.random.default_rng(0).integers(0, 256, SIZE[::-1], np.uint8)
+    target, noise = known(text), np.random.default_rng(0).integers(0, 256, SIZE[::-1], np.uint8)
     for image in (noise, cv2.equalizeHist(cv2.GaussianBlur(noise, (0, 0), 3)), noise * 0, noise[:1], noise[:9, :9]):
         assert guess_target(image, target) is None
+
+
+def test_an_opencv_without_marker_dictionaries_is_named(monkeypatch):
+    _, image, _ = view(CHESSBOARD)
+    monkeypatch.delattr(cv2, "aruco", raising=False)
+    marker_bits.cache_clear()
+    with pytest.raises(SettingError, match="no ChArUco dictionaries"):
+        find_target(image, parse_target(CHARUCO))
 
 
 def test_a_colour_image_is_refused():
@@ -160,7 +175,7 @@ def test_a_colour_image_is_refused():
 
 
 def test_threads_give_the_same_result():
-    views = [view(text, **look)[1::-1] for text, look in ORDERED] * 4
+    views = [view(text, **look)[1::-1] for text, look in ORDERED[:3]] * 4
     with ThreadPoolExecutor(4) as pool:
         for sighting, each in zip(pool.map(lambda each: find_target(*each), views), views, strict=True):
             assert np.array_equal(sighting.pixels, find_target(*each).pixels)
@@ -192,6 +207,12 @@ def test_real_views_are_all_found_and_fit_one_camera(data, files, text, limit):
     pixels = [find_target(image, target).pixels.astype(np.complex64).view("f4").reshape(-1, 2) for image in images]
     points = [target.points.astype("f4")] * len(images)
     assert cv2.calibrateCamera(points, pixels, images[0].shape[::-1], None, None)[0] < limit
+
+
+@pytest.mark.parametrize("given", ["chessboard:8x6:0.025", "chessboard:8x5:0.025", "chessboard:10x7:0.025"])
+def test_the_board_on_a_screen_behind_does_not_pass_for_a_wrong_size(data, given):
+    images = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in (data / "camera" / "opencv_stereo").iterdir()]
+    assert {str(guess_target(image, parse_target(given))) for image in images} == {"chessboard:9x6:0.025"}
 
 
 def test_real_fisheye_views_are_all_found(data):

@@ -10,11 +10,12 @@ from robocal_ros.camera.printable import PAPERS, draw_target, write_printable
 from robocal_ros.camera.target import parse_target
 from robocal_ros.errors import FileError, SettingError
 
+needs_markers = pytest.mark.skipif(not hasattr(cv2, "aruco"), reason="this OpenCV has no marker dictionaries")
 BOARDS = [
     ("chessboard:9x6:0.025", {}, "A4"),
     ("circles:11x9:0.02", {"inverted": True, "marked": True}, "A4"),
     ("acircles:4x11:0.02:0.025", {}, "A3"),
-    ("charuco:7x6:0.04:0.03:5X5_100:legacy", {}, "A3"),
+    pytest.param("charuco:7x6:0.04:0.03:5X5_100:legacy", {}, "A3", marks=needs_markers),
 ]
 
 
@@ -33,6 +34,7 @@ def test_the_page_is_at_true_scale(tmp_path, text, options, paper):
     assert down == pytest.approx(1j * along, abs=5e-4)
 
 
+@needs_markers
 @pytest.mark.parametrize("layout", ["", ":legacy"])
 @pytest.mark.parametrize(("columns", "rows"), [(5, 4), (4, 6), (4, 5)])
 def test_a_charuco_board_is_opencvs(columns, rows, layout):
@@ -42,10 +44,10 @@ def test_a_charuco_board_is_opencvs(columns, rows, layout):
         board = cv2.aruco.CharucoBoard((columns, rows), 80, 60, codes)
         board.setLegacyPattern(bool(layout))
         expected = board.generateImage(size)
-    elif layout:
+    elif not layout:
         expected = cv2.aruco.CharucoBoard_create(columns, rows, 80, 60, codes).draw(size)
     else:
-        pytest.skip("this OpenCV draws the legacy layout only")
+        pytest.skip("this OpenCV cannot draw the legacy layout")
     drawn = draw_target(parse_target(f"charuco:{columns}x{rows}:80:60:4X4_50{layout}"), 1)
     assert np.array_equal(drawn[40:-40, 40:-40], expected)
 
