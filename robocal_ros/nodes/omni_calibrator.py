@@ -101,7 +101,9 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
         field = read_field(settings.field)
         header, station = await self._take_station()
         path, stations = settings.path(self.get_namespace()), [*self._stations, station]
-        calibration, drawn = await self._in_background(_calibrate_and_save, stations, field, settings, path)
+        calibration, drawn = await self._in_background(_calibrate_and_draw, stations, field, settings, path)
+        # Saved here and not in the thread, which outlives Ctrl-C: a node that is stopped never comes back to this line.
+        write_calibration(path, calibration, drawn)
         self._stations = []
         self._calibrations.publish(String(data=calibration.model_dump_json()))
         for name, picture in drawn.items():
@@ -146,16 +148,14 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
         self.destroy_timer(timer)
 
 
-def _calibrate_and_save(
+def _calibrate_and_draw(
     stations: list[Station], field: Field, settings: CalibratorParameters, path: Path
 ) -> tuple[Calibration, dict[str, Bytes]]:
     previous = None
     with suppress(FileError):  # a missing or damaged file is what a calibration is for
         previous = read_calibration(path)
     calibration = calibrate(stations, field, settings, previous)
-    drawn = pictures(calibration, stations[-1].bgr, field)
-    write_calibration(path, calibration, drawn)
-    return calibration, drawn
+    return calibration, pictures(calibration, stations[-1].bgr, field)
 
 
 def main() -> None:

@@ -1,4 +1,5 @@
 import math
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -115,6 +116,27 @@ def test_a_call_waits_for_a_new_image_and_turns_a_second_call_away(graph, scene,
     get_pose(graph)
     assert graph.stop("omni_calibrator") == 0
     assert "Traceback" not in graph.log("omni_calibrator")
+
+
+def test_ctrl_c_during_a_calibration_leaves_the_file_as_it_was(graph, scene, tmp_path):
+    file = tmp_path / "omni.yaml"
+    file.write_text("the last one")
+    interrupted_as_it_starts = (
+        "import os, signal; from robocal_ros.nodes import omni_calibrator as node; work = node.calibrate; "
+        "node.calibrate = lambda *a: (os.kill(os.getpid(), signal.SIGINT), work(*a), print('calibrated'))[1]; "
+        "node.main()"
+    )
+    settings = f"--ros-args -p field:={FIELD} -p pose:=[3.4,-1.4,0.5] -p calibration_file:={file}".split()
+    graph.run("omni_calibrator", [sys.executable, "-c", interrupted_as_it_starts, *settings])
+    Camera(graph, scene.render(POSE))
+    client = graph.node.create_client(Trigger, CALIBRATE)
+    graph.wait(client.service_is_ready, "the service", 300)
+    client.call_async(Trigger.Request())
+    process = graph.processes.pop("omni_calibrator")
+    graph.wait(lambda: process.poll() is not None, "the node to end", 300)
+    assert process.returncode == 0
+    assert "calibrated" in graph.log("omni_calibrator")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["the last one"]
 
 
 def test_a_calibration_reaches_a_running_localizer_which_notices_a_knock(graph, scene, tmp_path):
