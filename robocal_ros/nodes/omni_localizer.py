@@ -181,7 +181,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
             if self._drift.spoilt:
                 self.complain(
                     f"the calibration has drifted and misplaces the floor by {100 * self._drift.drift:.0f} cm, "
-                    "as after a knock to the mirror; calibrate again",
+                    "as after a knock to the mirror; unless the robot stands on something, calibrate again",
                     warning=True,
                 )
 

@@ -7,7 +7,7 @@ import pytest
 from robocal_ros.errors import ImageError, RefusedError
 from robocal_ros.geometry.line_pose import compose, from_field, inverse, to_field, wrapped
 from robocal_ros.omni.ball import find_ball
-from robocal_ros.omni.drift import DriftMonitor
+from robocal_ros.omni.drift import DriftMonitor, misplacement
 from robocal_ros.omni.locate import Locator
 from robocal_ros.omni.obstacles import ANGLES, Rays
 from robocal_ros.omni.settings import LocatorSettings
@@ -78,6 +78,17 @@ def test_notices_a_knock(locator, scene, degrees, spoilt):
         seen = locator.see(knocked.render(pose))
         monitor.check(locator, seen, locator.locate(seen))
     assert monitor.spoilt == spoilt
+
+
+def test_a_robot_that_rocks_is_not_taken_for_a_knocked_one(locator, scene):
+    leaning = [OmniScene(replace(scene.rig, lean=(0.012 + math.radians(lean), -0.008))) for lean in (1.2, -1.2)]
+    monitor = DriftMonitor()
+    for step in range(7):
+        seen = locator.see(leaning[step % 2].render(np.array([2.0, 1.0, 0.0])))
+        fix = locator.locate(seen)
+        monitor.check(locator, seen, fix)
+        assert misplacement(locator, seen, fix) > 0.2
+        assert not monitor.spoilt
 
 
 @pytest.mark.parametrize("ball", [(0.6, 0.1), (-1.0, 1.5), (0.5, -4.0)])
