@@ -7,9 +7,19 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import DATA, Row
-from benchmarks.omni_cases import ALTERATIONS, Case, random_case, real_cases, rendered_cases
+from benchmarks.omni_cases import (
+    ALTERATIONS,
+    LEAGUE_FIELDS,
+    Case,
+    mismeasured,
+    misread,
+    random_case,
+    real_cases,
+    rendered_cases,
+)
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.documents import read_field
+from robocal_ros.omni.drift import misplacement
 from robocal_ros.omni.locate import Locator
 from robocal_ros.omni.mapping import Mapping
 
@@ -18,12 +28,12 @@ FIRST_SEED, TRIALS = 2000, 100
 OWN_MAPPINGS = {"kassel": "8 to 14 cm", "hawking": "5 cm", "minho17": "15 cm"}
 
 
-def errors(cases: Iterable[Case]) -> np.ndarray:
+def errors(cases: Iterable[Case], **settings: object) -> np.ndarray:
     """Centimetres; NaN where the calibration is refused."""
     found = []
     for seed, case in enumerate(cases):
         try:
-            found.append(100 * case.error(case.calibrate(seed=seed).mapping))
+            found.append(100 * case.error(case.calibrate(seed=seed, **settings).mapping))
         except RefusedError:
             found.append(math.nan)
     return np.array(found)
@@ -37,9 +47,17 @@ def summary(found: np.ndarray) -> str:
 
 def measure() -> Iterator[Row]:
     seeds = range(FIRST_SEED, FIRST_SEED + 2 * TRIALS)
-    yield Row("Random mirrors, venues and poses", summary(errors(map(random_case, seeds[:TRIALS]))))
+    cases, rng = list(map(random_case, seeds[:TRIALS])), np.random.default_rng(0)
+    yield Row("Random mirrors, venues and poses", summary(errors(cases)))
+    yield Row("The same, with the wrong 'measured_to'", summary(errors(map(misread, cases))))
+    yield Row("The same, with sizes off by about 4 cm", summary(errors(mismeasured(case, rng) for case in cases)))
+    others = map(read_field, np.roll(LEAGUE_FIELDS, 1))
+    mistaken = dict(zip(map(read_field, LEAGUE_FIELDS), others, strict=True))
+    yield Row(
+        "The same, with another league field", summary(errors(replace(c, field=mistaken[c.field]) for c in cases))
+    )
     advised = errors(random_case(seed, as_advised=True) for seed in seeds[TRIALS:])
-    yield Row("The same, near a corner of a penalty area", summary(advised))
+    yield Row("Others, near a corner of a penalty area", summary(advised))
     if DATA.is_dir():
         yield from external()
     else:
@@ -50,6 +68,7 @@ def external() -> Iterator[Row]:
     real, rendered, rng = list(real_cases(DATA)), list(rendered_cases(DATA)), np.random.default_rng(0)
     yield Row("Independent renderer, 0.5 to 6 m", summary(errors(rendered)))
     yield Row("The same, robot misplaced by 20 cm", summary(errors(case.misplaced(rng) for case in rendered)))
+    yield Row("The same, with the wrong 'measured_to'", summary(errors(map(misread, rendered))))
     for case, error in zip(real, errors(real), strict=True):
         yield Row(
             f"Junctions in {case.name}", f"{error:.1f} cm", f"the team's: {OWN_MAPPINGS[case.name.split('_')[0]]}"
@@ -58,16 +77,22 @@ def external() -> Iterator[Row]:
         altered = errors(alter(case) for alter in ALTERATIONS.values() for case in cases)
         yield Row(f"{len(ALTERATIONS)} alterations of the {name} images", summary(altered))
 
+    paper = errors(real + rendered, method="paper")
+    yield Row("The paper's method from nothing, on the real and rendered images", summary(paper))
+
     centre, touchline = real[:2]
     locator = Locator(centre.calibrate(), centre.field)
     locator.hint(touchline.pose + np.array([0.5, 0.5, 0.3]))
-    found = locator.locate(locator.see(touchline.bgr)).pose
+    seen = locator.see(touchline.bgr)
+    fix = locator.locate(seen)
     yield Row(
-        f"{touchline.name}, located with {centre.name}", f"{100 * math.dist(found[:2], touchline.pose[:2]):.1f} cm"
+        f"{touchline.name}, located with {centre.name}", f"{100 * math.dist(fix.pose[:2], touchline.pose[:2]):.1f} cm"
     )
+    junctions, drift = touchline.error(locator.mapping), misplacement(locator, seen, fix)
+    yield Row("Its junctions with that calibration; its drift", f"{100 * junctions:.0f} cm; {100 * drift:.0f} cm")
     yield measured_distances(locator.mapping)
 
-    fields = [*map(read_field, ("msl_12x8", "msl_18x12", "msl_22x14")), *(case.field for case in real[1:])]
+    fields = [*map(read_field, LEAGUE_FIELDS), *(case.field for case in real[1:])]
     both = real + rendered[:3]
     wrong = (replace(case, field=field) for case in both for field in fields if field.length != case.field.length)
     yield Row("The wrong field", summary(errors(wrong)))

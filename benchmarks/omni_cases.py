@@ -15,9 +15,13 @@ from robocal_ros.geometry.field import Field
 from robocal_ros.omni.calibrate import Station, calibrate
 from robocal_ros.omni.calibration import Calibration
 from robocal_ros.omni.mapping import Mapping
+from robocal_ros.omni.priors import measured_otherwise
 from robocal_ros.omni.settings import CalibrationSettings
+from robocal_ros.schema import Schema
 from robocal_ros.sim.omni import OmniScene, Venue
 from robocal_ros.sim.omni_mirror import MirrorRig
+
+LEAGUE_FIELDS = "msl_12x8", "msl_18x12", "msl_22x14"
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ def random_case(seed: int, as_advised: bool = False) -> Case:
     `as_advised` stands the robot 0.7 to 1.5 m from a front corner of a penalty area, and otherwise it is anywhere.
     """
     rng = np.random.default_rng(seed)
-    rig, field = MirrorRig.random(rng), read_field(rng.choice(["msl_12x8", "msl_18x12", "msl_22x14"]))
+    rig, field = MirrorRig.random(rng), read_field(rng.choice(LEAGUE_FIELDS))
     pose = rng.uniform(-1, 1, 3) * [*(0.85 * np.array(field.corner)), math.pi]
     if as_advised:
         corner = np.sign(pose[:2]) * (field.length / 2 - field.penalty_area.depth, field.penalty_area.width / 2)
@@ -81,6 +85,23 @@ def random_case(seed: int, as_advised: bool = False) -> Case:
     others = np.column_stack([others.real, others.imag])
     bgr = OmniScene(rig, field, Venue.random(rng)).render(pose, others[0], others[1 : rng.integers(1, 6)])
     return Case(f"random {seed}", bgr, field, pose, *rig.ground_truth()).misplaced(rng, rng.uniform(0, 0.2))
+
+
+def misread(case: Case) -> Case:
+    """With a field file that has the wrong `measured_to`, which moves every line by half its width."""
+    return replace(case, field=measured_otherwise(case.field))
+
+
+def mismeasured(case: Case, rng: np.random.Generator, deviation: float = 0.04) -> Case:
+    """With a field file in which each size is off by a random number of metres."""
+
+    def changed(sizes: Schema, *names: str) -> dict[str, float]:
+        return {name: getattr(sizes, name) + rng.normal(0, deviation) for name in names}
+
+    areas = {name: getattr(case.field, name) for name in ("penalty_area", "goal_area")}
+    areas = {name: area.model_copy(update=changed(area, "depth", "width")) for name, area in areas.items()}
+    sizes = changed(case.field, "length", "width", "centre_circle_radius")
+    return replace(case, field=case.field.model_copy(update=areas | sizes))
 
 
 def _recoloured(change: Callable[[Floats], Floats]) -> Callable[[Case], Case]:

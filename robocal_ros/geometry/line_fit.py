@@ -1,6 +1,6 @@
 """Fitting any camera to line points: robust least squares that chooses each point's marking anew at every step."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -12,7 +12,7 @@ from robocal_ros.geometry.line_map import BY_X, BY_Y, COST, MISS, LineMap, agree
 Camera = Callable[[Floats, Floats], Floats]
 """Takes parameters and (n, 2) pixels; gives (n, 2) points on the field, NaN where a pixel does not show the ground."""
 
-_PARAMETER_STEP, _PIXEL_STEP = 1e-6, 1e-3
+PARAMETER_STEP, _PIXEL_STEP = 1e-6, 1e-3
 """For finite differences; parameters are of the order of one."""
 _LEAST_NOISE = 0.05
 """Pixels. No line point is better than this, whatever the residuals say."""
@@ -24,6 +24,27 @@ class Prior:
 
     mean: Floats
     deviation: Floats
+    together: Floats | None = None
+    """(k, parameters): further standard deviations, each of a way in which several parameters vary at once."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Prior"]) -> "Prior":
+        """From independent priors for consecutive blocks of the parameters."""
+        mean, deviation = np.concatenate([part.mean for part in parts]), np.concatenate([p.deviation for p in parts])
+        rows, first = [np.empty((0, len(mean)))], 0
+        for part in parts:
+            if part.together is not None:
+                rows.append(np.zeros((len(part.together), len(mean))))
+                rows[-1][:, first : first + len(part.mean)] = part.together
+            first += len(part.mean)
+        return cls(mean, deviation, np.vstack(rows) if len(rows) > 1 else None)
+
+    @cached_property
+    def precision(self) -> Floats:
+        """The inverse of the covariance."""
+        if self.together is None:
+            return np.diag(self.deviation**-2.0)
+        return np.linalg.inv(np.diag(self.deviation**2) + self.together.T @ self.together)
 
 
 @dataclass(frozen=True)
@@ -36,25 +57,44 @@ class LineFit:
     weights: Floats
     """(n,) the inverse variance that each point was given; next to nothing for an outlier."""
 
+    @classmethod
+    def weighed(
+        cls,
+        parameters: Floats,
+        matches: Floats,
+        jacobian: Floats,
+        pieces: Ints,
+        tolerance: float,
+        doubts: Floats | float,
+    ) -> "LineFit":
+        """With robust weights, and the noise that the misses show.
+
+        Points with the same label in `pieces` are neighbours on a line. They err together, and so count for less.
+        `doubts` is further variance, in square pixels, for points that may be biased.
+        """
+        weights = agreement(matches[:, COST].copy(), tolerance) ** 2
+        trusted = weights / (1 + doubts)
+        shared = np.sum(np.bincount(pieces, trusted * matches[:, MISS]) ** 2) / (np.sum(trusted**2) + 1e-9)
+        return cls(parameters, matches, jacobian, weights / (2 * shared + _LEAST_NOISE**2 + doubts))
+
     @cached_property
-    def _normal_equations(self) -> tuple[Floats, Floats]:
+    def normal_equations(self) -> tuple[Floats, Floats]:
+        """The second and the first derivatives of half the weighted sum of squared misses."""
         weighted = self.jacobian.T * self.weights
         return weighted @ self.jacobian, weighted @ self.matches[:, MISS]
 
-    def solve(self, prior: Prior) -> tuple[Floats, Floats, float]:
-        """The step to the best parameters under `prior`, their inverse covariance, and the prior's log evidence."""
-        (matrix, vector), pull = self._normal_equations, (prior.mean - self.parameters) / prior.deviation
-        information, gradient = matrix + np.diag(prior.deviation**-2.0), pull / prior.deviation - vector
-        step = np.linalg.solve(information, gradient)
-        volume = np.linalg.slogdet(information)[1] + 2 * np.log(prior.deviation).sum()
-        return step, information, float(step @ gradient - pull @ pull - volume) / 2
+    def solve(self, prior: Prior) -> tuple[Floats, Floats]:
+        """The step to the best parameters under `prior`, and their inverse covariance."""
+        matrix, vector = self.normal_equations
+        information = matrix + prior.precision
+        return np.linalg.solve(information, prior.precision @ (prior.mean - self.parameters) - vector), information
 
     def held_out_misses(self, prior: Prior, folds: Ints) -> Floats:
         """(n,) pixels by which each point misses a camera that is fitted without the point's fold, to first order."""
         misses = self.matches[:, MISS].copy()
         for fold in np.unique(folds):
             out = folds == fold
-            step, _, _ = LineFit(self.parameters, self.matches, self.jacobian, self.weights * ~out).solve(prior)
+            step, _ = LineFit(self.parameters, self.matches, self.jacobian, self.weights * ~out).solve(prior)
             misses[out] += self.jacobian[out] @ step
         return misses
 
@@ -72,10 +112,25 @@ def sight(to_ground: Callable[[Floats], Floats], points: Floats) -> Floats:
 
 def derivatives(camera: Camera, parameters: Floats, pixels: Floats) -> Floats:
     """(parameters, n, 2): how the ground under each pixel moves with each parameter; 0 where there is none."""
-    moved = np.array([camera(parameters + step, pixels) for step in _PARAMETER_STEP * np.eye(len(parameters))])
+    moved = np.array([camera(parameters + step, pixels) for step in PARAMETER_STEP * np.eye(len(parameters))])
     moved -= camera(parameters, pixels)
     moved[np.isnan(moved)] = 0
-    return moved / _PARAMETER_STEP
+    return moved / PARAMETER_STEP
+
+
+def miss_derivatives(moves: Floats, per_metre: Floats) -> Floats:
+    """(n, parameters), from `derivatives` and the (n, 2) derivatives of each miss by x and y."""
+    return (moves[..., 0] * per_metre[:, 0] + moves[..., 1] * per_metre[:, 1]).T
+
+
+def descend(
+    linearise: Callable[[Floats, float], LineFit], start: Floats, prior: Prior, tolerances: Iterable[float]
+) -> LineFit:
+    """One Gauss-Newton step for each of the `tolerances`. The result is linearised after the last step."""
+    parameters = start
+    for tolerance in tolerances:
+        parameters = parameters + linearise(parameters, tolerance).solve(prior)[0]
+    return linearise(parameters, tolerance)
 
 
 def fit_to_lines(
@@ -88,23 +143,12 @@ def fit_to_lines(
     tolerances: Iterable[float],
     doubts: Floats | float = 0.0,
 ) -> LineFit:
-    """One Gauss-Newton step for each of the `tolerances`, in pixels. The result is linearised after the last step.
-
-    Points with the same label in `pieces` are neighbours on a line. They err together, and so count for less.
-    `doubts` is further variance, in square pixels, for points that may be biased.
-    """
+    """`descend` with numerical derivatives. `tolerances` are pixels; `LineFit.weighed` explains the rest."""
     pixels = np.ascontiguousarray(points[:, :2])
 
     def linearise(parameters: Floats, tolerance: float) -> LineFit:
         matches = match_all(lines, sight(partial(camera, parameters), points), tolerance)
-        moves = derivatives(camera, parameters, pixels)
-        jacobian = (moves[..., 0] * matches[:, BY_X] + moves[..., 1] * matches[:, BY_Y]).T
-        weights = agreement(matches[:, COST].copy(), tolerance) ** 2
-        trusted = weights / (1 + doubts)
-        shared = np.sum(np.bincount(pieces, trusted * matches[:, MISS]) ** 2) / (np.sum(trusted**2) + 1e-9)
-        return LineFit(parameters, matches, jacobian, weights / (2 * shared + _LEAST_NOISE**2 + doubts))
+        jacobian = miss_derivatives(derivatives(camera, parameters, pixels), matches[:, BY_X : BY_Y + 1])
+        return LineFit.weighed(parameters, matches, jacobian, pieces, tolerance, doubts)
 
-    parameters = start
-    for tolerance in tolerances:
-        parameters = parameters + linearise(parameters, tolerance).solve(prior)[0]
-    return linearise(parameters, tolerance)
+    return descend(linearise, start, prior, tolerances)

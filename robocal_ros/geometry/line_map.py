@@ -44,10 +44,27 @@ class LineMap(NamedTuple):
     coarsest: float
     """Metres per pixel."""
 
+    def shifted(self, shifts: Floats) -> "LineMap":
+        """With each marking moved sideways by some metres, towards the points whose miss is positive."""
+        markings, straight = self.markings.copy(), self.markings[:, 2] == 0
+        markings[:, :2] += (shifts * straight)[:, None] * markings[:, [4, 3]] * [-1, 1]
+        markings[:, 2] += shifts * ~straight
+        return self._replace(markings=markings)
+
+    def shifts_to(self, other: "LineMap") -> Floats:
+        """The shifts that lay these markings on those of a field that differs only in its sizes."""
+        x, y, radius = (other.markings - self.markings)[:, :3].T
+        return np.where(self.markings[:, 2] == 0, y * self.markings[:, 3] - x * self.markings[:, 4], radius)
+
 
 def line_map(field: Field, pixel: float = 1.0) -> LineMap:
     """`pixel` is how many of the camera's pixels cover one of a 640x480 image."""
     return LineMap(*_tabulate(field), _COARSEST * field.length / pixel)
+
+
+def farthest_corner(field: Field, poses: Floats) -> float:
+    """Metres from a pose, or from the worst of (n, 3), to the corner of the field that is farthest from it."""
+    return float(np.linalg.norm(np.abs(poses[..., :2]) + field.corner, axis=-1).max())
 
 
 @lru_cache(maxsize=8)

@@ -10,11 +10,12 @@ import numpy as np
 from robocal_ros.arrays import Bytes, Floats
 from robocal_ros.errors import ImageError, RefusedError, SettingError
 from robocal_ros.geometry.field import Field
+from robocal_ros.geometry.line_map import farthest_corner
 from robocal_ros.geometry.line_pose import wrapped
 from robocal_ros.omni.calibration import Calibration, Mirror, Report
 from robocal_ros.omni.mapping import Mapping
 from robocal_ros.omni.obstacles import Rays
-from robocal_ros.omni.paper import paper_problem, paper_search
+from robocal_ros.omni.paper import paper_mapping, paper_problem, paper_search, without_pole
 from robocal_ros.omni.pictures import ground_view, overlay
 from robocal_ros.omni.refine import refine
 from robocal_ros.omni.search import search
@@ -95,6 +96,7 @@ def _attempt(
         uncertainty=round(findings.uncertainty, 4),
         supported_range=(round(findings.supported[0], 2), round(findings.supported[1], 2)),
         explained=round(findings.explained, 3),
+        largest_shift=round(findings.largest_shift, 3),
         assumed=assumptions(poses, settings.mirrored),
     )
     mirror = Mirror.of(mapping.enlarged(reduction(width, height)))
@@ -128,14 +130,15 @@ def _paper_method(
 ) -> tuple[Mapping, Floats, Findings]:
     if len(views) > 1:
         raise SettingError("the paper's method takes one image; use the default method for several")
+    problem = paper_problem(views[0], field, stated[0], settings.mirrored, MAX_TURN, start, settings.seed)
     for seed in range(_PAPER_RUNS * settings.seed, _PAPER_RUNS * (settings.seed + 1)):
-        problem = paper_problem(views[0], field, stated[0], settings.mirrored, MAX_TURN, start, seed)
-        found = paper_search(problem, settings.method, views[0], settings.mirrored, seed)
+        solution = paper_search(problem, settings.method, farthest_corner(field, stated), seed)
+        found = paper_mapping(solution, views[0], settings.mirrored)
         mapping, poses = replace(found, mount_yaw=0.0, height=settings.mirror_height), stated.copy()
         poses[0, 2] += found.mount_yaw
         # Fitness is no proof. The result stands only if a least-squares fit from it passes, and ends near it.
         try:
-            refined = refine([(mapping, poses[0])], 0, views, stated, field, settings.mirror_height)
+            refined = refine([(without_pole(mapping), poses[0])], 0, views, stated, field, settings.mirror_height)
             return mapping, poses, check_agreement(mapping, poses[0], refined, judge(refined, views, stated, field))
         except RefusedError as refusal:
             reason = refusal

@@ -18,6 +18,8 @@ from robocal_ros.omni.view import reduction
 from robocal_ros.schema import Schema
 
 BEARINGS = 360
+_NOTABLE_SHIFT = 0.03
+"""Metres. Smaller shifts of a marking may be the blur's doing, and do no harm in play."""
 
 Pair = tuple[float, float]
 Side = Annotated[int, pydantic.Field(ge=MIN_SIDE, le=MAX_SIDE)]
@@ -55,6 +57,8 @@ class Report(Schema):
     supported_range: Pair
     explained: float
     """The share of the line points that lie on a marking."""
+    largest_shift: float = 0.0
+    """Of a marking from where the field file puts it, as far as the lines show."""
     assumed: tuple[str, ...] = ()
     """What the field's symmetry kept the lines from confirming."""
 
@@ -96,11 +100,16 @@ class Calibration(Schema):
     def summary(self) -> str:
         report, (near, far) = self.report, self.report.supported_range
         poses = " and ".join(f"x {x:.2f} m, y {y:.2f} m, yaw {yaw:.3f} rad" for x, y, yaw in report.poses)
+        shifted = (
+            f"; allowed for lines up to {100 * report.largest_shift:.0f} cm from where the field file says "
+            "(check its sizes and 'measured_to')"
+        )
         return (
             f"error {100 * report.error:.1f} cm on held-out lines, "
             f"mapping uncertain by {100 * report.uncertainty:.1f} cm; "
             f"lines support the range {near:.1f} to {far:.1f} m; robot found at {poses}; "
             f"mounting yaw {self.mirror.mount_yaw:.3f} rad"
+            + (shifted if report.largest_shift > _NOTABLE_SHIFT else "")
             + "".join(f"; assumed, as the lines cannot tell from here: {what}" for what in report.assumed)
         )
 

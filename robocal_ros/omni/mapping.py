@@ -57,6 +57,17 @@ class Mapping:
         a, b = self.stretch
         return self.centre + self.radius * offsets @ np.linalg.inv(image_axes(self.mirrored) @ [[1 + a, b], [b, 1 - a]])
 
+    def moves(self, pixels: Floats, changes: Floats) -> Floats:
+        """(k, n, 2): the derivatives of `to_ground` by k curves that are added to the profile; 0 above the horizon."""
+        # Without the shift to the robot's origin the floor is at d / descent; adding one to the descent reveals it.
+        level, lowered = (replace(self, height=0.0, profile=self.profile + add).to_ground(pixels) for add in (0, 1))
+        distance, nearer = np.hypot(*level.T), np.hypot(*lowered.T)
+        per_descent = np.nan_to_num(distance / (nearer + 1e-300) - 1)
+        place = np.nan_to_num(nearer * (1 + 1 / np.maximum(per_descent, 1e-9))) * _PER_RADIUS
+        knot = np.minimum(place, len(PROFILE_RADII) - 2).astype(int)
+        change = changes[:, knot] + (place - knot) * np.diff(changes)[:, knot]
+        return change[..., None] * (-np.nan_to_num(level) * per_descent[:, None])
+
     def continued(self, outermost: float) -> "Mapping":
         """With the profile beyond the radius of the outermost line replaced by a parabola, which reaches a horizon."""
         last = min(int(outermost * _PER_RADIUS) + 2, len(PROFILE_RADII) - 1)

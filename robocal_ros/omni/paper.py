@@ -1,6 +1,7 @@
 """The calibration of Heinemann, Streichert, Sehnke and Zell: nine parameters, scored by white pixels that hit lines."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 
 import cv2
@@ -32,6 +33,8 @@ _LOWER = np.array([20, -10, 60, 1, 30, -1, 0.05, -0.02, -0.02])
 _UPPER = np.array([25, -2, 100, 25, 70, 1, 0.3, 0.02, 0.02])
 _REACH = 0.24
 """The paper's radius r at the farthest lines. It gives no unit, but its ranges put the horizon near 0.3."""
+_HIDDEN = 0.25
+"""The share of that radius which the robot's body usually hides."""
 _DELTA = 8.0
 _FEWEST_HITS = 1e-3
 """As a share; equation 6 would divide by zero."""
@@ -42,6 +45,10 @@ _BLUR = 2.0
 _CELL = 0.02
 """Metres, in the map of what is white."""
 _PENALTY_LINE_JOINS = 2 / 3
+_GUESSES = (6000, 0.01), (200, 0.1)
+"""Without a previous calibration: the random mappings in each round, and the share of the points that scores them."""
+_GUESSED_REACH, _GUESSED_CENTRE = (0.4, 1.1), 0.4
+"""Their farthest lines, as shares of the farthest corner's distance; and their centres, as a share of the bounds."""
 _SLACK = 0.15
 """Until then, a point that misses a line by less than this share of its distance counts in part. With hits alone, a
 search from nothing has no slope to follow."""
@@ -91,8 +98,13 @@ def paper_problem(
     )
 
 
-def paper_search(problem: Problem, method: str, view: View, mirrored: bool, seed: int) -> Mapping:
-    return paper_mapping(minimise(problem, OPTIMISERS[method], EVALUATIONS, seed).solution, view, mirrored)
+def paper_search(problem: Problem, method: str, farthest: float, seed: int) -> Floats:
+    """The best parameters after `EVALUATIONS`. The field's farthest corner is `farthest` metres away."""
+    if problem.start is not None:
+        return minimise(problem, OPTIMISERS[method], EVALUATIONS, seed).solution
+    start = _first_guess(problem, farthest, np.random.default_rng(seed))
+    left = EVALUATIONS - sum(count * share for count, share in _GUESSES)
+    return minimise(replace(problem, start=start), OPTIMISERS[method], left, seed).solution
 
 
 def paper_mapping(x: Floats, view: View, mirrored: bool) -> Mapping:
@@ -102,6 +114,28 @@ def paper_mapping(x: Floats, view: View, mirrored: bool) -> Mapping:
     profile = np.where(distances < 100, radii / distances, 0.0)
     u, v = view.centre + image_axes(mirrored) @ x[7:9] * view.reach / _REACH
     return Mapping((u, v), view.reach, profile, mirrored, float(x[9]))
+
+
+def without_pole(mapping: Mapping) -> Mapping:
+    """Equation 3 need not give a distance of zero on the axis. No smooth profile can start from the pole that makes."""
+    edge = np.interp(_HIDDEN, PROFILE_RADII, mapping.profile)
+    return replace(mapping, profile=np.where(PROFILE_RADII < _HIDDEN, edge, mapping.profile))
+
+
+def _first_guess(problem: Problem, farthest: float, rng: np.random.Generator) -> Floats:
+    """Stands in for a previous calibration: the fittest of random mappings that put the farthest lines on the field.
+
+    Few within the bounds do. On a large field the others draw the search to an optimum that is over a metre wrong.
+    """
+    x = rng.uniform(problem.lower, problem.upper, (_GUESSES[0][0], len(problem.lower)))
+    x[:, 7:9] *= _GUESSED_CENTRE
+    far = farthest * np.geomspace(*_GUESSED_REACH, len(x))
+    exponential = far / x[:, 6] - (x[:, 3] * _REACH**2 + x[:, 4] * _REACH + x[:, 5])  # equation 3, solved for x[1]
+    x[:, 1] = np.log(np.maximum(exponential / x[:, 0], 1e-9)) - x[:, 2] * _REACH**2
+    x = np.clip(x, problem.lower, problem.upper)
+    for count, share in _GUESSES:
+        x = x[:count][np.argsort(problem.objective(x[:count], share))]
+    return x[0]
 
 
 def _closest_parameters(previous: Mapping, view: View) -> Floats:
@@ -135,6 +169,7 @@ def _paint_distances(field: Field, penalty_line: bool) -> Bytes:
     return cv2.convertScaleAbs(cv2.distanceTransform(1 - white, cv2.DIST_L2, 3))
 
 
+@kernel
 def _distances(x: Floats, radii: Floats) -> Floats:
     return np.array([_distance(x, r) for r in radii])
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from robocal_ros.arrays import Floats
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_map import LineMap, agreement, line_map, match
+from robocal_ros.geometry.line_map import LineMap, agreement, farthest_corner, line_map, match
 from robocal_ros.kernels import kernel
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping, image_axes, stiff_profiles, stiff_weights
 from robocal_ros.omni.view import View
@@ -48,7 +48,7 @@ def search(
     lines = line_map(field, unit)
     expected = np.concatenate([pose, np.zeros(8)])
     if previous is None:
-        starts = _random(expected, float(np.hypot(*(np.abs(pose[:2]) + field.corner))), rng)
+        starts = _random(expected, farthest_corner(field, pose), rng)
         best = _distinct(*_descend(starts, expected, points, lines, unit), points)
     else:
         scale = previous.radius / view.reach

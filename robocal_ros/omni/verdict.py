@@ -11,12 +11,11 @@ from scipy.spatial import cKDTree
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_fit import derivatives
-from robocal_ros.geometry.line_map import BY_X, BY_Y, MARKING, MISS
+from robocal_ros.geometry.line_map import BY_X, BY_Y, MARKING, MISS, farthest_corner
 from robocal_ros.geometry.line_pose import from_field, to_field, wrapped
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.omni.proportions import evidence_of_another_field
-from robocal_ros.omni.refine import TOLERANCE, Refined
+from robocal_ros.omni.refine import TOLERANCE, WORKING_RANGE, Refined, working_area
 from robocal_ros.omni.settings import MAX_TURN
 from robocal_ros.omni.view import View
 
@@ -32,17 +31,23 @@ _MOST_TURNED = MAX_TURN + math.radians(3)
 _MOST_UNCERTAIN = {3: 0.065, 5: 0.09}
 """Metres, by the number of markings seen. The estimate allows for every bias at once and is about twice the true
 error; but among few markings a bias, or the wrong field, has nothing to contradict it."""
+_STRAINED = 5.0, 0.09, 0.3
+"""A few markings fit almost any field, so among fewer than five less is forgiven: these log odds of another field,
+metres of a marking's shift, and metres from the stated position."""
+_WITH_FAR_EDGE = {2: 0.075}
+"""A further entry for `_MOST_UNCERTAIN` if the carpet's far edge agrees with the markings, and so vouches for them."""
 _MOST_WRONG = 0.08
 """Metres between a mapping and the least-squares fit, which has an error of its own."""
 _POINTS_ON_A_MARKING = 25
 _NEAR_AXIS = 0.25
 """Metres from an axis of the field within which the robot's mirror image would also pass as the stated pose."""
-_WORKING_RANGE = 0.5, 6.0
-"""Metres over which a mapping's error is judged, as far as the lines reach."""
 _THINNEST = 0.9
 """Units. A line that would look thinner than this need not be seen."""
 _SECTORS, _FOLDS = 18, 6
 """For the held-out error the image is cut into sectors, and every sixth of them is left out in turn."""
+_MORE_LINES = (
+    "check the field, stand the robot about 1 m from the corner of a penalty area, or add an image from another pose"
+)
 _CHECK = "check the pose, the field, and that the image shows that field; then try again"
 
 
@@ -62,6 +67,8 @@ class Findings:
     """Metres between which lines were seen."""
     outermost: float
     """The radius, in the mapping's units, of the farthest of them."""
+    largest_shift: float
+    """Metres: of a marking from where the field has it."""
 
 
 def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field) -> Findings:
@@ -77,11 +84,9 @@ def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field)
             raise NoFitError(f"{image} shows bare carpet where {share:.0%} of the field's lines should be; {_CHECK}")
         _check_pose(pose, stated[index], image)
 
-    if evidence_of_another_field(refined, stated, field) > _ANOTHER_FIELD:
-        raise RefusedError(
-            "the lines in the image do not have the proportions of the stated field; check the field's name, or "
-            "measure the field and correct its file"
-        )
+    markings = int(np.sum(np.bincount(fit.matches[good, MARKING].astype(int)) >= _POINTS_ON_A_MARKING))
+    shift = float(np.abs(model.shifts(fit.parameters)).max())
+    _check_proportions(refined, stated, markings, shift)
 
     offsets = model.points[:, :2] - mapping.centre
     outermost = float(np.percentile(np.hypot(*offsets[good].T), 99.5)) / mapping.radius
@@ -89,27 +94,18 @@ def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field)
     if (np.diff(elevations) <= 0).any():
         raise NoFitError(f"the lines fit only a mirror that folds back on itself; {_CHECK}")
     near, far = np.percentile(np.hypot(*mapping.to_ground(model.points[good, :2]).T), [0.5, 99])
-    markings = np.sum(np.bincount(fit.matches[good, MARKING].astype(int)) >= _POINTS_ON_A_MARKING)
-    # With the fewest markings the profile is a guess beyond the last of them, and must hold as far as the field goes.
-    field_reach = float(np.hypot(*(np.abs(refined.poses[:, :2]) + field.corner).T).max())
-    uncertainty = _uncertainty(refined, far if markings > min(_MOST_UNCERTAIN) else max(far, field_reach))
-    if not any(markings >= needed and uncertainty <= most for needed, most in _MOST_UNCERTAIN.items()):
-        raise RefusedError(
-            f"too few lines fit to fix the mapping ({markings} markings, uncertain by {100 * uncertainty:.0f} cm); "
-            "check the field, stand the robot about 1 m from the corner of a penalty area, "
-            "or add an image from another pose"
-        )
+    uncertainty = _checked_uncertainty(refined, markings, far)
     sectors = (np.arctan2(*offsets.T) % math.tau / math.tau * _SECTORS).astype(int)
-    misses = np.abs(fit.held_out_misses(refined.prior, sectors % _FOLDS))[good]
+    misses = np.abs(fit.held_out_misses(refined.blend.likeliest, sectors % _FOLDS))[good]
     error = float(np.median(misses / np.hypot(*fit.matches[good, BY_X : BY_Y + 1].T)))
-    return Findings(float(good.mean()), error, uncertainty, (float(near), float(far)), outermost)
+    return Findings(float(good.mean()), error, uncertainty, (float(near), float(far)), outermost, shift)
 
 
 def check_agreement(mapping: Mapping, pose: Floats, refined: Refined, findings: Findings) -> Findings:
     """The findings for another mapping, which is refused unless it is close to the one that was judged."""
     ground = working_area(findings.supported[1])
     gaps = to_field(pose, mapping.to_ground(refined.mapping.to_pixels(ground))) - to_field(refined.poses[0], ground)
-    gap = float(np.nan_to_num(np.hypot(*gaps.T), nan=_WORKING_RANGE[1]).mean())
+    gap = float(np.nan_to_num(np.hypot(*gaps.T), nan=WORKING_RANGE[1]).mean())
     if gap > _MOST_WRONG:
         raise RefusedError(f"its mapping is {100 * gap:.0f} cm from the one that fits the lines best")
     good = refined.explained
@@ -129,6 +125,34 @@ def assumptions(poses: Floats, mirrored: bool) -> tuple[str, ...]:
         "front and back are as stated": on_axis.all(),
     }
     return tuple(what for what, hidden in assumed.items() if hidden)
+
+
+def _check_proportions(refined: Refined, stated: Floats, markings: int, shift: float) -> None:
+    evidence = evidence_of_another_field(refined, stated)
+    if evidence > _ANOTHER_FIELD:
+        raise RefusedError(
+            "the lines in the image do not have the proportions of the stated field; check the field's name, or "
+            "measure the field and correct its file"
+        )
+    displacement = float(np.hypot(*(refined.poses - stated)[:, :2].T).max())
+    if markings < max(_MOST_UNCERTAIN) and np.greater((evidence, shift, displacement), _STRAINED).any():
+        raise RefusedError(
+            f"too few lines fit to tell whether the field and the pose are as stated ({markings} markings, which "
+            f"suit them poorly); {_MORE_LINES}"
+        )
+
+
+def _checked_uncertainty(refined: Refined, markings: int, far: float) -> float:
+    """As far as the lines reach, which is `far` metres, or further if they are few."""
+    if markings <= min(_MOST_UNCERTAIN):  # they may all be near, with most of the field beyond them
+        far = max(far, farthest_corner(refined.model.field, refined.poses))
+    uncertainty, limits = refined.uncertainty(far), _MOST_UNCERTAIN | (_WITH_FAR_EDGE if refined.has_far_edge else {})
+    if not any(markings >= needed and uncertainty <= most for needed, most in limits.items()):
+        raise RefusedError(
+            f"too few lines fit to fix the mapping ({markings} markings, uncertain by {100 * uncertainty:.0f} cm); "
+            + _MORE_LINES
+        )
+    return uncertainty
 
 
 def _check_pose(found: Floats, stated: Floats, image: str) -> None:
@@ -162,17 +186,3 @@ def missing_share(view: View, mapping: Mapping, pose: Floats, field: Field) -> f
     columns, rows = cells[plain].astype(int).T
     bare = ~seen & (cv2.erode(view.carpet.mask.view(np.uint8), np.ones((2, 2), np.uint8))[rows, columns] > 0)
     return float(lengths[plain] @ bare / (lengths[plain] @ (bare | seen) + 1e-9))
-
-
-def working_area(far: float) -> Floats:
-    """(n, 2) points on the floor all around the robot."""
-    distances = np.linspace(_WORKING_RANGE[0], min(_WORKING_RANGE[1], far), 12)
-    points = np.outer(distances, np.exp(1j * np.linspace(0, math.tau, 12, endpoint=False))).ravel()
-    return np.column_stack([points.real, points.imag])
-
-
-def _uncertainty(refined: Refined, far: float) -> float:
-    pixels = refined.mapping.to_pixels(working_area(far))
-    moves = derivatives(lambda p, at: refined.model.mapping(p).to_ground(at), refined.fit.parameters, pixels)
-    covariance = np.linalg.inv(refined.fit.solve(refined.prior)[1])
-    return float(np.sqrt(np.einsum("pnk,pnk->n", moves, np.tensordot(covariance, moves, 1))).mean())

@@ -5,10 +5,11 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.omni_cases import ALTERATIONS, random_case
+from benchmarks.omni_cases import ALTERATIONS, misread, random_case
 from robocal_ros.errors import ImageError, RefusedError
 from robocal_ros.files.documents import read_field
 from robocal_ros.omni import calibrate as module
+from robocal_ros.omni import refine
 from robocal_ros.omni.calibrate import Station, calibrate
 from robocal_ros.omni.settings import CalibrationSettings
 from robocal_ros.sim.omni import OmniScene
@@ -104,10 +105,30 @@ def test_refuses_the_wrong_field(case, scene, name, pose):
         replace(seen_by(case, scene, pose), field=read_field(name)).calibrate()
 
 
+@pytest.mark.parametrize(("seed", "name"), [(3044, "msl_12x8"), (3178, "msl_18x12"), (3193, "msl_22x14")])
+def test_refuses_a_wrong_field_that_a_few_markings_can_be_strained_to_fit(seed, name):
+    with pytest.raises(RefusedError, match="suit them poorly"):
+        replace(random_case(seed), field=read_field(name)).calibrate(seed=seed)
+
+
 def test_tolerates_a_field_that_is_not_quite_as_stated(case):
     area = case.field.penalty_area.model_copy(update={"depth": 1.54})
     stated = case.field.model_copy(update={"penalty_area": area, "width": 8.05, "corner_arc_radius": None})
-    assert case.error(replace(case, field=stated).calibrate().mapping) < 0.1
+    assert case.error(replace(case, field=stated).calibrate().mapping) < 0.04
+
+
+@pytest.mark.parametrize("seed", [3000, 3001, 3006, 3033, 3047])
+def test_a_file_that_measures_to_the_other_side_of_the_lines_does_no_harm(seed):
+    case = misread(random_case(seed))
+    found = case.calibrate(seed=seed)
+    assert case.error(found.mapping) < 0.04
+    assert found.report.largest_shift == pytest.approx(0.06, abs=0.025)
+    assert "from where the field file says" in found.summary()
+
+
+def test_an_exact_field_is_not_said_to_differ_from_its_file(calibration):
+    assert calibration.report.largest_shift < 0.01
+    assert "field file" not in calibration.summary()
 
 
 def test_refuses_images_that_show_no_field(case):
@@ -132,6 +153,10 @@ def test_the_same_seed_gives_the_same_calibration(case, calibration):
     np.testing.assert_allclose(case.calibrate().mirror.profile, calibration.mirror.profile, atol=1e-4)
 
 
-def test_a_few_lines_nearby_do_not_vouch_for_the_floor_beyond_them():
+@pytest.mark.parametrize("seed", [3044, 3098, 3248])
+def test_the_carpets_far_edge_stands_in_for_far_lines(seed, monkeypatch):
+    case = random_case(seed)  # the largest field, with lines near the robot or on one side of it only
+    assert case.error(case.calibrate(seed=seed).mapping) < 0.09
+    monkeypatch.setattr(refine, "far_edge", lambda *_: None)
     with pytest.raises(RefusedError, match="too few lines fit"):
-        random_case(3090).calibrate(seed=3090)  # its fit is 13 cm wrong, nearly all of it beyond the last line
+        case.calibrate(seed=seed)

@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ from benchmarks.omni_cases import real_cases, rendered_cases
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.documents import read_field
 from robocal_ros.omni.calibrate import Station, calibrate
+from robocal_ros.omni.drift import misplacement
 from robocal_ros.omni.locate import Locator
 from robocal_ros.omni.settings import CalibrationSettings
 
@@ -22,6 +24,32 @@ def test_an_independent_renderer(data):
     errors = [case.error(case.calibrate().mapping) for case in rendered_cases(data)]
     assert np.median(errors) < 0.015
     assert max(errors) < 0.03
+
+
+def test_an_independent_renderer_with_a_field_whose_lines_are_6_cm_off(data):
+    cases = [replace(case, field=read_field("msl_18x12")) for case in rendered_cases(data)]
+    assert max(case.error(case.calibrate().mapping) for case in cases) < 0.03
+
+
+def test_the_papers_method_starts_from_nothing_on_large_and_small_fields(data):
+    errors = [case.error(case.calibrate(method="paper").mapping) for case in islice(rendered_cases(data), 4)]
+    errors += [case.error(case.calibrate(method="paper").mapping) for case in real_cases(data)]
+    assert max(errors) < 0.1
+
+
+def test_drift_is_read_only_in_the_image_whose_junctions_bear_it_out(data):
+    centre, touchline, *_ = real_cases(data)
+    calibration = centre.calibrate()
+
+    def drift(bgr):
+        locator = Locator(calibration, centre.field)
+        seen = locator.see(bgr)
+        return misplacement(locator, seen, locator.locate(seen))
+
+    assert drift(cv2.imread(str(data / "omni/kassel_in_circle.png"))) == 0
+    # The robot leans by a degree there: the junctions are 13 cm off, and 3 cm with that image's own calibration.
+    assert touchline.error(calibration.mapping) > 0.1
+    assert drift(touchline.bgr) == pytest.approx(0.24, abs=0.06)
 
 
 def test_a_calibration_locates_the_robot_in_another_image(data):
