@@ -101,7 +101,7 @@ def simulated(kind: str, bow: float) -> Row:
         except RefusedError:
             refused += 1
             continue
-        comparable = camera.model.fisheye == lens[-1] and camera.model.name != "rational"
+        comparable = camera.model.fisheye == bool(lens[-1]) and camera.model.name != "rational"
         places = [FX, FY, CX, CY, *camera.model.terms * comparable]
         within += list(np.abs(camera.lens - lens)[places] < 2 * np.sqrt(camera.covariance.diagonal()[places]))
         focal.append(abs(camera.lens[FX] / lens[FX] - 1))

@@ -1,0 +1,1 @@
+"""A UAV's pose from two or more fixed cameras."""

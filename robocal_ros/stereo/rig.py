@@ -1,0 +1,128 @@
+"""Fixed, calibrated cameras: the rig file, and points in the room from their pixels."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+import pydantic
+
+from robocal_ros.arrays import Bools, Complexes, Floats
+from robocal_ros.errors import ImageError
+from robocal_ros.files.camera_file import Pose
+from robocal_ros.files.documents import read_document
+from robocal_ros.geometry.lens import CX, CY, TERMS, Lens, pack, unpack
+from robocal_ros.geometry.rigid import invert
+from robocal_ros.geometry.triangulation import COVARIANCE, ERROR, POSITION, pack_cameras, triangulate
+from robocal_ros.schema import Schema
+from robocal_ros.stereo.network import Network
+
+MOST_CAMERAS = 16
+FRAME = "world"
+
+_OFF_CENTRE = 0.2
+"""Of the image's size. No camera's principal point is further from its middle."""
+
+
+class RigCamera(Schema):
+    image_size: tuple[pydantic.PositiveInt, pydantic.PositiveInt] | None = None
+    """A table of samples does not tell it."""
+    sampled_to: tuple[float, float] = (0.0, 0.0)
+    """The largest u and v in the calibration's data."""
+    focal_length: tuple[pydantic.PositiveFloat, pydantic.PositiveFloat]
+    principal_point: tuple[float, float]
+    fisheye: bool = False
+    distortion: Annotated[tuple[float, ...], pydantic.Field(min_length=TERMS, max_length=TERMS)] = (0.0,) * TERMS
+    pose: Pose
+
+    @classmethod
+    def of(
+        cls,
+        lens: Floats,
+        camera_from_world: Floats,
+        image_size: tuple[int, int] | None,
+        sampled_to: tuple[float, float] = (0.0, 0.0),
+    ) -> "RigCamera":
+        """From a packed lens."""
+        matrix, distortion, fisheye = unpack(lens)
+        return cls(
+            image_size=image_size,
+            sampled_to=sampled_to,
+            focal_length=matrix.diagonal()[:2].tolist(),
+            principal_point=matrix[:2, 2].tolist(),
+            fisheye=fisheye,
+            distortion=distortion.tolist(),
+            pose=Pose.of(invert(camera_from_world), FRAME),
+        )
+
+    @property
+    def lens(self) -> Floats:
+        """Packed."""
+        (fx, fy), (cx, cy) = self.focal_length, self.principal_point
+        return pack(Lens(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), np.array(self.distortion), self.fisheye))
+
+    def check_size(self, width: int, height: int) -> None:
+        """Without a stated size, the samples must fit into the image and the principal point be near its middle."""
+        size = np.array([width, height])
+        if self.image_size:
+            fits, made_for = self.image_size == (width, height), "{}x{}".format(*self.image_size)
+        else:
+            centred = np.abs(self.lens[[CX, CY]] / size - 0.5) < _OFF_CENTRE
+            fits = bool((centred & (self.sampled_to < size)).all())
+            made_for = "about {:.0f}x{:.0f}".format(*np.maximum(2 * self.lens[[CX, CY]], self.sampled_to))
+        if not fits:
+            raise ImageError(
+                f"the image is {width}x{height}, but the rig is calibrated for {made_for}; "
+                "set the camera to that size, or calibrate again"
+            )
+
+
+class Located(NamedTuple):
+    """For n points; NaN where fewer than two cameras see one, or their rays do not meet."""
+
+    positions: Floats
+    """(n, 3)."""
+    covariances: Floats
+    """(n, 3, 3)."""
+    errors: Floats
+    """(n,): the RMS distance, in pixels, by which the rays miss each other."""
+    inside: Bools
+    """False where a network has seen no samples, and so cannot be believed."""
+
+
+class Rig(Schema):
+    format_version: Literal[1] = 1
+    method: Literal["geometric", "gabp", "bp"] = "geometric"
+    held_out_error: pydantic.NonNegativeFloat = 0.0
+    """Metres: the mean 3D error on data that were left out of the calibration."""
+    pixel_noise: pydantic.PositiveFloat = 0.15
+    """The standard deviation along one axis that the calibration's residuals show."""
+    cameras: tuple[RigCamera, ...] = pydantic.Field(min_length=2, max_length=MOST_CAMERAS)
+    network: Network | None = None
+    """With one, it gives the positions. The cameras still match markers across views, and give the covariance."""
+
+    @pydantic.model_validator(mode="after")
+    def _consistent(self) -> "Rig":
+        if (self.network is None) != (self.method == "geometric"):
+            raise ValueError("the methods gabp and bp need a 'network', and geometric has none")
+        return self
+
+    @cached_property
+    def packed(self) -> Floats:
+        """The cameras, for the kernels of `geometry.triangulation`."""
+        lenses = np.array([camera.lens for camera in self.cameras])
+        return pack_cameras(lenses, invert(np.array([camera.pose.frame_from_camera for camera in self.cameras])))
+
+    def locate(self, pixels: Complexes) -> Located:
+        """From (n, cameras) pixels, NaN for a camera that does not see the point."""
+        found = triangulate(self.packed, pixels)
+        covariances = found[:, COVARIANCE].reshape(-1, 3, 3)
+        covariances *= self.pixel_noise**2
+        if self.network is None:
+            return Located(found[:, POSITION], covariances, found[:, ERROR], np.ones(len(found), bool))
+        positions, inside = self.network.predict(pixels), self.network.knows(pixels)
+        return Located(positions, covariances + self.held_out_error**2 / 3 * np.eye(3), found[:, ERROR], inside)
+
+
+def read_rig(path: Path) -> Rig:
+    return read_document(path, Rig)
