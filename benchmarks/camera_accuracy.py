@@ -106,7 +106,8 @@ def simulated(kind: str, bow: float) -> Row:
         within += list(np.abs(camera.lens - lens)[places] < 2 * np.sqrt(camera.covariance.diagonal()[places]))
         focal.append(abs(camera.lens[FX] / lens[FX] - 1))
         grid = (np.linspace(0, size[0] - 1, 17) + 1j * np.linspace(0, size[1] - 1, 13)[:, None]).ravel()
-        round_trip.append(np.abs(images_of(camera.lens, directions_of(camera.lens, grid)) - grid).max())
+        lit = grid[off_axis(lens, grid) < np.radians(90)]
+        round_trip.append(np.abs(images_of(camera.lens, directions_of(camera.lens, lit)) - lit).max())
     return Row(
         f"{CAMERAS} simulated {kind} lenses" + f", board bowed {1e3 * bow:g} mm" * (bow > 0),
         f"{np.mean(within):.1%} of parameters within 2 deviations; focal length {np.median(focal):.2%} off at the "

@@ -44,7 +44,8 @@ def next_step(views: Sequence[View], points: Floats, sizes: Sequence[tuple[int, 
         # A guessed lens shows which way the board leans well enough.
         poses = posed(plain_lens(0.7 * math.hypot(*size), size), seen, points).rig_from_target
         sight = apply(poses, points.mean(axis=0)[None])[:, 0]
-        x, y, _ = (poses[:, :, 2] - sight / np.linalg.norm(sight, axis=1, keepdims=True)).T
+        normals = poses[:, :, 2] * np.sign((poses[:, :, 2] * sight).sum(axis=1, keepdims=True))
+        x, y, _ = (normals - sight / np.linalg.norm(sight, axis=1, keepdims=True)).T
         leans = np.array([x, -x, y, -y]).max(axis=1)
         if leans.min() < _ENOUGH_TILT:
             return f"tilt the board: turn its {_SIDES[leans.argmin()]} edge in the image{whose} away from the camera"

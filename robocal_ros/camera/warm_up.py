@@ -16,7 +16,7 @@ from robocal_ros.geometry.rigid import apply, nudged
 
 
 def warm_up() -> None:
-    for text in ("charuco:5x4:1:0.7:4X4_50", "circles:5x4:1", "chessboard:5x4:1"):
+    for text in ("circles:5x4:1", "chessboard:5x4:1"):
         target = parse_target(text)
         find_target(cv2.GaussianBlur(draw_target(target, 40), (0, 0), 1), target)
     size, rng = (640, 480), np.random.default_rng(0)

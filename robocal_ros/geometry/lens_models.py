@@ -11,7 +11,8 @@ from robocal_ros.geometry.lens import CX, CY, FISHEYE, FX, FY, TERMS, directions
 
 _MATRIX = ((FX,), (FY,), (CX,), (CY,))
 _WIDEST_PERSPECTIVE = math.radians(85)
-_WIDEST_FISHEYE = math.radians(170)
+_WIDEST_FISHEYE = math.radians(100)
+"""Corners that would lie further from the axis are outside the circle that a fisheye lights."""
 _RATIONAL_STIFFNESS = 0.01
 """Pixels per unit of a term. The rational model's halves can cancel; this picks the small terms among equals."""
 
@@ -74,7 +75,7 @@ def off_axis(packed: Floats, pixels: Complexes) -> Floats:
 
 def converted(packed: Floats, model: LensModel, widest: float) -> Floats:
     """The lens in `model` that is most like `packed`, from the axis out to `widest` radians."""
-    angles = np.linspace(0, min(widest, _widest(model.fisheye)), 24)
+    angles = np.linspace(0, widest if model.fisheye else min(widest, _WIDEST_PERSPECTIVE), 24)
     rows = np.vstack([_profile_rows(model.fisheye, angles, _radii(packed, angles)) * packed[FX], _small_terms(0.1)])
     lens, terms = packed.copy(), list(model.terms)
     lens[:TERMS], lens[FISHEYE] = 0, model.fisheye
@@ -90,8 +91,9 @@ def reaches_corners(packed: Floats, size: tuple[int, int]) -> bool:
     slope = above * below + 2 * square * (above.deriv() * below - above * below.deriv())
     roots = np.concatenate([slope.trim(1e-14).roots(), below.trim(1e-14).roots()])
     fold = math.sqrt(roots.real[(roots.imag == 0) & (roots.real > 0)].min(initial=np.inf))
-    angles = off_axis(packed, corners(size))
-    return bool((angles < (fold if packed[FISHEYE] else math.atan(fold))).all())
+    if packed[FISHEYE] and fold > _WIDEST_FISHEYE:
+        return True
+    return bool((off_axis(packed, corners(size)) < (fold if packed[FISHEYE] else math.atan(fold))).all())
 
 
 def continuation(packed: Floats, widest: float, size: tuple[int, int]) -> Floats:
@@ -100,12 +102,9 @@ def continuation(packed: Floats, widest: float, size: tuple[int, int]) -> Floats
     offsets = corners(size) - complex(packed[CX], packed[CY])
     radii = np.linspace(outer, 1.05 * np.hypot(offsets.real / packed[FX], offsets.imag / packed[FY]).max(), 6)
     angles = widest * (0.9 + 0.2 * (radii - outer) / max(outer - inner, 1e-6))
-    rows = _profile_rows(bool(packed[FISHEYE]), np.minimum(angles, _widest(bool(packed[FISHEYE]))), radii)
+    within = np.minimum(angles, max(1.05 * _WIDEST_FISHEYE, widest) if packed[FISHEYE] else _WIDEST_PERSPECTIVE)
+    rows = _profile_rows(bool(packed[FISHEYE]), within, np.interp(within, angles, radii) if packed[FISHEYE] else radii)
     return np.vstack([rows * packed[FX], _small_terms(10.0)])
-
-
-def _widest(fisheye: bool) -> float:
-    return _WIDEST_FISHEYE if fisheye else _WIDEST_PERSPECTIVE
 
 
 def _radii(packed: Floats, angles: Floats) -> Floats:
