@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robocal_ros.arrays import Floats, Ints
-from robocal_ros.camera.find import find_target
-from robocal_ros.camera.target import Sighting, Target, parse_target
+from robocal_ros.camera.targets.find import find_target
+from robocal_ros.camera.targets.target import Sighting, Target, parse_target
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.sources import read_frames
 from robocal_ros.geometry.lens import CX, CY, FISHEYE, FX, FY, directions_of, images_of

@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks import DATA, Row
 from robocal_ros.arrays import Bytes, Complexes
-from robocal_ros.camera.find import find_target
-from robocal_ros.camera.target import Target, parse_target
+from robocal_ros.camera.targets.find import find_target
+from robocal_ros.camera.targets.target import Target, parse_target
 from robocal_ros.geometry.lens import Lens
 from robocal_ros.sim.camera import Look, Pose, Renderer, stereo_lenses, true_pixels, varied_poses
 

@@ -15,7 +15,7 @@ from robocal_ros.camera.pair import held_out_distances, join
 from robocal_ros.camera.population import OPTIMISERS, evolve
 from robocal_ros.camera.result import Calibration, describe_camera
 from robocal_ros.camera.settings import CalibrationSettings
-from robocal_ros.camera.target import Sighting
+from robocal_ros.camera.targets.target import Sighting
 from robocal_ros.camera.uncertainty import camera_covariances
 from robocal_ros.camera.zhang import closed_form
 from robocal_ros.errors import SettingError

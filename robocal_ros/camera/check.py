@@ -13,7 +13,7 @@ from robocal_ros.camera.held_out import reposed_residuals, rms
 from robocal_ros.camera.seed import posed, with_best_poses
 from robocal_ros.camera.settings import CalibrationSettings
 from robocal_ros.camera.sharpness import DIAGONAL
-from robocal_ros.camera.target import Target
+from robocal_ros.camera.targets.target import Target
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.foreign_cameras import UnsizedCamera

@@ -14,10 +14,10 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes
 from robocal_ros.camera.calibrate import View
-from robocal_ros.camera.find import guess_target
 from robocal_ros.camera.moments import Moments
 from robocal_ros.camera.selection import Glimpse, Selector, examine
-from robocal_ros.camera.target import Target
+from robocal_ros.camera.targets.find import guess_target
+from robocal_ros.camera.targets.target import Target
 from robocal_ros.errors import FileError, RefusedError
 from robocal_ros.files.sources import Take
 from robocal_ros.imaging.decode import to_grey

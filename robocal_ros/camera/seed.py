@@ -25,8 +25,9 @@ def seed(seen: Observations, points: Floats, size: tuple[int, int], fisheye: boo
     few = seen._replace(view=seen.view // stride).only(np.sort(chosen))
     lenses = [plain_lens(share * math.hypot(*size), size, fisheye) for share in _FOCAL_LENGTHS]
     # All trials at once, as if each were a camera with views of its own.
-    camera, tiled = np.arange(len(lenses)).repeat(len(few.view)), [np.tile(column, len(lenses)) for column in few[1:]]
-    trials = Observations(camera, tiled[0] + _TRIAL_VIEWS * camera, *tiled[1:])
+    camera = np.arange(len(lenses)).repeat(len(few.view))
+    tiled = few.only(np.tile(np.arange(len(few.view)), len(lenses)))
+    trials = tiled._replace(camera=camera, view=tiled.view + _TRIAL_VIEWS * camera)
     directions = np.vstack([directions_of(lens, few.pixel) for lens in lenses])
     poses = plane_poses(points[trials.point], directions, trials.view, _TRIAL_VIEWS * len(lenses))
     errors = np.abs(Bundle(np.array(lenses), np.array([IDENTITY] * len(lenses)), poses, points).residuals(trials))

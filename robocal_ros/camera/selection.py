@@ -10,9 +10,9 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats
 from robocal_ros.camera.calibrate import View, fixes_a_pose
-from robocal_ros.camera.find import find_target
 from robocal_ros.camera.sharpness import DIAGONAL, blur
-from robocal_ros.camera.target import Target
+from robocal_ros.camera.targets.find import find_target
+from robocal_ros.camera.targets.target import Target
 
 Outcome = Literal["kept", "absent", "moving", "blurred", "known"]
 

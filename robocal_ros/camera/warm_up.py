@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from robocal_ros.camera.calibrate import calibrate, observations
-from robocal_ros.camera.find import find_target
 from robocal_ros.camera.population import Reprojection
-from robocal_ros.camera.printable import draw_target
 from robocal_ros.camera.seed import posed
 from robocal_ros.camera.settings import CalibrationSettings
-from robocal_ros.camera.target import Sighting, parse_target
+from robocal_ros.camera.targets.find import find_target
+from robocal_ros.camera.targets.printable import draw_target
+from robocal_ros.camera.targets.target import Sighting, parse_target
 from robocal_ros.geometry.lens import images_of
 from robocal_ros.geometry.lens_models import MODELS, plain_lens
 from robocal_ros.geometry.rigid import apply, nudged

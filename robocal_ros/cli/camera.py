@@ -15,7 +15,7 @@ from robocal_ros.errors import FileError, RefusedError, SettingError
 
 if TYPE_CHECKING:
     from robocal_ros.camera.gather import Gathered
-    from robocal_ros.camera.target import Target
+    from robocal_ros.camera.targets.target import Target
     from robocal_ros.files.sources import Take
 
 app = typer.Typer(no_args_is_help=True, help="Lens and stereo calibration from a planar target.")
@@ -36,7 +36,7 @@ PerCameraArgument = Annotated[
 
 
 def target_from(text: str) -> "Target":
-    from robocal_ros.camera.target import parse_target
+    from robocal_ros.camera.targets.target import parse_target
 
     try:
         return parse_target(text)
@@ -191,7 +191,7 @@ def print_target(
 ) -> None:
     """Write a printable board at true scale."""
     board = target_from(target)
-    from robocal_ros.camera.printable import write_printable
+    from robocal_ros.camera.targets.printable import write_printable
 
     paper = write_printable(out, board, paper, inverted, marked)
     print(f"{out}: {board} on {paper}; print it at 100 %, and measure the scale bar")

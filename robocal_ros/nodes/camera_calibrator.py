@@ -19,7 +19,7 @@ from robocal_ros.camera.moments import Moments
 from robocal_ros.camera.saving import camera_files, camera_names, contents, report_path, save_views
 from robocal_ros.camera.selection import Selector, examine
 from robocal_ros.camera.settings import CalibrationSettings, PairingSettings
-from robocal_ros.camera.target import parse_target
+from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.camera.warm_up import warm_up
 from robocal_ros.errors import ImageError, RefusedError, SettingError
 from robocal_ros.files.camera_file import CameraFile

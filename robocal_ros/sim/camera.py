@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
 from robocal_ros.arrays import Bytes, Complexes, Floats
-from robocal_ros.camera.artwork import DIAMETER, artwork_of, paint
-from robocal_ros.camera.target import Target, parse_target
+from robocal_ros.camera.targets.artwork import DIAMETER, artwork_of, paint
+from robocal_ros.camera.targets.target import Target, parse_target
 from robocal_ros.geometry.lens import Lens, directions_of, images_of, pack
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.kernels import kernel

@@ -11,7 +11,7 @@ from robocal_ros.camera.models import solve
 from robocal_ros.camera.population import Reprojection
 from robocal_ros.camera.rectification import rectify
 from robocal_ros.camera.settings import CalibrationSettings
-from robocal_ros.camera.target import Sighting, parse_target
+from robocal_ros.camera.targets.target import Sighting, parse_target
 from robocal_ros.camera.zhang import closed_form
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.lens import CX, CY, FX, FY, images_of, unpack

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from robocal_ros.camera.find import find_target, guess_target
-from robocal_ros.camera.markers import marker_bits
-from robocal_ros.camera.target import parse_target
+from robocal_ros.camera.targets.find import find_target, guess_target
+from robocal_ros.camera.targets.markers import marker_bits
+from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import ImageError, SettingError
 from robocal_ros.geometry.lens import Lens
 from robocal_ros.sim.camera import CameraScene, Look, Pose, render_board, stereo_lenses, true_pixels

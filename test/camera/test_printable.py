@@ -5,9 +5,9 @@ import cv2
 import numpy as np
 import pytest
 
-from robocal_ros.camera.find import find_target
-from robocal_ros.camera.printable import PAPERS, draw_target, write_printable
-from robocal_ros.camera.target import parse_target
+from robocal_ros.camera.targets.find import find_target
+from robocal_ros.camera.targets.printable import PAPERS, draw_target, write_printable
+from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import FileError, SettingError
 
 needs_markers = pytest.mark.skipif(not hasattr(cv2, "aruco"), reason="this OpenCV has no marker dictionaries")

@@ -6,7 +6,7 @@ from benchmarks.camera_cases import CHESSBOARD, random_views
 from robocal_ros.camera.guidance import READY, next_step
 from robocal_ros.camera.moments import Moments
 from robocal_ros.camera.selection import MOST_VIEWS, Glimpse, Selector, examine
-from robocal_ros.camera.target import Sighting
+from robocal_ros.camera.targets.target import Sighting
 from robocal_ros.geometry.lens import images_of
 from robocal_ros.geometry.lens_models import plain_lens
 from robocal_ros.geometry.rigid import IDENTITY, apply, nudged

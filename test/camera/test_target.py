@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from robocal_ros.camera.target import parse_target
+from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import SettingError
 
 

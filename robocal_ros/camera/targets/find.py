@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Ints
-from robocal_ros.camera.circles import refine_circles, true_centres
-from robocal_ros.camera.corners import CLEAR, complete_corners, confirm_corners, refine_corners
-from robocal_ros.camera.grids import MIN_SEEN, goes_on, grids_at, is_a_copy
-from robocal_ros.camera.guess import likely_targets
-from robocal_ros.camera.lattice import SQUARE, Lattice
-from robocal_ros.camera.markers import clear_reach, place_on_board, read_markers
-from robocal_ros.camera.order import by_large_circles, labellings
-from robocal_ros.camera.pyramid import Pyramid
-from robocal_ros.camera.saddles import corner_lattices
-from robocal_ros.camera.target import Sighting, Target
+from robocal_ros.camera.targets.circles import refine_circles, true_centres
+from robocal_ros.camera.targets.corners import CLEAR, complete_corners, confirm_corners, refine_corners
+from robocal_ros.camera.targets.grids import MIN_SEEN, goes_on, grids_at, is_a_copy
+from robocal_ros.camera.targets.guess import likely_targets
+from robocal_ros.camera.targets.lattice import SQUARE, Lattice
+from robocal_ros.camera.targets.markers import clear_reach, place_on_board, read_markers
+from robocal_ros.camera.targets.order import by_large_circles, labellings
+from robocal_ros.camera.targets.pyramid import Pyramid
+from robocal_ros.camera.targets.saddles import corner_lattices
+from robocal_ros.camera.targets.target import Sighting, Target
 
 _MIN_CORNERS = 6
 """Of a ChArUco board: two more than any pose fits exactly."""

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from robocal_ros.arrays import Bools, Complexes, Floats, Ints
-from robocal_ros.camera.lattice import Lattice, local_maps
-from robocal_ros.camera.pyramid import Pyramid, scale_for
-from robocal_ros.camera.target import DICTIONARIES, Target, is_even
+from robocal_ros.camera.targets.lattice import Lattice, local_maps
+from robocal_ros.camera.targets.pyramid import Pyramid, scale_for
+from robocal_ros.camera.targets.target import DICTIONARIES, Target, is_even
 from robocal_ros.errors import SettingError
 
 _MIN_LIKENESS = 0.75

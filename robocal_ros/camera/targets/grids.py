@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Complexes
-from robocal_ros.camera.blobs import blob_lattices
-from robocal_ros.camera.lattice import SQUARE, Lattice, cross, extent, local_maps, without_strays
-from robocal_ros.camera.pyramid import Pyramid
-from robocal_ros.camera.saddles import corner_lattices
-from robocal_ros.camera.target import Kind, at_origin, is_even
+from robocal_ros.camera.targets.blobs import blob_lattices
+from robocal_ros.camera.targets.lattice import SQUARE, Lattice, cross, extent, local_maps, without_strays
+from robocal_ros.camera.targets.pyramid import Pyramid
+from robocal_ros.camera.targets.saddles import corner_lattices
+from robocal_ros.camera.targets.target import Kind, at_origin, is_even
 
 MIN_SEEN = 0.85
 """The share of a grid's points that must be seen; glare or a thumb may hide the rest."""

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Ints
-from robocal_ros.camera.lattice import split_lattices
+from robocal_ros.camera.targets.lattice import split_lattices
 from robocal_ros.geometry.helmert import norm
 from robocal_ros.kernels import inlined, kernel, leaf
 

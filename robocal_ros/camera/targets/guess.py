@@ -7,12 +7,12 @@ from itertools import product
 
 import numpy as np
 
-from robocal_ros.camera.grids import Grid, grids_at
-from robocal_ros.camera.lattice import Lattice, cross, extent, local_maps
-from robocal_ros.camera.markers import Markers, place_on_board, read_markers
-from robocal_ros.camera.pyramid import Pyramid
-from robocal_ros.camera.saddles import corner_lattices
-from robocal_ros.camera.target import DICTIONARIES, MAX_COUNT, MIN_COUNT, Kind, Target
+from robocal_ros.camera.targets.grids import Grid, grids_at
+from robocal_ros.camera.targets.lattice import Lattice, cross, extent, local_maps
+from robocal_ros.camera.targets.markers import Markers, place_on_board, read_markers
+from robocal_ros.camera.targets.pyramid import Pyramid
+from robocal_ros.camera.targets.saddles import corner_lattices
+from robocal_ros.camera.targets.target import DICTIONARIES, MAX_COUNT, MIN_COUNT, Kind, Target
 from robocal_ros.errors import SettingError
 
 _FEWEST = 12

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats
-from robocal_ros.camera.lattice import Lattice, cross, local_maps
-from robocal_ros.camera.pyramid import Pyramid, grey_at, is_inside, scale_for
+from robocal_ros.camera.targets.lattice import Lattice, cross, local_maps
+from robocal_ros.camera.targets.pyramid import Pyramid, grey_at, is_inside, scale_for
 from robocal_ros.geometry.helmert import norm
 from robocal_ros.kernels import kernel, leaf
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats, Ints
-from robocal_ros.camera.lattice import Lattice, extent
-from robocal_ros.camera.target import Target, at_origin, is_even
+from robocal_ros.camera.targets.lattice import Lattice, extent
+from robocal_ros.camera.targets.target import Target, at_origin, is_even
 
 _LARGE = 1.2, 0.5
 """A circle is meant as a mark if it has this many times the usual radius, and more pixels than blur could add."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Bools, Complexes, Floats, Ints
-from robocal_ros.camera.markers import marker_bits
-from robocal_ros.camera.target import Target, is_even
+from robocal_ros.camera.targets.markers import marker_bits
+from robocal_ros.camera.targets.target import Target, is_even
 from robocal_ros.errors import SettingError
 from robocal_ros.kernels import float32, inlined, kernel
 

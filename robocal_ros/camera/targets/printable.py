@@ -10,8 +10,8 @@ from matplotlib.path import Path as Outline
 from matplotlib.transforms import Affine2D
 
 from robocal_ros.arrays import Bytes
-from robocal_ros.camera.artwork import Artwork, artwork_of, paint
-from robocal_ros.camera.target import Target
+from robocal_ros.camera.targets.artwork import Artwork, artwork_of, paint
+from robocal_ros.camera.targets.target import Target
 from robocal_ros.errors import FileError, SettingError
 from robocal_ros.files.storage import write_bytes
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats, Ints
-from robocal_ros.camera.lattice import Lattice, split_lattices
-from robocal_ros.camera.pyramid import Pyramid, grey_at
+from robocal_ros.camera.targets.lattice import Lattice, split_lattices
+from robocal_ros.camera.targets.pyramid import Pyramid, grey_at
 from robocal_ros.geometry.helmert import norm
 from robocal_ros.kernels import inlined, int32, kernel, leaf
 

@@ -1,0 +1,1 @@
+"""Planar targets: what they are, how they are printed, and how they are found in an image."""
