@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robocal_ros.cli.options import spare_sources, with_settings
+from robocal_ros.cli.options import JsonOption, spare_sources, with_settings
 from robocal_ros.cli.reading import Reading
 from robocal_ros.errors import RefusedError, SettingError
 from robocal_ros.omni.settings import CalibrationSettings, LocatorSettings, Pose
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, help="An omnidirectional camera on a robot: calibrate it, and use it.")
 
 FieldOption = Annotated[str, typer.Option("--field", metavar="FIELD", help="A built-in field or a field file.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object per line.")]
 CalibrationArgument = Annotated[Path, typer.Argument(help="A file from `robocal omni calibrate`.")]
 
 

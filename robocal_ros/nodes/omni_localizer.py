@@ -25,7 +25,7 @@ from robocal_ros.nodes.field_markers import field_markers
 from robocal_ros.nodes.inputs import image_input
 from robocal_ros.nodes.messages import picture_message, planar_pose, table_message
 from robocal_ros.nodes.omni_odometry import OdometryInput
-from robocal_ros.nodes.omni_settings import LocalizerParameters, planar
+from robocal_ros.nodes.omni_settings import DEFAULT_FILE, LocalizerParameters, planar
 from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.omni.ball import find_ball
 from robocal_ros.omni.calibration import Calibration, read_calibration
@@ -80,7 +80,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
 
     @property
     def _path(self) -> Path:
-        return self.settings.path(self.get_namespace())
+        return self.own_file(self.settings.calibration_file, DEFAULT_FILE)
 
     def _watch_file(self) -> None:
         """Takes up a file that is new, whether from the command or from another host."""

@@ -1,25 +1,21 @@
 """The parameters of the two omnidirectional nodes."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import pydantic
 
-from robocal_ros.files.storage import at_home
 from robocal_ros.omni.settings import CalibrationSettings, LocatorSettings, Pose
 from robocal_ros.schema import Schema
+
+DEFAULT_FILE = "omni_calibration.yaml"
 
 
 class _Shared(Schema):
     field: str = pydantic.Field("", description="A built-in field or a field file.")
     calibration_file: str = pydantic.Field(
-        "", description="Where the calibration is kept. Empty: ~/.ros/NAMESPACE/omni_calibration.yaml."
+        "", description=f"Where the calibration is kept. Empty: ~/.ros/NAMESPACE/{DEFAULT_FILE}."
     )
-
-    def path(self, namespace: str) -> Path:
-        """By default each namespace has a file of its own, so that robots on one host do not share a calibration."""
-        return at_home(self.calibration_file or f"~/.ros{namespace}/omni_calibration.yaml")
 
 
 class CalibratorParameters(_Shared, CalibrationSettings):

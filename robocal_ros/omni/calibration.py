@@ -4,14 +4,14 @@ import io
 from pathlib import Path
 from typing import Annotated, Literal
 
+import cv2
 import numpy as np
 import pydantic
 
 from robocal_ros.arrays import Bytes, Floats
 from robocal_ros.errors import FileError, ImageError
-from robocal_ros.files.documents import MAX_BYTES, read_document, write_document
-from robocal_ros.files.pictures import write_picture
-from robocal_ros.files.storage import at_home, read_bytes, write_bytes
+from robocal_ros.files.documents import document_bytes, read_document
+from robocal_ros.files.storage import beside, previous_copy, write_bytes, write_together
 from robocal_ros.imaging.frame import MAX_SIDE, MIN_SIDE
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.omni.view import reduction
@@ -120,13 +120,8 @@ def read_calibration(path: Path) -> Calibration:
 
 def write_calibration(path: Path, calibration: Calibration, pictures: dict[str, Bytes]) -> None:
     """Write `pictures` and a copy of the file that is there beside it, and only then replace that file."""
-    if at_home(path).is_dir():
-        raise FileError(f"cannot write {path}: it is a folder; give the name of a file")
-    if at_home(path).exists():
-        write_bytes(path.with_name(f"{path.stem}.previous{path.suffix}"), read_bytes(path, MAX_BYTES))
-    for name, picture in pictures.items():
-        write_picture(path.with_name(f"{path.stem}.{name}.png"), picture)
-    write_document(path, calibration)
+    drawn = {beside(path, name, ".png"): cv2.imencode(".png", bgr)[1].tobytes() for name, bgr in pictures.items()}
+    write_together(previous_copy(path) | drawn | {path: document_bytes(calibration)})
 
 
 def write_ground_table(path: Path, calibration: Calibration) -> None:
