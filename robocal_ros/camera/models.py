@@ -23,7 +23,7 @@ _LEAST_GAIN = 0.015
 _WARPS = 2, 3, 5
 """The numbers of modes that are tried."""
 _LEAST_WARP_GAIN = 0.005
-_FLAT_LOSS = (0.0, 0.2, 0.25, 0.3), (0.002, 0.04, 0.04, 10.0)
+_FLAT_LOSS = (0.0, 0.2, 0.4, 0.5), (0.002, 0.03, 0.03, 10.0)
 """By what share a warp lowers the error, against by what share it may raise the error on the nominal board.
 
 A warp that gains little and loses much has traded itself against the lens. One that gains much is real.
