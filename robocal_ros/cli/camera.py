@@ -184,7 +184,7 @@ def check(
 @app.command("target")
 def print_target(
     target: Annotated[str, typer.Argument(metavar="TARGET", help=TARGET_HELP)],
-    out: Annotated[Path, typer.Option(help="A .pdf file, to be printed at 100 %.")],
+    out: Annotated[Path, typer.Option(help="A .pdf or .svg file, to be printed at 100 %.")],
     paper: Annotated[str | None, typer.Option(help="Such as A4 or Letter. Default: the smallest that fits.")] = None,
     inverted: Annotated[bool, typer.Option("--inverted", help="White circles on black.")] = False,
     marked: Annotated[bool, typer.Option("--marked", help="Four larger circles, which fix the order.")] = False,

@@ -97,3 +97,27 @@ def test_a_wrong_target_size_is_named(graph):
     publisher = graph.node.create_publisher(Image, "image_raw", 1)
     hold_up(graph, [publisher], [CameraScene().shot(0).frame], "0 views;")
     assert "chessboard:9x6:0.025 fits" in call(graph, "calibrate").message
+
+
+@pytest.mark.distribution
+def test_the_launch_file_calibrates_a_pair_on_remapped_topics(graph, tmp_path):
+    (tmp_path / "slow.yaml").write_text("/**/player: {ros__parameters: {rate: 10.0}}")
+    arguments = {
+        "source": "sim_camera_pair",
+        "stereo": "true",
+        "target": TARGET,
+        "namespace": "rig",
+        "left": "/a/image",
+        "right": "/b/image",
+        "calibration_file": tmp_path / "pair.yaml",
+        "params_file": tmp_path / "slow.yaml",
+    }
+    graph.run(
+        "launch", ["ros2", "launch", "robocal_ros", "camera.launch.py", *(f"{k}:={v}" for k, v in arguments.items())]
+    )
+    graph.wait(lambda: f"{VIEWS} views;" in graph.log("launch"), "the views", 300)
+    assert graph.node.count_publishers("/b/image") == 1
+    reply = graph.call(Trigger, "/rig/camera_calibrator/calibrate", timeout=300)
+    assert reply.success, reply.message
+    position = yaml.safe_load((tmp_path / "pair.right.yaml").read_text())["pose"]["position"]
+    assert position[0] == pytest.approx(BASELINE, abs=1e-3)
