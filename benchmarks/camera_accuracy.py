@@ -19,13 +19,13 @@ from benchmarks.camera_cases import (
     zhang_case,
 )
 from robocal_ros.camera.calibrate import calibrate, observations
-from robocal_ros.camera.held_out import reposed_residuals, rms
 from robocal_ros.camera.models import solve
 from robocal_ros.camera.pair import distances_from_board
 from robocal_ros.camera.seed import posed
 from robocal_ros.camera.settings import CalibrationSettings
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.camera_file import CameraFile
+from robocal_ros.geometry.held_out import reposed_residuals, rms
 from robocal_ros.geometry.lens import CX, CY, FX, FY, SKEW, directions_of, images_of, unpack
 from robocal_ros.geometry.lens_models import MODELS, off_axis
 from robocal_ros.geometry.triangulation import POSITION, pack_cameras, triangulate

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from benchmarks import DATA, PICTURES, Row
 from benchmarks.camera_cases import Case, real_case, zhang_case
 from robocal_ros.camera.calibrate import observations
-from robocal_ros.camera.held_out import reposed_residuals, rms
 from robocal_ros.camera.population import OPTIMISERS, evolve
 from robocal_ros.camera.zhang import closed_form
 from robocal_ros.geometry.adjustment import Freedom, adjust
+from robocal_ros.geometry.held_out import reposed_residuals, rms
 from robocal_ros.geometry.lens import CX, CY, FX, FY
 from robocal_ros.geometry.lens_models import MODELS
 

@@ -8,8 +8,6 @@ import numpy as np
 
 from robocal_ros.arrays import Floats, Ints
 from robocal_ros.camera import verdict
-from robocal_ros.camera.fit import FEWEST_POINTS, Fit
-from robocal_ros.camera.held_out import HeldOut, held_out, rms
 from robocal_ros.camera.models import best_lens, survey
 from robocal_ros.camera.pair import held_out_distances, join
 from robocal_ros.camera.population import OPTIMISERS, evolve
@@ -22,6 +20,8 @@ from robocal_ros.errors import SettingError
 from robocal_ros.files.storage import naming
 from robocal_ros.geometry.adjustment import Freedom, adjust
 from robocal_ros.geometry.bundle import POSE, Bundle, Observations
+from robocal_ros.geometry.fit import FEWEST_POINTS, Fit
+from robocal_ros.geometry.held_out import HeldOut, held_out, rms
 from robocal_ros.geometry.lens_models import MODELS
 
 View = Sequence[Sighting | None]

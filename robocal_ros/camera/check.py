@@ -9,7 +9,6 @@ import numpy as np
 from robocal_ros.arrays import Floats
 from robocal_ros.camera.calibrate import calibrate, observations
 from robocal_ros.camera.gather import Gathered
-from robocal_ros.camera.held_out import reposed_residuals, rms
 from robocal_ros.camera.seed import posed, with_best_poses
 from robocal_ros.camera.settings import CalibrationSettings
 from robocal_ros.camera.sharpness import DIAGONAL
@@ -17,6 +16,7 @@ from robocal_ros.camera.targets.target import Target
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.foreign_cameras import UnsizedCamera
+from robocal_ros.geometry.held_out import reposed_residuals, rms
 from robocal_ros.geometry.lens import CX, CY, FX, FY, pack
 from robocal_ros.geometry.lens_models import off_axis, reaches_corners
 

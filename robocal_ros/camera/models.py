@@ -1,25 +1,21 @@
 """One camera's lens: which observations to trust, whether the board is warped, and which model predicts best."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.camera.fit import Fit
-from robocal_ros.camera.held_out import HeldOut, clearly_better, rms
 from robocal_ros.camera.seed import seed, with_best_poses
 from robocal_ros.geometry.adjustment import Freedom, adjust, without_warp
 from robocal_ros.geometry.bundle import POSE, Observations
-from robocal_ros.geometry.lens_models import MODELS, LensModel, converted, off_axis
+from robocal_ros.geometry.fit import Fit
+from robocal_ros.geometry.held_out import clearly_better, rms
+from robocal_ros.geometry.lens_choice import best_model, in_model, possible
+from robocal_ros.geometry.lens_models import MODELS, LensModel
 
 STRETCH = 3
 """The place, among the board's modes, of the one that widens it and makes it less high."""
 
-_WIDEST_PERSPECTIVE = math.radians(80)
-"""Points further from the axis rule out all models but the fisheyes."""
-_LEAST_GAIN = 0.015
-"""The share by which a model must beat a simpler one of another kind. Not every ROS node reads more than plumb_bob."""
 _WARPS = 2, 3, 5
 """The numbers of modes that are tried."""
 _LEAST_WARP_GAIN = 0.005
@@ -50,18 +46,15 @@ def survey(seen: Observations, points: Floats, size: tuple[int, int]) -> Fit:
     modes = board_modes(points)
     fit = Fit(replace(bundle, modes=modes, warp=np.zeros(len(modes))), seen, replace(free, modes=len(modes)))
     fit = replace(fit, bundle=adjust(fit.bundle, seen, fit.free, scale=1.0))
-    trials = [fit]
-    if _widest(fit) < _WIDEST_PERSPECTIVE:
-        trials.append(_in_model(fit, MODELS["rational"]))
+    trials = [fit, *(in_model(fit, model) for model in possible(fit, [MODELS["rational"]]))]
     trials = [replace(trial, bundle=adjust(trial.bundle, seen, trial.free, scale=1.0)) for trial in trials]
     return min(trials, key=lambda trial: trial.bundle.equations(seen, 1.0).cost).without_outliers()
 
 
 def best_lens(surveyed: Fit, size: tuple[int, int], name: str) -> Fit:
     """The simplest fit that no other clearly beats on views that it has not seen."""
-    wide = _widest(surveyed) >= _WIDEST_PERSPECTIVE
-    names = [name] if name in MODELS else [key for key, model in MODELS.items() if model.fisheye or not wide]
-    best, error = _best_model(_with_modes(surveyed, 0), size, names)
+    models = [MODELS[name]] if name in MODELS else possible(surveyed, MODELS.values())
+    best, error = best_model(_with_modes(surveyed, 0), [size], models)
     doubt = best.doubt
     for count in _WARPS:
         trial = _with_modes(best, count).solved()
@@ -73,29 +66,9 @@ def best_lens(surveyed: Fit, size: tuple[int, int], name: str) -> Fit:
             best, error = trial, tried
         doubt = (trial.bundle.lenses - best.bundle.lenses)[0, :POSE]
     if best.free.modes:
-        best = _best_model(_with_modes(surveyed, best.free.modes), size, names)[0]
+        best = best_model(_with_modes(surveyed, best.free.modes), [size], models)[0]
     return replace(best, doubt=doubt)
 
 
 def _with_modes(fit: Fit, count: int) -> Fit:
     return replace(fit, bundle=without_warp(fit.bundle), free=replace(fit.free, modes=count))
-
-
-def _best_model(start: Fit, size: tuple[int, int], names: list[str]) -> tuple[Fit, HeldOut]:
-    fits = {name: _in_model(start, MODELS[name]).solved().whole([size]) for name in names}
-    errors = {name: fit.held_out() for name, fit in fits.items()}
-    best = names[0]
-    for name in names[1:]:
-        other_kind = MODELS[name].in_full().name != MODELS[best].in_full().name
-        if clearly_better(errors[name].warped, errors[best].warped, start.seen, _LEAST_GAIN * other_kind):
-            best = name
-    return replace(fits[best], rivals={name: rms(error.flat) for name, error in errors.items()}), errors[best]
-
-
-def _widest(fit: Fit) -> float:
-    return float(np.nanmax(off_axis(fit.bundle.lenses[0], fit.seen.pixel), initial=0.01))
-
-
-def _in_model(fit: Fit, model: LensModel) -> Fit:
-    lens = converted(fit.bundle.lenses[0], model, _widest(fit))
-    return Fit(replace(fit.bundle, lenses=lens[None]), fit.seen, replace(fit.free, lenses=(model,)))

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from robocal_ros.arrays import Floats, Ints
-from robocal_ros.camera.fit import Fit
-from robocal_ros.camera.held_out import HeldOut, clearly_better, rms
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.adjustment import Freedom, adjust
 from robocal_ros.geometry.bundle import Bundle, Observations
+from robocal_ros.geometry.fit import Fit
+from robocal_ros.geometry.held_out import HeldOut, clearly_better, rms
 from robocal_ros.geometry.rigid import IDENTITY, align, apply, compose, invert
 from robocal_ros.geometry.triangulation import POSITION, pack_cameras, triangulate
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from robocal_ros.camera.held_out import rms
 from robocal_ros.camera.result import CalibratedCamera, Calibration
 from robocal_ros.camera.uncertainty import pixel_deviations
+from robocal_ros.geometry.held_out import rms
 
 _MOST_ARROWS = 2500
 _LEVELS = 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10

@@ -8,9 +8,9 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.camera.coverage import visits
-from robocal_ros.camera.fit import Fit
-from robocal_ros.camera.held_out import HeldOut, rms
 from robocal_ros.geometry.bundle import POSE, Observations
+from robocal_ros.geometry.fit import Fit
+from robocal_ros.geometry.held_out import HeldOut, rms
 from robocal_ros.geometry.lens import CX, CY, FX, FY
 from robocal_ros.geometry.lens_models import LensModel
 from robocal_ros.geometry.rigid import invert

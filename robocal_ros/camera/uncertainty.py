@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
-from robocal_ros.camera.fit import Fit
-from robocal_ros.camera.held_out import HeldOut
 from robocal_ros.geometry.adjustment import covariance
 from robocal_ros.geometry.bundle import PER_CAMERA, POSE
+from robocal_ros.geometry.fit import Fit
+from robocal_ros.geometry.held_out import HeldOut
 from robocal_ros.geometry.lens import CY, FX, directions_of, images_of
 
 _TINY = 1e-4

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.camera.fit import Fit
 from robocal_ros.camera.models import STRETCH
 from robocal_ros.camera.uncertainty import camera_covariances
 from robocal_ros.errors import RefusedError
+from robocal_ros.geometry.fit import Fit
 from robocal_ros.geometry.lens import FX, FY
 
 FEWEST_VIEWS = 4

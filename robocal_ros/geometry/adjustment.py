@@ -29,7 +29,8 @@ class Freedom:
     """For each camera, the model to fit; None keeps the lens."""
     cameras: tuple[int, ...] = ()
     """Those that may move."""
-    views: bool = True
+    views: bool | Bools = True
+    """Whether the target's poses may change; or, for each view, which of the six parts of a `nudge` may."""
     modes: int = 0
     """How many of the target's modes, from the first."""
 
@@ -86,8 +87,11 @@ class _Adjustment:
         shared = self.extended.T @ equations.shared @ self.extended
         shared.flat[:: len(shared) + 1] = shared.diagonal() * (1 + damping) + 1e-30
         following = np.zeros((len(equations.views), 6, len(shared)))
-        if self.free.views:
+        if self.free.views is not False:
             coupling, own = equations.coupling @ self.extended, equations.views.copy()
+            if self.free.views is not True:
+                coupling *= self.free.views[:, :, None]
+                own *= self.free.views[:, :, None] & self.free.views[:, None]
             diagonal = own.reshape(-1, 36)[:, ::7]
             # The second part holds what nothing else does: a wand's spin, or a view without observations.
             diagonal += damping * diagonal + 1e-11 * diagonal[:, :3].max(axis=1, keepdims=True) + 1e-30
@@ -138,7 +142,8 @@ def linearise(bundle: Bundle, seen: Observations, free: Freedom) -> Reduced:
 def covariance(bundle: Bundle, seen: Observations, free: Freedom) -> Floats:
     """(size, size), of the shared parameters at a solution, if its residuals are independent noise."""
     basis, matrix = free.basis(bundle), linearise(bundle, seen, free).matrix
-    spare = 2 * len(seen.pixel) - len(matrix) - 6 * free.views * len(np.unique(seen.view))
+    poses = np.broadcast_to(free.views, (len(bundle.rig_from_target), 6))[np.unique(seen.view)]
+    spare = 2 * len(seen.pixel) - len(matrix) - int(poses.sum())
     return basis @ np.linalg.inv(matrix) @ basis.T * (bundle.equations(seen).cost / max(spare, 1))
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from benchmarks.camera_cases import CHESSBOARD, KINDS, random_lens, random_views, real_case, zhang_case
 from robocal_ros.camera.calibrate import calibrate, fixes_a_pose, observations
-from robocal_ros.camera.held_out import rms
 from robocal_ros.camera.models import solve
 from robocal_ros.camera.population import Reprojection
 from robocal_ros.camera.rectification import rectify
@@ -14,6 +13,7 @@ from robocal_ros.camera.settings import CalibrationSettings
 from robocal_ros.camera.targets.target import Sighting, parse_target
 from robocal_ros.camera.zhang import closed_form
 from robocal_ros.errors import RefusedError
+from robocal_ros.geometry.held_out import rms
 from robocal_ros.geometry.lens import CX, CY, FX, FY, images_of, unpack
 from robocal_ros.geometry.lens_models import MODELS, plain_lens, reaches_corners
 from robocal_ros.geometry.rigid import IDENTITY, apply, nudged

@@ -27,21 +27,23 @@ class HeldOut(NamedTuple):
     """Which observations were left out together, and the fit to the rest."""
 
 
-def held_out(seen: Observations, refit: Refit, most: int = MOST_FOLDS) -> HeldOut:
+def held_out(seen: Observations, refit: Refit, most: int = MOST_FOLDS, views: bool | Bools = True) -> HeldOut:
+    """`views` says, as in `Freedom`, what of a left-out view's pose is solved again."""
     rank = np.unique(seen.view, return_inverse=True)[1]
     result = HeldOut(np.empty_like(seen.pixel), np.empty_like(seen.pixel), [])
     for fold in range(min(most, rank.max() + 1)):
         left_out = rank % most == fold
         bundle, unseen = refit(seen.only(~left_out)), seen.only(left_out)
         result.folds.append((left_out, bundle))
-        result.flat[left_out] = result.warped[left_out] = reposed_residuals(bundle, unseen)
+        result.flat[left_out] = result.warped[left_out] = reposed_residuals(bundle, unseen, views)
         if bundle.warp.any():
-            result.flat[left_out] = reposed_residuals(without_warp(bundle), unseen)
+            result.flat[left_out] = reposed_residuals(without_warp(bundle), unseen, views)
     return result
 
 
-def reposed_residuals(bundle: Bundle, seen: Observations) -> Complexes:
-    return np.nan_to_num(adjust(bundle, seen, Freedom()).residuals(seen), nan=1e4)
+def reposed_residuals(bundle: Bundle, seen: Observations, views: bool | Bools = True) -> Complexes:
+    posed = bundle if views is False else adjust(bundle, seen, Freedom(views=views))
+    return np.nan_to_num(posed.residuals(seen), nan=1e4)
 
 
 def rms(residuals: Complexes | Floats) -> float:
