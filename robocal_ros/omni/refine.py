@@ -32,10 +32,11 @@ _CLEARLY_OBLONG = 0.009
 """The least stretch of the pixels that is believed, which is below that of any analogue camera."""
 _DECISIVE = 6.0
 """The log evidence that oblong pixels need over square ones."""
-_RIVALS = 3
-"""How many of the search's basins get a fit of their own."""
-_CERTAIN = 0.02
-"""Metres of uncertainty below which the lines need no help from the carpet's edge."""
+_RIVALS, _TIE = 3, 0.015
+"""How many of the search's basins get a rough fit; and how near the best score one must come to get a full one."""
+_CERTAIN = 0.02, 0.05
+"""Metres of uncertainty above which the carpet's far edge is looked for; and above which it is looked for again, from
+the mapping that it gave."""
 _BLENDS, _LAST_TOLERANCE = 2, 1.5
 """Steps under the rival priors, and their tolerance in units."""
 
@@ -91,7 +92,12 @@ def refine(
         _rough(replace(mapping, height=height), pose[None], [views[lead]], stated[[lead]], field)
         for mapping, pose in basins[:_RIVALS]
     ]
-    rough = max(rivals, key=lambda rival: rival.score)
+    least = max(rival.score for rival in rivals) - _TIE
+    fits = (_full(rival, lead, views, stated, field) for rival in rivals if rival.score >= least)
+    return max(fits, key=lambda fit: fit.score)
+
+
+def _full(rough: Fitted, lead: int, views: Sequence[View], stated: Floats, field: Field) -> Refined:
     if len(views) > 1:
         turned, lines = stated + np.array([0, 0, rough.poses[0, 2] - stated[lead, 2]]), rough.model.lines
         poses = [_nearby_pose(rough.mapping, view, pose, lines) for view, pose in zip(views, turned, strict=True)]
@@ -100,11 +106,15 @@ def refine(
     model.unbias(rough.fit.parameters)
     fit, stretch = _with_pixel_shape(model, rough.fit.parameters, stated)
     refined = _blended(model, fit, stated, stretch, ())
-    if refined.uncertainty(WORKING_RANGE[1]) < _CERTAIN:
-        return refined
-    edges = (far_edge(model, refined.fit.parameters, refined.blend.covariance, view, i) for i, view in enumerate(views))
-    seen = [edge for edge in edges if edge]
-    return _blended(model, refined.fit, stated, stretch, seen) if seen else refined
+    by_lines = refined.blend.covariance
+    for certain in _CERTAIN:
+        if refined.uncertainty(WORKING_RANGE[1]) < certain:
+            break
+        edges = (far_edge(model, refined.fit.parameters, by_lines, view, i) for i, view in enumerate(views))
+        if not (seen := [edge for edge in edges if edge]):
+            break
+        refined = _blended(model, refined.fit, stated, stretch, seen)
+    return refined
 
 
 def working_area(far: float) -> Floats:

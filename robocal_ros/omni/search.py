@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from robocal_ros.arrays import Floats
+from robocal_ros.arrays import Floats, Ints
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_map import LineMap, agreement, farthest_corner, line_map, match
 from robocal_ros.kernels import kernel
@@ -31,8 +31,11 @@ _DESCENT = ((1.0, 60, (14, 10, 7)), (0.3, 120, (7, 5, 4)), (0.08, 240, (4, 3, 2.
 """Stages: the share of the candidates that is still in the race, the points used, and each step's tolerance."""
 _FINAL = ((1.0, 500, (2.5, 2.0)),)
 _GENERATIONS, _PARENTS, _CHILDREN = 3, 10, 400
-_ALIKE = 0.04
-"""Candidates count as one if they agree on the distances of the points to within this share, on average."""
+_ALIKE, _MOST_OF = 0.06, (53, 60)
+"""Candidates count as one if they agree on the distances of most points to within this share. One far line that is
+taken for its neighbour moves few of them."""
+_HOPELESS = 0.06
+"""A basin that scores this much less than the best is not worth a closer look."""
 _DAMPING = 0.002
 """Levenberg and Marquardt's; it keeps a candidate that few points agree with from leaping."""
 
@@ -49,7 +52,8 @@ def search(
     expected = np.concatenate([pose, np.zeros(8)])
     if previous is None:
         starts = _random(expected, farthest_corner(field, pose), rng)
-        best = _distinct(*_descend(starts, expected, points, lines, unit), points)
+        starts, scores = _descend(starts, expected, points, lines, unit)
+        best = starts[_distinct(starts, scores, points)]
     else:
         scale = previous.radius / view.reach
         centre = (previous.centre - view.centre) / view.reach @ axes
@@ -57,9 +61,11 @@ def search(
     for _ in range(_GENERATIONS if previous is None else 1):
         children = _mutate(best[rng.integers(len(best), size=_CHILDREN)], rng)
         family = np.vstack([best, _descend(children, expected, points, lines, unit)[0]])
-        best = _distinct(*_descend(family, expected, points, lines, unit, _FINAL), points)
+        family, scores = _descend(family, expected, points, lines, unit, _FINAL)
+        chosen = _distinct(family, scores, points)
+        best = family[chosen]
     found = []
-    for p in best:
+    for p in best[scores[chosen] > scores.max() - _HOPELESS]:
         centre = view.centre + view.reach * axes @ p[CENTRE_A : CENTRE_B + 1]
         profile, tilt = p[NEAR:] @ stiff_profiles(PROFILE_RADII), (p[TILT_A], p[TILT_B])
         found.append((Mapping((centre[0], centre[1]), view.reach, profile, mirrored, tilt=tilt), p[:3]))
@@ -98,7 +104,10 @@ def _descend(
     entered, diagonal = len(candidates), np.arange(11)
     scores: Floats = np.zeros(entered)
     for share, count, tolerances in stages:
-        candidates = candidates[np.argsort(-scores, kind="stable")[: math.ceil(share * entered)]]
+        kept = np.argsort(-scores, kind="stable")[: math.ceil(share * entered)]
+        if share < 1:  # the widest basin would otherwise take every place, and it need not be the deepest
+            kept = np.union1d(kept, _distinct(candidates, scores, points))
+        candidates = candidates[kept]
         sample = points[:count]
         for tolerance in tolerances:
             near = np.maximum(candidates[:, [NEAR]], 1 / _NEAR_RANGE[1])
@@ -116,9 +125,10 @@ def _descend(
     return candidates, scores
 
 
-def _distinct(candidates: Floats, scores: Floats, points: Floats) -> Floats:
-    candidates = candidates[np.argsort(-scores, kind="stable")]
-    sample = points[:40, :2]
+def _distinct(candidates: Floats, scores: Floats, points: Floats) -> Ints:
+    """The indices of the best candidate of each of the best basins."""
+    order = np.argsort(-scores, kind="stable")[:_CHILDREN]
+    candidates, sample = candidates[order], points[: _MOST_OF[1], :2]
     offsets = sample - candidates[:, None, CENTRE_A : CENTRE_B + 1]
     radii = np.linalg.norm(offsets, axis=2)
     descents = np.einsum("ck,kcn->cn", candidates[:, NEAR:], stiff_profiles(radii))
@@ -128,8 +138,8 @@ def _distinct(candidates: Floats, scores: Floats, points: Floats) -> Floats:
     left = np.ones(len(candidates), bool)
     while left.any() and len(chosen) < _PARENTS:
         chosen.append(int(left.argmax()))
-        left &= np.mean(np.abs(nearness / nearness[chosen[-1]] - 1), axis=1) > _ALIKE
-    return candidates[chosen]
+        left &= np.sum(np.abs(nearness / nearness[chosen[-1]] - 1) < _ALIKE, axis=1) < _MOST_OF[0]
+    return order[chosen]
 
 
 @kernel
