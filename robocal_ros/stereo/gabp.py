@@ -20,7 +20,7 @@ _EPOCHS = 1000
 _ASIDE = 0.15
 """The share of the samples that is for validation, and again the share that is only for the reported error."""
 _MOST_TRAINING = 1500
-"""Samples: over twenty equations for each weight. More would cost time and gain little."""
+"""Samples: about twenty equations for each weight. More would cost time and gain little."""
 _MOST_SEARCHING = 256
 """Samples that rank the candidates of a search."""
 
@@ -86,6 +86,7 @@ def warm_up_network() -> None:
 def _evolved(training: Samples, validation: Samples, seed: int, tick: Callable[[], None]) -> Trained:
     few = training.head(_MOST_SEARCHING)
     found = search_topology(few, validation.head(_MOST_SEARCHING), seed, tick)
+    # Evolved weights are not always the better start, and those of the topology's trial are at hand.
     starts = search_weights(found, few, seed, tick), found.weights
     finished = [train(found.topology, weights, training, validation, _EPOCHS) for weights in starts]
     return min(finished, key=lambda trained: trained.error)

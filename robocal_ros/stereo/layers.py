@@ -1,7 +1,7 @@
 """The arithmetic of a feed-forward network with tanh in its hidden layers and a linear output.
 
-`sizes` counts the nodes of each layer, inputs first. `weights` is flat: layer by layer and node by node, a node's weights
-and then its bias. Samples are columns, so that the innermost loops run over them and vectorise.
+`sizes` counts the nodes of each layer, inputs first. `weights` is flat: layer by layer and node by node, a node's
+weights and then its bias. Samples are columns, so that the innermost loops run over them and vectorise.
 """
 
 import math

@@ -12,6 +12,7 @@ import numpy as np
 import pydantic
 
 from robocal_ros.arrays import Bools, Floats
+from robocal_ros.errors import RefusedError
 from robocal_ros.kernels import kernel, leaf
 from robocal_ros.schema import Schema
 
@@ -24,10 +25,12 @@ _LEAST_TOLERANCE = 0.02
 """Metres. A hovering drone strays a centimetre or so from the height that was sampled."""
 _TOLERANCE_MARGIN = 2.0
 """Times the miss that 95 % of the samples stay within."""
+_MOST_MISS = 0.15
+"""Of the samples' radius. A network that misses by more knows nothing."""
 _BLUR = 0.25
 """Of the tolerance: the thickness that planes and lines of samples are given."""
 _LEVERAGE_MARGIN = 2.0
-"""Times the leverage that 99 % of the samples stay within. It reaches about a tenth of their extent beyond them."""
+"""Times the leverage that 99 % of the samples stay within. The region then ends a little beyond them."""
 _RIDGE = 1e-3
 """Holds at zero the lens terms that the samples leave open."""
 
@@ -89,7 +92,13 @@ def fit_region(coordinates: Floats, points: Floats, answers: Floats) -> Region:
     numerators, depths = (np.concatenate(part) for part in zip(*cameras, strict=True))
     metric = _metric(points - centre, coordinates)
     _, misses = _doubts(coordinates, answers, frame, np.eye(TERMS), numerators, depths, metric)
-    tolerance = max(_LEAST_TOLERANCE, _TOLERANCE_MARGIN * float(np.quantile(misses, 0.95)))
+    miss = float(np.quantile(misses, 0.95))
+    if not miss < _MOST_MISS * radius:
+        raise RefusedError(
+            f"the network misses its own samples by up to {miss:.2g} m; "
+            "check that each row's pixels show its point, with the cameras in the same order throughout"
+        )
+    tolerance = max(_LEAST_TOLERANCE, _TOLERANCE_MARGIN * miss)
     return Region(
         centre=centre.tolist(),
         radius=radius,

@@ -1,5 +1,6 @@
 """The paper's two genetic searches: for a network's topology, and then for its initial weights."""
 
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,13 +19,13 @@ BITS = 20
 
 _TRIAL_EPOCHS = 30
 """Enough to rank topologies."""
-_TRIAL_WEIGHTS = 200
-"""Hidden layers may add weights up to this many, for two cameras. An epoch's time grows with their square."""
+_MOST_WEIGHTS = 240
+"""An epoch's time grows with their square; a chromosome can ask for 8,500. The paper's best network has 167."""
 
 
 def fitness(errors: Floats) -> Floats:
-    """Equation 2, with the generation's least error as the unit, so that it selects alike at any scale."""
-    unit = np.clip(errors.min(), 1e-30, 1e30)
+    """Equation 2, with the generation's median error as the unit, so that it selects alike at any scale."""
+    unit = np.clip(np.median(errors), 1e-30, 1e30)
     return (1 - np.arctan(errors / unit / 10) / (np.pi / 2)) ** 5
 
 
@@ -35,10 +36,20 @@ def hidden_layers(chromosome: Floats) -> Topology:
     return tuple(max(int(size), 1) for size in sizes[: max(depth, 1)])
 
 
+def narrowed(inputs: int, hidden: Topology, most_weights: int) -> Topology:
+    """The whole topology, with its hidden layers narrowed in proportion until it is small enough to train."""
+    widest = max(hidden)
+    for width in range(widest, 0, -1):
+        topology = inputs, *(math.ceil(size * width / widest) for size in hidden), 3
+        if weight_count(topology) <= most_weights:
+            break
+    return topology
+
+
 def search_topology(training: Samples, validation: Samples, seed: int, tick: Callable[[], None]) -> Trained:
     """The topology that does best on `validation` after a short training. `tick` is called for each generation."""
     inputs = training.inputs.shape[1]
-    most_weights = min(_TRIAL_WEIGHTS + 5 * (inputs - 4), training.targets.size // 2)
+    most_weights = min(_MOST_WEIGHTS, training.targets.size // 2)
     tried: dict[Topology, Trained] = {}
 
     def trial(topology: Topology) -> Trained:
@@ -46,12 +57,11 @@ def search_topology(training: Samples, validation: Samples, seed: int, tick: Cal
         return train(topology, weights, training, validation, _TRIAL_EPOCHS)
 
     def errors(chromosomes: Floats) -> Floats:
-        topologies = [(inputs, *hidden_layers(chromosome), 3) for chromosome in chromosomes]
-        new = sorted({t for t in topologies if t not in tried and weight_count(t) <= most_weights})
+        topologies = [narrowed(inputs, hidden_layers(chromosome), most_weights) for chromosome in chromosomes]
+        new = sorted(set(topologies) - set(tried))
         tried.update(zip(new, pool.map(trial, new), strict=True))
         tick()
-        # Networks that are too large lose to all others, and among themselves by size, which leads to ones that fit.
-        return np.array([tried[t].error if t in tried else 1e3 * weight_count(t) for t in topologies])
+        return np.array([tried[topology].error for topology in topologies])
 
     algorithm = BinaryGenetic(fitness=fitness)
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -1,6 +1,6 @@
 """Levenberg-Marquardt training, with MATLAB's schedule for the damping and a stop on validation data.
 
-The linear algebra is in kernels: a search solves some 50,000 small systems, on which a threaded BLAS spends its time
+The linear algebra is in kernels: a search solves thousands of small systems, on which a threaded BLAS spends its time
 waiting for its threads.
 """
 
