@@ -2,23 +2,24 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import pydantic
 
 from robocal_ros.arrays import Bools, Complexes, Floats
-from robocal_ros.errors import ImageError
+from robocal_ros.errors import ImageError, RefusedError
 from robocal_ros.files.camera_file import Pose
 from robocal_ros.files.documents import read_document
 from robocal_ros.geometry.lens import CX, CY, TERMS, Lens, pack, unpack
-from robocal_ros.geometry.rigid import invert
+from robocal_ros.geometry.rigid import compose, invert
 from robocal_ros.geometry.triangulation import COVARIANCE, ERROR, POSITION, pack_cameras, triangulate
 from robocal_ros.schema import Schema
 from robocal_ros.stereo.network import Network
 
 MOST_CAMERAS = 16
 FRAME = "world"
+NO_ORIGIN = "the rig does not know the origin and which way is up; show it the floor with `robocal stereo origin`"
 
 _OFF_CENTRE = 0.2
 """Of the image's size. No camera's principal point is further from its middle."""
@@ -93,6 +94,8 @@ class Located(NamedTuple):
 class Rig(Schema):
     format_version: Literal[1] = 1
     method: Literal["geometric", "gabp", "bp"] = "geometric"
+    has_origin: bool = True
+    """False while the world's frame is only the first camera's, whose z is not up."""
     held_out_error: pydantic.NonNegativeFloat = 0.0
     """Metres: the mean 3D error on data that were left out of the calibration."""
     pixel_noise: pydantic.PositiveFloat = 0.15
@@ -112,6 +115,30 @@ class Rig(Schema):
         """The cameras, for the kernels of `geometry.triangulation`."""
         lenses = np.array([camera.lens for camera in self.cameras])
         return pack_cameras(lenses, invert(np.array([camera.pose.frame_from_camera for camera in self.cameras])))
+
+    def but(self, **changes: Any) -> "Rig":
+        """Unlike `model_copy`, it leaves `packed` behind."""
+        return Rig(**{name: getattr(self, name) for name in Rig.model_fields} | changes)
+
+    def in_frame(self, new_from_old: Floats) -> "Rig":
+        if self.network:
+            raise RefusedError("a network answers in the frame of its samples, so its origin cannot be moved")
+        poses = [Pose.of(compose(new_from_old, camera.pose.frame_from_camera), FRAME) for camera in self.cameras]
+        cameras = [camera.model_copy(update={"pose": pose}) for camera, pose in zip(self.cameras, poses, strict=True)]
+        return self.but(cameras=cameras, has_origin=True)
+
+    def check_origin(self) -> None:
+        if not self.has_origin:
+            raise RefusedError(NO_ORIGIN)
+
+    def summary(self) -> list[str]:
+        lines = [
+            "camera {}: at x {:.3f}, y {:.3f}, z {:.3f} m; fx {:.1f}, fy {:.1f}".format(
+                number, *camera.pose.position, *camera.focal_length
+            )
+            for number, camera in enumerate(self.cameras, 1)
+        ]
+        return lines + [NO_ORIGIN] * (not self.has_origin)
 
     def locate(self, pixels: Complexes) -> Located:
         """From (n, cameras) pixels, NaN for a camera that does not see the point."""

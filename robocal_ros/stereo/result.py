@@ -1,0 +1,96 @@
+"""A calibrated rig with the data that prove it, and its figures for people and programs."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from robocal_ros.arrays import Complexes, Floats
+from robocal_ros.geometry.rigid import apply
+from robocal_ros.geometry.triangulation import ERROR, pack_cameras, triangulate
+from robocal_ros.stereo.rig import Rig, RigCamera
+
+Size = tuple[int, int]
+
+_LEAST_NOISE = 0.05
+"""Pixels. Exact data must not make real markers look like mismatches."""
+
+
+@dataclass(frozen=True)
+class RigFit:
+    rig: Rig
+    pixels: Complexes
+    """(n, cameras), of the points that were used; NaN where a camera does not see one."""
+    points: Floats
+    """(n, 3)."""
+    errors: Floats
+    """(n,) metres, with each point left out of the fit; NaN where that was not tried."""
+    outliers: int = 0
+    """Sightings that were too far off to be used."""
+
+    @classmethod
+    def of(
+        cls,
+        lenses: Floats,
+        camera_from_world: Floats,
+        sizes: Sequence[Size | None],
+        samples: tuple[Complexes, Floats, Floats],
+        outliers: int,
+        has_origin: bool,
+    ) -> "RigFit":
+        """`samples` are the pixels, the points and their errors."""
+        pixels, _, errors = samples
+        rays = np.isfinite(pixels).sum(axis=1)
+        # Three of a point's coordinates go into placing it.
+        squares = triangulate(pack_cameras(lenses, camera_from_world), pixels)[:, ERROR] ** 2 * rays / (2 * rays - 3)
+        reach = zip(np.nanmax(pixels.real, axis=0).tolist(), np.nanmax(pixels.imag, axis=0).tolist(), strict=True)
+        rig = Rig(
+            has_origin=has_origin,
+            held_out_error=float(np.nanmean(errors)),
+            pixel_noise=max(math.sqrt(np.nanmean(squares)), _LEAST_NOISE),
+            cameras=tuple(map(RigCamera.of, lenses, camera_from_world, sizes, reach)),
+        )
+        return cls(rig, *samples, outliers)
+
+    def with_method(
+        self, method: Literal["geometric", "gabp", "bp"], seed: int, progress: Callable[[int, int], None] | None = None
+    ) -> "RigFit":
+        """With a network that is trained on the same points, if `method` names one."""
+        if method == "geometric":
+            return self
+        from robocal_ros.stereo.gabp import fit_network
+
+        network, errors = fit_network(self.pixels, self.points, method, seed, progress)
+        changes = {"method": method, "network": network, "held_out_error": float(np.nanmean(errors))}
+        return replace(self, rig=self.rig.but(**changes), errors=errors)
+
+    def in_frame(self, new_from_old: Floats) -> "RigFit":
+        return replace(self, rig=self.rig.in_frame(new_from_old), points=apply(new_from_old, self.points))
+
+    def figures(self) -> dict[str, Any]:
+        rig = self.rig
+        return {
+            "method": rig.method,
+            "topology": rig.network and rig.network.topology,
+            "points": len(self.points),
+            "outliers": self.outliers,
+            "held_out_error": rig.held_out_error,
+            "held_out_error_rms": math.sqrt(np.nanmean(self.errors**2)),
+            "held_out_error_95": float(np.nanquantile(self.errors, 0.95)),
+            "pixel_noise": rig.pixel_noise,
+            "has_origin": rig.has_origin,
+            "cameras": [camera.model_dump(include={"focal_length", "principal_point", "pose"}) for camera in rig.cameras],
+        }
+
+    def summary(self) -> list[str]:
+        figures = self.figures()
+        how = " ".join([self.rig.method, "-".join(map(str, figures["topology"] or ()))]).strip()
+        mean, rms, most = (1e3 * figures[f"held_out_error{kind}"] for kind in ("", "_rms", "_95"))
+        return [
+            f"{how}: held-out 3D error {mean:.2f} mm on average, {rms:.2f} mm RMS, 95 % within {most:.2f} mm",
+            f"{len(self.points)} points used, {self.outliers} sightings left out as outliers; "
+            f"pixel noise {self.rig.pixel_noise:.2f}",
+            *self.rig.summary(),
+        ]
