@@ -111,6 +111,18 @@ def test_a_covered_point_is_left_out(text, look):
     assert rms(target, image, truth, share=0.9) < 0.06
 
 
+@pytest.mark.parametrize("text", [CHARUCO, CHARUCO + ":legacy"])
+def test_a_charuco_board_printed_as_a_negative_is_found(text):
+    target, image, truth = view(text, roll=2.0, blur=1.5)
+    assert rms(target, ~image, truth) < 0.06
+
+
+@pytest.mark.parametrize("negative", [False, True])
+def test_markers_lead_to_corners_whose_margins_are_too_thin_for_saddles(negative):
+    target, image, truth = view("charuco:4x5:1:0.8:4X4_50", roll=0.7, slant=0.9, distance=3, blur=0.5)
+    assert rms(target, ~image if negative else image, truth) < 0.05
+
+
 def test_only_a_charuco_board_may_be_partly_out_of_view():
     target, image, truth = view(CHARUCO, distance=1.2, aside=0.75)
     assert 0.3 < (truth.real < SIZE[0]).mean() < 0.7
@@ -136,6 +148,8 @@ def test_only_a_charuco_board_may_be_partly_out_of_view():
         ("charuco:6x9:1:0.75:5X5_100", CHARUCO),
         ("charuco:8x5:1:0.75:5X5_100", CHARUCO),
         ("charuco:9x6:1:0.75:4X4_50", "charuco:9x6:1:0.75:6X6_50"),
+        ("charuco:9x5:1:0.75:5X5_100", CHARUCO),
+        ("charuco:4x4:1:0.75:5X5_100", "charuco:4x4:1:0.75:5X5_100:legacy"),
         (CHARUCO, CHESSBOARD),
     ],
 )

@@ -38,6 +38,8 @@ _EVEN_LIGHT = 60.0
 """Square pixels: a prior that the light is even. It prevails in windows too small to measure a slope."""
 _THINNEST = 1.4
 """Pixels that must be clear about a corner; with fewer, whatever lies beyond pulls on it."""
+_IN_MARGIN = 0.35
+"""Of the clear reach: within the margin about a marker, which is about half of it."""
 _FAINT = 0.3
 """A corner that is sought from its neighbours must have this share of their contrast."""
 
@@ -74,7 +76,7 @@ def complete_corners(pyramid: Pyramid, lattice: Lattice, wanted: Complexes, clea
 def _contrasts(pyramid: Pyramid, lattice: Lattice, corners: Lattice, clear: float) -> Floats:
     """The least step across the four edges of each corner, with one sign for all corners of one board."""
     along, down = local_maps(lattice, corners.cells)[:, 1:3].T
-    near = min(_WINDOW, clear) / 2
+    near = min(_WINDOW / 2, _IN_MARGIN * clear)
     probes = np.array([complex(near, near), complex(_WINDOW, near), complex(near, _WINDOW)])
     probes = np.array([probes, -probes, probes.conj(), -probes.conj()])[..., None]
     levels = pyramid.sample(corners.pixels + probes.real * along + probes.imag * down, 1.0)

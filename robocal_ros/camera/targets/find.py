@@ -10,9 +10,10 @@ from robocal_ros.camera.targets.corners import CLEAR, complete_corners, confirm_
 from robocal_ros.camera.targets.grids import MIN_SEEN, goes_on, grids_at, is_a_copy
 from robocal_ros.camera.targets.guess import likely_targets
 from robocal_ros.camera.targets.lattice import SQUARE, Lattice
+from robocal_ros.camera.targets.marker_corners import corners_by_markers
 from robocal_ros.camera.targets.markers import clear_reach, place_on_board, read_markers
 from robocal_ros.camera.targets.order import by_large_circles, labellings
-from robocal_ros.camera.targets.pyramid import Pyramid
+from robocal_ros.camera.targets.pyramid import Pyramid, scale_for
 from robocal_ros.camera.targets.saddles import corner_lattices
 from robocal_ros.camera.targets.target import Sighting, Target
 
@@ -20,6 +21,8 @@ _MIN_CORNERS = 6
 """Of a ChArUco board: two more than any pose fits exactly."""
 _BY_CHANCE = 16
 """Fewer points than this line up in many a texture, so a grid that small must be whole."""
+_MARKERS_LEVEL = 1400
+"""Pixels along the longer side of the one level that OpenCV searches for markers; a larger takes too long."""
 _SAME_SIZE = 0.8
 """A sighting less wide than this share of another is of a second board, such as the camera's picture on a screen."""
 
@@ -41,7 +44,7 @@ def guess_target(grey: Bytes, target: Target) -> Target | None:
 
 
 def _find(pyramid: Pyramid, target: Target) -> Sighting | None:
-    """Finer levels are searched for as long as they add points."""
+    """Finer levels are searched until the target is whole."""
     search = _charuco_boards if target.kind == "charuco" else _whole_grids
     best, best_scale = None, np.inf
     for scale in pyramid.scales:
@@ -52,8 +55,6 @@ def _find(pyramid: Pyramid, target: Target) -> Sighting | None:
                 best, best_scale = sighting, scale
             if len(best.ids) == len(target.cells):
                 return best
-        if best and scale < best_scale:
-            break
     return best
 
 
@@ -87,6 +88,10 @@ def _charuco_boards(pyramid: Pyramid, scale: float, target: Target) -> Iterator[
             once = (ids >= 0) & (np.bincount(ids + 1)[ids + 1] == 1)
             placed = confirm_corners(pyramid, Lattice(place[0], lattice.pixels).only(once), clear)
             yield from _corners(pyramid, placed, target, fewest, clear)
+    if scale == scale_for(max(pyramid.level(1.0).shape), _MARKERS_LEVEL):
+        rough = corners_by_markers(pyramid, scale, target)
+        if rough and len(rough.cells) >= SQUARE:
+            yield from _corners(pyramid, refine_corners(pyramid, rough, clear), target, fewest, clear)
 
 
 def _corners(pyramid: Pyramid, lattice: Lattice, target: Target, fewest: float, clear: float) -> Iterator[Sighting]:

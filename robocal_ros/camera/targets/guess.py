@@ -17,6 +17,8 @@ from robocal_ros.errors import SettingError
 
 _FEWEST = 12
 """Points. Smaller lattices occur by chance."""
+_FEWEST_WITH_MARKERS = 6
+"""Markers that agree rule chance out."""
 _MARKER_SIZES = 0.75, 0.625, 0.5, 0.85
 """Of a square, tried after the given size. A marker is read at any size within about a tenth of its own."""
 _MIN_READ = 0.4
@@ -62,7 +64,7 @@ def _aspect(grid: Grid) -> float:
 def _charuco_boards(pyramid: Pyramid, given: Target) -> Iterator[Target]:
     lattices = [lattice for scale in pyramid.scales for lattice in corner_lattices(pyramid, scale)]
     lattice = max(lattices, key=lambda each: len(each.cells), default=None)
-    if lattice is None or len(lattice.cells) < _FEWEST:
+    if lattice is None or len(lattice.cells) < _FEWEST_WITH_MARKERS:
         return
     for size, name in product((given.marker / given.pitch, *_MARKER_SIZES), (given.dictionary, *DICTIONARIES)):
         markers = read_markers(pyramid, lattice, name, size, DICTIONARIES[name])

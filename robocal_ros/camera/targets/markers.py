@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -33,27 +33,36 @@ class Markers(NamedTuple):
     """The factors that take the lattice's axes to each marker's."""
 
 
-@cache
-def marker_bits(dictionary: str) -> Bools:
-    """(markers, side, side), true where white, without the black border."""
+def opencv_dictionary(dictionary: str) -> Any:
     if not hasattr(cv2, "aruco"):
         raise SettingError("this OpenCV has no ChArUco dictionaries; install 4.7 or later, or one with contrib modules")
     name = next(name for name in dir(cv2.aruco) if name.upper() == f"DICT_{dictionary}")
-    codes = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, name))
+    return cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, name))
+
+
+@cache
+def marker_bits(dictionary: str) -> Bools:
+    """(markers, side, side), true where white, without the black border."""
+    codes = opencv_dictionary(dictionary)
     draw = getattr(codes, "generateImageMarker", None) or codes.drawMarker  # its name up to OpenCV 4.6
     return np.array([draw(n, codes.markerSize + 2)[1:-1, 1:-1] > 0 for n in range(DICTIONARIES[dictionary])])
 
 
 def read_markers(pyramid: Pyramid, lattice: Lattice, dictionary: str, size: float, count: int) -> Markers:
-    """Those of the dictionary's first `count` markers that fill `size` of a white square at the lattice's corners."""
+    """Those of the dictionary's first `count` markers that fill `size` of a square at the lattice's corners.
+
+    They lie in the squares of the colour that is less plain: the dark ones, on a board printed as a negative.
+    """
     corners = np.unique(lattice.cells[:, None] - np.array([0, 1, 1j, 1 + 1j]))
-    squares = corners[~is_even(corners)] + (0.5 + 0.5j)
-    maps, patterns = local_maps(lattice, squares), _patterns(dictionary)[: 4 * count]
+    maps, patterns = local_maps(lattice, corners + (0.5 + 0.5j)), _patterns(dictionary)[: 4 * count]
     side = marker_bits(dictionary).shape[1]
     y, x = (np.mgrid[:side, :side].reshape(2, -1) - (side - 1) / 2) * size / (side + 2)
     scale = scale_for(float(np.median(np.abs(maps[:, 1:3]).min(axis=1))), _MAX_SIDE)
-    pixels = maps @ np.array([np.ones_like(x), x, y, x * x, x * y, y * y])
-    likeness = _standardised(pyramid.sample(pixels, scale)) @ patterns.T
+    levels = pyramid.sample(maps @ np.array([np.ones_like(x), x, y, x * x, x * y, y * y]), scale)
+    dark, spreads = is_even(corners), levels.std(axis=1)
+    negative = np.median(spreads[dark]) > np.median(spreads[~dark])
+    squares = corners[dark == negative] + (0.5 + 0.5j)
+    likeness = _standardised(-levels[dark] if negative else levels[~dark]) @ patterns.T
     read = likeness.max(axis=1) > _MIN_LIKENESS
     ids, quarters = np.divmod(likeness.argmax(axis=1)[read], 4)
     return Markers(squares[read], ids, np.array([1, 1j, -1, -1j])[quarters])
