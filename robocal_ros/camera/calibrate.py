@@ -9,7 +9,7 @@ import numpy as np
 from robocal_ros.arrays import Floats, Ints
 from robocal_ros.camera import verdict
 from robocal_ros.camera.models import best_lens, survey
-from robocal_ros.camera.pair import held_out_distances, join
+from robocal_ros.camera.pair import board_samples, join
 from robocal_ros.camera.population import OPTIMISERS, evolve
 from robocal_ros.camera.result import Calibration, describe_camera
 from robocal_ros.camera.settings import CalibrationSettings
@@ -21,7 +21,7 @@ from robocal_ros.files.storage import naming
 from robocal_ros.geometry.adjustment import Freedom, adjust
 from robocal_ros.geometry.bundle import POSE, Bundle, Observations
 from robocal_ros.geometry.fit import FEWEST_POINTS, Fit
-from robocal_ros.geometry.held_out import HeldOut, held_out, rms
+from robocal_ros.geometry.held_out import HeldOut, held_out
 from robocal_ros.geometry.lens_models import MODELS
 
 View = Sequence[Sighting | None]
@@ -73,9 +73,8 @@ def calibrate(
         with naming(f"camera {camera + 1}") if several else nullcontext():
             verdict.check_error(cameras[-1].error, sizes[camera])
             verdict.check_focal_length(fit.bundle.lenses[camera], covariance)
-    distances = held_out_distances(fit, held) if several else np.empty(0)
     warp = float(np.linalg.norm(fit.bundle.true_points - board.points, axis=1).max())
-    return Calibration(tuple(cameras), settings.method, warp, rms(distances) if len(distances) else None)
+    return Calibration(tuple(cameras), settings.method, warp, board_samples(fit, held) if several else None)
 
 
 def observations(sightings: Sequence[Sighting | None], points: Floats) -> tuple[Observations, Ints]:

@@ -11,7 +11,7 @@ from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.adjustment import Freedom, adjust
 from robocal_ros.geometry.bundle import Bundle, Observations
 from robocal_ros.geometry.fit import Fit
-from robocal_ros.geometry.held_out import HeldOut, clearly_better, rms
+from robocal_ros.geometry.held_out import HeldOut, Samples, clearly_better, rms
 from robocal_ros.geometry.rigid import IDENTITY, align, apply, compose, invert
 from robocal_ros.geometry.triangulation import POSITION, pack_cameras, triangulate
 
@@ -29,6 +29,16 @@ def join(
     choose_models: bool,
 ) -> Fit:
     """The rig's frame is the first camera's. `views` gives the common number of each camera's own views."""
+    joined = agreed(fits, views, turns, sizes)
+    # Together the cameras may show terms that neither could alone.
+    fuller = replace(joined.free, lenses=tuple(model and model.in_full() for model in joined.free.lenses))
+    simple, full = (replace(joined, free=free).solved().whole(sizes) for free in (joined.free, fuller))
+    more = choose_models and clearly_better(full.held_out().warped, simple.held_out().warped, joined.seen)
+    return full if more else simple
+
+
+def agreed(fits: Sequence[Fit], views: Sequence[Ints], turns: Sequence[Ints], sizes: Sequence[tuple[int, int]]) -> Fit:
+    """Joined in the cameras' own models, without the outliers."""
     start = _chained(fits, views, turns)
     rough = replace(start, bundle=adjust(start.bundle, start.seen, Freedom(cameras=start.free.cameras), scale=2.0))
     joined = rough.without_outliers()
@@ -41,11 +51,7 @@ def join(
                 f"camera {camera + 1} disagrees with the others about where the board was; check that the images are "
                 "paired rightly, hold the board still for each view, and keep the cameras fixed to each other"
             )
-    # Together the cameras may show terms that neither could alone.
-    fuller = replace(joined.free, lenses=tuple(model and model.in_full() for model in joined.free.lenses))
-    simple, full = (replace(joined, free=free).solved().whole(sizes) for free in (joined.free, fuller))
-    more = choose_models and clearly_better(full.held_out().warped, simple.held_out().warped, joined.seen)
-    return full if more else simple
+    return joined
 
 
 def _shared_views(seen: Observations, camera: int) -> Ints:
@@ -103,21 +109,24 @@ def _placement(in_rig: Floats, in_camera: Floats, points: Floats, turns: Sequenc
     return align(expected[close, turn[close]].reshape(-1, 3), found[close].reshape(-1, 3)), turn
 
 
-def held_out_distances(fit: Fit, held: HeldOut) -> Floats:
-    """Metres from each point of the left-out views, triangulated, to the nominal board laid onto them."""
-    seen, distances = fit.seen, []
+def board_samples(fit: Fit, held: HeldOut) -> Samples:
+    """The points that several cameras saw. Their errors are from the nominal board, laid onto each left-out view."""
+    seen, parts = fit.seen, []
     for left_out, bundle in held.folds:
         cameras = pack_cameras(bundle.lenses, bundle.camera_from_rig)
         for view in np.unique(seen.view[left_out]):
             camera, _, point, pixel = seen.only(seen.view == view)
             pixels = np.full((len(bundle.points), len(cameras)), np.nan, complex)
             pixels[point, camera] = pixel
-            distances.append(distances_from_board(triangulate(cameras, pixels)[:, POSITION], bundle.points))
-    return np.concatenate(distances)
+            errors = distances_from_board(triangulate(cameras, pixels)[:, POSITION], bundle.points)
+            there, points = np.isfinite(errors), apply(fit.bundle.rig_from_target[view], fit.bundle.true_points)
+            parts.append(Samples(pixels[there], points[there], errors[there]))
+    return Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def distances_from_board(found: Floats, points: Floats) -> Floats:
+    """NaN for a point that was not found, and for all if too few were."""
     there = ~np.isnan(found[:, 0])
     if there.sum() < 4:
-        return np.empty(0)
-    return np.linalg.norm(apply(align(points[there], found[there]), points[there]) - found[there], axis=1)
+        return np.full(len(found), np.nan)
+    return np.linalg.norm(apply(align(points[there], found[there]), points) - found, axis=1)

@@ -10,7 +10,7 @@ from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.camera.coverage import visits
 from robocal_ros.geometry.bundle import POSE, Observations
 from robocal_ros.geometry.fit import Fit
-from robocal_ros.geometry.held_out import HeldOut, rms
+from robocal_ros.geometry.held_out import HeldOut, Samples, rms
 from robocal_ros.geometry.lens import CX, CY, FX, FY
 from robocal_ros.geometry.lens_models import LensModel
 from robocal_ros.geometry.rigid import invert
@@ -91,8 +91,13 @@ class Calibration:
     method: str
     warp: float
     """Metres: the farthest that a point of the board lies from its nominal place; 0 if the data do not show a warp."""
-    error_3d: float | None
-    """Metres, RMS, with several cameras: left-out views, triangulated, against the nominal board."""
+    samples: Samples | None
+    """With several cameras."""
+
+    @property
+    def error_3d(self) -> float | None:
+        """Metres, RMS: left-out views, triangulated, against the nominal board."""
+        return rms(self.samples.errors) if self.samples and len(self.samples.errors) else None
 
     @property
     def baselines(self) -> list[tuple[float, float]]:

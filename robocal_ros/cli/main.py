@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from robocal_ros.cli import camera, compile_kernels, demo, omni, overhead
+from robocal_ros.cli import camera, compile_kernels, demo, omni, overhead, stereo
 from robocal_ros.errors import RobocalError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command("compile")(compile_kernels.compile_kernels)
 app.add_typer(overhead.app, name="overhead")
 app.add_typer(omni.app, name="omni")
 app.add_typer(camera.app, name="camera")
+app.add_typer(stereo.app, name="stereo")
 
 
 def main() -> None:

@@ -5,12 +5,13 @@ from functools import partial
 from glob import glob
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple
 
 import cv2
 from natsort import natsorted, ns
 
 from robocal_ros.errors import FileError
+from robocal_ros.files.bags import read_bag, topic_named
 from robocal_ros.files.pictures import SUFFIXES, read_picture
 from robocal_ros.files.storage import at_home, naming
 from robocal_ros.imaging.decode import from_message, from_opencv
@@ -97,23 +98,11 @@ def _video_takes(path: Path, bayer: BayerPattern | None) -> Iterator[Take]:
 
 
 def _bag_takes(path: Path, bayer: BayerPattern | None, topic: str | None) -> Iterator[Take]:
-    from rosbags.highlevel import AnyReader  # a third of a second that other sources need not wait for
-    from rosbags.typesys import Stores, get_typestore
+    def choose(topics: list[str]) -> list[str]:
+        if len(chosen := topic_named(topic, topics) if topic else topics) != 1:
+            raise FileError(f"set 'topic' to one of the bag's image topics: {', '.join(topics) or 'it has none'}")
+        return chosen
 
-    with naming(path):
-        try:
-            with AnyReader([path], default_typestore=get_typestore(Stores.ROS2_JAZZY)) as bag:
-                images = [connection for connection in bag.connections if connection.msgtype in _IMAGE_TYPES]
-                chosen = [c for c in images if not topic or c.topic.lstrip("/") == topic.lstrip("/")]
-                if len({connection.topic for connection in chosen}) != 1:
-                    names = ", ".join(sorted({connection.topic for connection in images})) or "it has none"
-                    raise FileError(f"set 'topic' to one of the bag's image topics: {names}")
-                total = sum(connection.msgcount for connection in chosen)
-                for index, (connection, recorded, raw) in enumerate(bag.messages(chosen)):
-                    name, message = f"{path}#{index}", cast(Any, bag.deserialize(raw, connection.msgtype))
-                    stamp = message.header.stamp.sec + message.header.stamp.nanosec / 1e9 or recorded / 1e9
-                    yield Take(name, "bag", stamp, total, partial(_decoded, name, from_message, message, bayer))
-        except (FileError, OSError):
-            raise
-        except Exception as error:  # each storage and compression library raises its own kind
-            raise FileError(f"cannot read the bag: {' '.join(str(error).split())}") from None
+    for index, (_, stamp, total, message) in enumerate(read_bag(path, _IMAGE_TYPES, choose)):
+        name = f"{path}#{index}"
+        yield Take(name, "bag", stamp / 1e9, total, partial(_decoded, name, from_message, message, bayer))

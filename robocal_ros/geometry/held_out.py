@@ -16,6 +16,17 @@ MOST_FOLDS = 16
 """Up to this many views, each is left out alone; more are left out in this many groups."""
 
 
+class Samples(NamedTuple):
+    """Points in space that a rig has seen."""
+
+    pixels: Complexes
+    """(n, cameras); NaN where a camera does not see the point."""
+    points: Floats
+    """(n, 3)."""
+    errors: Floats
+    """(n,) metres, with each point left out of the fit; NaN where that was not tried."""
+
+
 class HeldOut(NamedTuple):
     """Residuals in pixels, one for each observation, with each left-out view's pose solved again."""
 

@@ -11,10 +11,9 @@ from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from robocal_ros.arrays import Bytes, Table
-from robocal_ros.errors import RobocalError
+from robocal_ros.files.clouds import DATATYPES
+from robocal_ros.files.clouds import table_from as table_from
 from robocal_ros.imaging.frame import Frame
-
-_DATATYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), start=PointField.INT8))
 
 
 def _as_bytes(buffer: Any) -> "array[int]":
@@ -37,7 +36,7 @@ def picture_message(header: Header, bgr: Bytes) -> Image:
 
 @lru_cache
 def _point_fields(dtype: np.dtype[Any]) -> list[PointField]:
-    codes = {np.dtype(name): code for code, name in _DATATYPES.items()}
+    codes = {np.dtype(name): code for code, name in DATATYPES.items()}
     columns = (dtype.fields or {}).items()
     return [PointField(name=name, offset=f[1], datatype=codes[f[0]], count=1) for name, f in columns]
 
@@ -47,23 +46,6 @@ def table_message(header: Header, table: Table) -> PointCloud2:
     message.point_step, message.row_step = table.itemsize, table.nbytes
     message.data = _as_bytes(table.tobytes())
     return message
-
-
-def table_from(message: PointCloud2) -> Table:
-    """A view of the points, with the message's own fields."""
-    columns = tuple((field.name, field.datatype, field.offset) for field in message.fields)
-    try:
-        dtype = _point_type(columns, message.point_step, message.is_bigendian)
-        return np.frombuffer(message.data, dtype, message.width * message.height)
-    except (KeyError, ValueError) as error:
-        raise RobocalError(f"a point cloud does not hold what its header says ({error}); check its publisher") from None
-
-
-@lru_cache
-def _point_type(columns: tuple[tuple[str, int, int], ...], size: int, big_endian: bool) -> np.dtype[np.void]:
-    names, codes, offsets = zip(*columns, strict=True)
-    formats = [(">" if big_endian else "<") + _DATATYPES[code] for code in codes]
-    return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
 
 
 def planar_pose(x: float, y: float, z: float, yaw: float) -> Pose:

@@ -47,18 +47,19 @@ def fit_network(
 ) -> tuple[Network, Floats]:
     """From (n, cameras) pixels of (n, 3) points. Only samples that every camera sees are used.
 
-    Also returns the errors, in metres, of samples that had no part in training or in any choice.
+    Also returns each sample's error in metres; NaN if it had a part in training or in any choice.
     `progress` is told the steps done, and their total.
     """
-    coordinates, points = _usable(pixels, points)
+    rows = _usable(pixels, points)
+    coordinates, errors, points = coordinates_of(pixels[rows]), np.full(len(points), np.nan), points[rows].astype(float)
     rng = np.random.default_rng(seed)
     training_rows, validation_rows, test_rows = _split(len(points), rng)
     scales = _Scale.of(coordinates[training_rows]), _Scale.of(points[training_rows])
     if not all(scale.reach for scale in scales):
         raise RefusedError("the samples do not move; spread them through the space that the drone will fly in")
     training, validation = (
-        Samples(scales[0].shrink(coordinates[rows]), scales[1].shrink(points[rows]))
-        for rows in (training_rows, validation_rows)
+        Samples(scales[0].shrink(coordinates[some]), scales[1].shrink(points[some]))
+        for some in (training_rows, validation_rows)
     )
     steps, total = count(1), 2 * GENERATIONS + 1 if method == "gabp" else 1
 
@@ -74,7 +75,8 @@ def fit_network(
     seen = np.append(training_rows, validation_rows)
     network = _network(trained, scales, coordinates[seen], points[seen])
     tick()
-    return network, np.linalg.norm(network.predict(coordinates[test_rows].view(complex)) - points[test_rows], axis=1)
+    errors[rows[test_rows]] = np.linalg.norm(network.predict(pixels[rows[test_rows]]) - points[test_rows], axis=1)
+    return network, errors
 
 
 def warm_up_network() -> None:
@@ -96,7 +98,7 @@ def _plain(inputs: int) -> Topology:
     return inputs, _PLAIN_NODES, 3
 
 
-def _usable(pixels: Complexes, points: Floats) -> tuple[Floats, Floats]:
+def _usable(pixels: Complexes, points: Floats) -> Ints:
     if pixels.ndim != 2 or pixels.shape[1] < 2 or points.shape != (len(pixels), 3):
         raise SettingError("a network needs a point and its pixels in two or more cameras for each sample")
     whole = np.isfinite(pixels).all(axis=1) & np.isfinite(points).all(axis=1)
@@ -106,7 +108,7 @@ def _usable(pixels: Complexes, points: Floats) -> tuple[Floats, Floats]:
             f"a network needs {least} samples that all {pixels.shape[1]} cameras see, and there are {whole.sum()}; "
             "take more, or use the geometric method"
         )
-    return coordinates_of(pixels[whole]), points[whole].astype(float)
+    return np.flatnonzero(whole)
 
 
 def _split(samples: int, rng: np.random.Generator) -> tuple[Ints, Ints, Ints]:

@@ -14,11 +14,14 @@ from robocal_ros.geometry.fit import Fit
 from robocal_ros.geometry.held_out import HeldOut
 from robocal_ros.geometry.lens import CX, CY, FX, FY, TERMS, Lens, pack
 from robocal_ros.geometry.lens_choice import best_model, in_model, possible
-from robocal_ros.geometry.lens_models import MODELS, LensModel
+from robocal_ros.geometry.lens_models import MODELS, LensModel, off_axis
 from robocal_ros.geometry.rigid import IDENTITY
 
-_MODELS = LensModel("plain", ()), LensModel("k1", (0,)), *MODELS.values()
-"""A table may be small, or cover little of the image, so two simpler models lead."""
+_SIMPLE = LensModel("plain", ()), LensModel("k1", (0,))
+_FEW = 60
+"""With fewer points, the simple models are tried too."""
+_WIDE = math.radians(40)
+"""From the axis. Within it, the two most flexible models can only follow the errors of the survey."""
 _TRIALS, _TRIAL_POINTS, _JUDGES = 200, 8, 500
 _WORST_MISS = 0.01
 """The median residual, against the pixels' own spread."""
@@ -44,7 +47,13 @@ def resect(seen: Observations, points: Floats, size: tuple[int, int] | None) -> 
         raise RefusedError("its image is a mirror image of the samples; make x, y, z right-handed, and u the column")
     _check_determined(fit)
     reach = np.maximum(2 * fit.bundle.lenses[0, [CX, CY]], [seen.pixel.real.max(), seen.pixel.imag.max()])
-    return best_model(fit, [size or (math.ceil(reach[0]), math.ceil(reach[1]))], possible(fit, _MODELS))
+    return best_model(fit, [size or (math.ceil(reach[0]), math.ceil(reach[1]))], _candidates(fit))
+
+
+def _candidates(fit: Fit) -> list[LensModel]:
+    wide = np.nanmax(off_axis(fit.bundle.lenses[0], fit.seen.pixel)) > _WIDE
+    models = [model for name, model in MODELS.items() if wide or name not in ("fisheye", "rational")]
+    return possible(fit, [*_SIMPLE * (len(fit.seen.pixel) < _FEW), *models])
 
 
 def _projection(points: Floats, pixels: Complexes) -> Floats:
@@ -78,7 +87,7 @@ def _surveyed(start: Fit) -> Fit:
     fit = min(trials, key=lambda trial: trial.bundle.equations(seen, 0.02 * spread).cost)
     misses = np.nan_to_num(np.abs(fit.bundle.residuals(seen)), nan=np.inf)
     if np.median(misses) < 3 * _WORST_MISS * spread:
-        if len(seen.pixel) > 10 * TERMS:
+        if len(seen.pixel) >= _FEW:
             fit = in_model(fit, MODELS["fisheye"] if fit.bundle.lenses[0, -1] else MODELS["pinhole"])
         bundle, kept = adjust_robustly(fit.bundle, seen, fit.free)
         if kept.mean() >= _LEAST_KEPT and np.median(np.abs(bundle.residuals(seen.only(kept)))) < _WORST_MISS * spread:
@@ -90,7 +99,7 @@ def _surveyed(start: Fit) -> Fit:
 
 
 def _check_determined(fit: Fit) -> None:
-    plain = replace(fit.free, lenses=(_MODELS[0],))
+    plain = replace(fit.free, lenses=(_SIMPLE[0],))
     deviations = np.sqrt(np.abs(covariance(fit.bundle, fit.seen, plain).diagonal()[[FX, FY]]))
     if not (deviations < _MOST_FOCAL_DEVIATION * fit.bundle.lenses[0, [FX, FY]]).all():
         raise RefusedError(

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from robocal_ros.arrays import Complexes, Floats
-from robocal_ros.geometry.rigid import apply
+from robocal_ros.arrays import Floats
+from robocal_ros.geometry.held_out import Samples
 from robocal_ros.geometry.triangulation import ERROR, pack_cameras, triangulate
 from robocal_ros.stereo.rig import Rig, RigCamera
+from robocal_ros.stereo.settings import FitSettings
 
 Size = tuple[int, int]
 
@@ -21,12 +22,7 @@ _LEAST_NOISE = 0.05
 @dataclass(frozen=True)
 class RigFit:
     rig: Rig
-    pixels: Complexes
-    """(n, cameras), of the points that were used; NaN where a camera does not see one."""
-    points: Floats
-    """(n, 3)."""
-    errors: Floats
-    """(n,) metres, with each point left out of the fit; NaN where that was not tried."""
+    samples: Samples
     outliers: int = 0
     """Sightings that were too far off to be used."""
 
@@ -36,11 +32,10 @@ class RigFit:
         lenses: Floats,
         camera_from_world: Floats,
         sizes: Sequence[Size | None],
-        samples: tuple[Complexes, Floats, Floats],
+        samples: Samples,
         outliers: int,
         has_origin: bool,
     ) -> "RigFit":
-        """`samples` are the pixels, the points and their errors."""
         pixels, _, errors = samples
         rays = np.isfinite(pixels).sum(axis=1)
         # Three of a point's coordinates go into placing it.
@@ -52,36 +47,35 @@ class RigFit:
             pixel_noise=max(math.sqrt(np.nanmean(squares)), _LEAST_NOISE),
             cameras=tuple(map(RigCamera.of, lenses, camera_from_world, sizes, reach)),
         )
-        return cls(rig, *samples, outliers)
+        return cls(rig, samples, outliers)
 
-    def with_method(
-        self, method: Literal["geometric", "gabp", "bp"], seed: int, progress: Callable[[int, int], None] | None = None
-    ) -> "RigFit":
-        """With a network that is trained on the same points, if `method` names one."""
-        if method == "geometric":
+    def with_method(self, settings: FitSettings, progress: Callable[[int, int], None] | None = None) -> "RigFit":
+        """With a network that is trained on the same points, if the settings name one."""
+        if settings.method == "geometric":
             return self
         from robocal_ros.stereo.gabp import fit_network
 
-        network, errors = fit_network(self.pixels, self.points, method, seed, progress)
-        changes = {"method": method, "network": network, "held_out_error": float(np.nanmean(errors))}
-        return replace(self, rig=self.rig.but(**changes), errors=errors)
-
-    def in_frame(self, new_from_old: Floats) -> "RigFit":
-        return replace(self, rig=self.rig.in_frame(new_from_old), points=apply(new_from_old, self.points))
+        network, errors = fit_network(
+            self.samples.pixels, self.samples.points, settings.method, settings.seed, progress
+        )
+        changes = {"method": settings.method, "network": network, "held_out_error": float(np.nanmean(errors))}
+        return replace(self, rig=self.rig.but(**changes), samples=self.samples._replace(errors=errors))
 
     def figures(self) -> dict[str, Any]:
         rig = self.rig
         return {
             "method": rig.method,
             "topology": rig.network and rig.network.topology,
-            "points": len(self.points),
+            "points": len(self.samples.points),
             "outliers": self.outliers,
             "held_out_error": rig.held_out_error,
-            "held_out_error_rms": math.sqrt(np.nanmean(self.errors**2)),
-            "held_out_error_95": float(np.nanquantile(self.errors, 0.95)),
+            "held_out_error_rms": math.sqrt(np.nanmean(self.samples.errors**2)),
+            "held_out_error_95": float(np.nanquantile(self.samples.errors, 0.95)),
             "pixel_noise": rig.pixel_noise,
             "has_origin": rig.has_origin,
-            "cameras": [camera.model_dump(include={"focal_length", "principal_point", "pose"}) for camera in rig.cameras],
+            "cameras": [
+                camera.model_dump(include={"focal_length", "principal_point", "pose"}) for camera in rig.cameras
+            ],
         }
 
     def summary(self) -> list[str]:
@@ -90,7 +84,7 @@ class RigFit:
         mean, rms, most = (1e3 * figures[f"held_out_error{kind}"] for kind in ("", "_rms", "_95"))
         return [
             f"{how}: held-out 3D error {mean:.2f} mm on average, {rms:.2f} mm RMS, 95 % within {most:.2f} mm",
-            f"{len(self.points)} points used, {self.outliers} sightings left out as outliers; "
+            f"{len(self.samples.points)} points used, {self.outliers} sightings left out as outliers; "
             f"pixel noise {self.rig.pixel_noise:.2f}",
             *self.rig.summary(),
         ]

@@ -1,8 +1,9 @@
 """Fixed, calibrated cameras: the rig file, and points in the room from their pixels."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pydantic
@@ -13,9 +14,11 @@ from robocal_ros.files.camera_file import Pose
 from robocal_ros.files.documents import read_document
 from robocal_ros.geometry.lens import CX, CY, TERMS, Lens, pack, unpack
 from robocal_ros.geometry.rigid import compose, invert
-from robocal_ros.geometry.triangulation import COVARIANCE, ERROR, POSITION, pack_cameras, triangulate
+from robocal_ros.geometry.triangulation import COVARIANCE, POSITION, pack_cameras
 from robocal_ros.schema import Schema
+from robocal_ros.stereo.located import Located, located
 from robocal_ros.stereo.network import Network
+from robocal_ros.stereo.settings import Method
 
 MOST_CAMERAS = 16
 FRAME = "world"
@@ -23,6 +26,8 @@ NO_ORIGIN = "the rig does not know the origin and which way is up; show it the f
 
 _OFF_CENTRE = 0.2
 """Of the image's size. No camera's principal point is further from its middle."""
+_USUAL_MISS, _LEAST_MISS, _STRAY = 4.0, 1.0, 4.0
+"""Rays may miss each other by so many deviations or pixels at the median, and single ones by so many times that."""
 
 
 class RigCamera(Schema):
@@ -78,22 +83,9 @@ class RigCamera(Schema):
             )
 
 
-class Located(NamedTuple):
-    """For n points; NaN where fewer than two cameras see one, or their rays do not meet."""
-
-    positions: Floats
-    """(n, 3)."""
-    covariances: Floats
-    """(n, 3, 3)."""
-    errors: Floats
-    """(n,): the RMS distance, in pixels, by which the rays miss each other."""
-    inside: Bools
-    """False where a network has seen no samples, and so cannot be believed."""
-
-
 class Rig(Schema):
     format_version: Literal[1] = 1
-    method: Literal["geometric", "gabp", "bp"] = "geometric"
+    method: Method = "geometric"
     has_origin: bool = True
     """False while the world's frame is only the first camera's, whose z is not up."""
     held_out_error: pydantic.NonNegativeFloat = 0.0
@@ -108,6 +100,8 @@ class Rig(Schema):
     def _consistent(self) -> "Rig":
         if (self.network is None) != (self.method == "geometric"):
             raise ValueError("the methods gabp and bp need a 'network', and geometric has none")
+        if self.network and self.network.inputs != 2 * len(self.cameras):
+            raise ValueError("the 'network' is for another number of cameras; fit the rig again")
         return self
 
     @cached_property
@@ -131,6 +125,26 @@ class Rig(Schema):
         if not self.has_origin:
             raise RefusedError(NO_ORIGIN)
 
+    def check_sizes(self, sizes: Sequence[tuple[int, int]]) -> None:
+        if len(sizes) != len(self.cameras):
+            raise RefusedError(f"the rig has {len(self.cameras)} cameras, but {len(sizes)} are given")
+        for camera, size in zip(self.cameras, sizes, strict=True):
+            camera.check_size(*size)
+
+    def check_agreement(self, pixels: Complexes, errors: Floats) -> Bools:
+        """Which rows' rays miss each other. If they do so as a rule, the fault is the rig's, and all are refused."""
+        shared, misses = np.isfinite(pixels).sum(axis=1) > 1, np.nan_to_num(errors, nan=np.inf)
+        usual = max(_USUAL_MISS * self.pixel_noise, _LEAST_MISS)
+        if shared.any() and (miss := np.median(misses[shared])) > usual:
+            swapped = np.nan_to_num(self.locate(pixels[:, ::-1].copy()).errors, nan=np.inf)
+            if np.median(swapped[shared]) < usual:
+                raise RefusedError("the cameras are swapped: their pixels fit the rig in the reverse order")
+            raise RefusedError(
+                ("the cameras' rays do not meet" if np.isinf(miss) else f"the cameras' rays miss by {miss:.1f} px")
+                + "; they are other cameras than the rig's, in another order or image size, or have been moved"
+            )
+        return shared & (misses > _STRAY * usual)
+
     def summary(self) -> list[str]:
         lines = [
             "camera {}: at x {:.3f}, y {:.3f}, z {:.3f} m; fx {:.1f}, fy {:.1f}".format(
@@ -142,13 +156,14 @@ class Rig(Schema):
 
     def locate(self, pixels: Complexes) -> Located:
         """From (n, cameras) pixels, NaN for a camera that does not see the point."""
-        found = triangulate(self.packed, pixels)
-        covariances = found[:, COVARIANCE].reshape(-1, 3, 3)
-        covariances *= self.pixel_noise**2
+        table = located(self.packed, pixels, self.pixel_noise)
         if self.network is None:
-            return Located(found[:, POSITION], covariances, found[:, ERROR], np.ones(len(found), bool))
-        positions, inside = self.network.predict(pixels), self.network.knows(pixels)
-        return Located(positions, covariances + self.held_out_error**2 / 3 * np.eye(3), found[:, ERROR], inside)
+            return Located(table, None)
+        # Beside the samples, though still within the region, a network errs far more than on held-out ones.
+        doubt = max(self.held_out_error, self.network.region.tolerance / 2)
+        table[:, POSITION] = self.network.predict(pixels)
+        table[:, COVARIANCE] += doubt**2 / 3 * np.eye(3).ravel()
+        return Located(table, self.network.knows(pixels))
 
 
 def read_rig(path: Path) -> Rig:

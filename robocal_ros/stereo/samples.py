@@ -8,6 +8,7 @@ from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.storage import naming
 from robocal_ros.geometry.bundle import Observations
+from robocal_ros.geometry.held_out import Samples
 from robocal_ros.geometry.lens import images_of
 from robocal_ros.geometry.lens_models import plain_lens
 from robocal_ros.geometry.rigid import invert
@@ -18,7 +19,7 @@ from robocal_ros.stereo.result import RigFit, Size
 FEWEST_SAMPLES = 12
 """For each camera. Six fix a camera without distortion; the rest prove it."""
 
-_FOLDS, _RUNS = 6, 24
+_FOLDS, _RUNS = 6, 12
 """Neighbouring rows share their errors, so they are left out in runs."""
 _THINNEST = 0.005
 """The samples' least extent against their greatest."""
@@ -58,7 +59,7 @@ def fit_samples(pixels: Complexes, points: Floats, sizes: Sequence[Size] | None 
     lenses, poses = np.vstack([b.lenses for b in cameras]), np.vstack([b.camera_from_rig for b in cameras])
     poses[:, :, 3] -= poses[:, :, :3] @ centre
     outliers = int(np.isfinite(pixels).sum() - np.isfinite(used).sum())
-    return RigFit.of(lenses, poses, known, (used, points, errors), outliers, has_origin=True)
+    return RigFit.of(lenses, poses, known, Samples(used, points, errors), outliers, has_origin=True)
 
 
 def warm_up_fit() -> None:
@@ -84,7 +85,7 @@ def _check_range(camera_from_samples: Floats) -> None:
 def _check_errors(errors: Floats, centred: Floats) -> None:
     if len(errors) < FEWEST_SAMPLES // 2:
         raise RefusedError(f"too few samples are seen by two cameras: {len(errors)}; add some where the views overlap")
-    if not np.median(errors) < _WORST_ERROR * np.ptp(centred, axis=0).max():
+    if not np.median(np.nan_to_num(errors, nan=np.inf)) < _WORST_ERROR * np.ptp(centred, axis=0).max():
         raise RefusedError(
             "the cameras cannot tell depth, as they look from one place; are two columns of pixels the same camera's?"
         )

@@ -45,8 +45,8 @@ def network():
 def test_the_held_out_error_is_that_of_new_points():
     network, held_out = fitted(cube(500))
     assert network.topology == (4, 9, 3)
-    assert errors(network, cube(999)).mean() == pytest.approx(held_out.mean(), rel=0.25)
-    assert held_out.mean() < 0.003
+    assert errors(network, cube(999)).mean() == pytest.approx(np.nanmean(held_out), rel=0.25)
+    assert np.nanmean(held_out) < 0.003
 
 
 def test_the_search_is_accurate_repeatable_and_reports_its_progress():
@@ -102,7 +102,7 @@ def test_four_cameras_are_trained_on_the_samples_that_all_see():
     pixels = seen(cube(400), 4)
     pixels[::4, 2] = np.nan
     network, held_out = fit_network(pixels, cube(400), "bp")
-    assert (network.inputs, len(held_out)) == (8, 45)
+    assert (network.inputs, np.isfinite(held_out).sum()) == (8, 45)
     assert errors(network, cube(999)).mean() < 0.003
 
 
