@@ -5,7 +5,15 @@ from glob import glob
 from setuptools import find_packages, setup
 
 PACKAGE = "robocal_ros"
-NODES = ["segmenter", "pattern_localizer", "player", "omni_calibrator", "omni_localizer", "camera_calibrator"]
+NODES = [
+    "segmenter",
+    "pattern_localizer",
+    "player",
+    "omni_calibrator",
+    "omni_localizer",
+    "camera_calibrator",
+    "stereo_positioner",
+]
 
 setup(
     name=PACKAGE,

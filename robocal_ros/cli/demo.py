@@ -15,6 +15,7 @@ class Capability(str, Enum):
     OVERHEAD = "overhead"
     OMNI = "omni"
     CAMERA = "camera"
+    STEREO = "stereo"
 
 
 def demo(

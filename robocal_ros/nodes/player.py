@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pydantic
+from rclpy.time import Time
 from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
 
@@ -17,18 +18,29 @@ from robocal_ros.imaging.frame import BayerPattern, Frame
 from robocal_ros.nodes.base import RESULTS, RobocalNode, run
 from robocal_ros.nodes.messages import image_message, table_message
 from robocal_ros.schema import Schema
+from robocal_ros.sim.flight_render import FlightScene
 from robocal_ros.sim.scene import Scene
+from robocal_ros.stereo.rig import FRAME
 
 SCENES = {
     "sim": "robocal_ros.sim.overhead:OverheadScene",
     "sim_omni": "robocal_ros.sim.omni:OmniScene",
     "sim_camera": "robocal_ros.sim.camera:CameraScene",
     "sim_camera_pair": "robocal_ros.sim.camera:camera_pair",
+    "sim_flight": "robocal_ros.sim.flight_render:flight_pair",
 }
 """Each makes a scene, or one scene for each of several cameras by the camera's name."""
 
-Shots = Iterator[tuple[dict[str, Frame], Table | None]]
-"""The frame of each camera, of which a single one has no name, and the truth."""
+_MOST_LAG = 1.0
+"""Seconds by which a scene's own clock may fall behind the node's before it is set again."""
+
+
+class Moment(NamedTuple):
+    frames: dict[str, Frame]
+    """By the camera's name; a single camera has none. One that has dropped out is missing."""
+    truth: Table | None = None
+    times: dict[str, float] | None = None
+    """Where cameras run freely, the scene's time at each one's exposure. The truth is that of the earliest."""
 
 
 class PlayerSettings(Schema):
@@ -42,22 +54,31 @@ class PlayerSettings(Schema):
     frame_id: str = pydantic.Field("camera", description="The frame in each image's header.")
 
 
-def _shots(settings: PlayerSettings) -> Shots:
+def _moment(scenes: dict[str, Scene], time: float) -> Moment:
+    free = {name: scene for name, scene in scenes.items() if isinstance(scene, FlightScene)}
+    times = {name: time + scene.delay for name, scene in free.items()}
+    shots = {name: scene.shot(times.get(name, time)) for name, scene in scenes.items()}
+    frames = {
+        name: shot.frame for name, shot in shots.items() if name not in free or free[name].is_running(times[name])
+    }
+    return Moment(frames, next(iter(shots.values())).truth, times)
+
+
+def _shots(settings: PlayerSettings) -> Iterator[Moment]:
     if settings.source in SCENES:
         made: Scene | dict[str, Scene] = resolve_name(SCENES[settings.source])()
         scenes = made if isinstance(made, dict) else {"": made}
         for index in count():
-            shots = {name: scene.shot(index / settings.rate) for name, scene in scenes.items()}
-            yield {name: shot.frame for name, shot in shots.items()}, next(iter(shots.values())).truth
+            yield _moment(scenes, index / settings.rate)
     while True:
         played = 0
         for _, frame in read_frames(Path(settings.source), settings.bayer or None, settings.topic):
             played += 1
-            yield {"": frame}, None
+            yield Moment({"": frame})
         if not settings.loop:
             return
         while played == 1:  # a single picture need not be decoded again
-            yield {"": frame}, None
+            yield Moment({"": frame})
 
 
 class Player(RobocalNode[PlayerSettings]):
@@ -66,13 +87,14 @@ class Player(RobocalNode[PlayerSettings]):
         self._images: dict[str, Any] = {}
         self._truth = self.create_publisher(PointCloud2, "ground_truth", RESULTS)
         self._timer: Any = None
+        self._epoch = 0
         self.start(PlayerSettings)
 
     def configure(self, settings: PlayerSettings) -> None:
         shots = _shots(settings) if settings.source else iter(())
         self._next = next(shots, None)
         self._shots = shots
-        names = set(self._next[0]) if self._next else {""}
+        names = set(self._next.frames) if self._next else {""}
         for name in self._images.keys() - names:
             self.destroy_publisher(self._images.pop(name))
         for name in names - self._images.keys():
@@ -88,14 +110,22 @@ class Player(RobocalNode[PlayerSettings]):
         if self._next is None or not any(images.get_subscription_count() for images in self._images.values()):
             return
         with self.handling_frame():
-            (frames, truth), self._next = self._next, None
-            stamp = self.get_clock().now().to_msg()
+            (frames, truth, times), self._next = self._next, None
+            stamps = self._stamps(times) if times else dict.fromkeys(frames, self.get_clock().now().to_msg())
             for name, frame in frames.items():
-                header = Header(stamp=stamp, frame_id=name or self.settings.frame_id)
+                header = Header(stamp=stamps[name], frame_id=name or self.settings.frame_id)
                 self._images[name].publish(image_message(header, frame))
             if truth is not None:
-                self._truth.publish(table_message(Header(stamp=stamp, frame_id="field"), truth))
+                header = Header(stamp=next(iter(stamps.values())), frame_id=FRAME if times else "field")
+                self._truth.publish(table_message(header, truth))
             self._advance()
+
+    def _stamps(self, times: dict[str, float]) -> dict[str, Any]:
+        """Stamps that are to be interpolated between must lie as far apart as the exposures, however late they go out."""
+        now, latest = self.get_clock().now().nanoseconds, round(max(times.values()) * 1e9)
+        if abs(now - self._epoch - latest) > _MOST_LAG * 1e9:
+            self._epoch = now - latest
+        return {name: Time(nanoseconds=self._epoch + round(time * 1e9)).to_msg() for name, time in times.items()}
 
     def _advance(self) -> None:
         try:

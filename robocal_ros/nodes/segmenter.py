@@ -21,13 +21,21 @@ from robocal_ros.overhead.drawing import class_picture
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import SegmenterSettings
 from robocal_ros.overhead.warm_up import warm_up_segmenter
+from robocal_ros.stereo.segmenter import MarkerSegmenter
+from robocal_ros.stereo.warm_up import warm_up_markers
 
 _LARGEST_CLASS_IMAGE = 2048
 """Pixels a side. RViz shows it all the time, and publishing a larger one delays frames."""
+_NOTHING_LEARNT = "only the league profile learns a venue; the others need no set-up"
 
 
 class SegmenterNodeSettings(SegmenterSettings):
-    profile: Literal["league"] = pydantic.Field("league", description="What to look for: robot patterns and balls.")
+    profile: Literal["league", "markers", "leds"] = pydantic.Field(
+        "league", description="What to look for: robot patterns and balls, coloured markers, or bright LEDs."
+    )
+    led_threshold: int = pydantic.Field(
+        0, ge=0, le=255, description="The level that an LED reaches. 0 takes it from each frame."
+    )
 
 
 class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
@@ -40,17 +48,23 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
         self._learner, self._painter = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._painting: Future[None] | None = None
         self._announced: tuple[int, int, str] | None = None
-        self._segmenter = Segmenter()
+        self._segmenter: Segmenter | MarkerSegmenter = Segmenter()
         self.settings = SegmenterNodeSettings()
         self.start(SegmenterNodeSettings)
         self.get_logger().info("loading kernels; the first start after an install compiles them, for under a minute")
-        warm_up_segmenter(self.settings.pattern)
+        if self.settings.profile == "league":
+            warm_up_segmenter(self.settings.pattern)
+        else:
+            warm_up_markers(self.settings.profile)
         self.create_service(Trigger, "~/save", self._save)
         self.create_service(Trigger, "~/relearn", self._relearn)
         image_input(self, self._on_frame)
 
     def configure(self, settings: SegmenterNodeSettings) -> None:
-        old, venue = self.settings, self._segmenter.venue
+        if settings.profile != "league":
+            self._segmenter = MarkerSegmenter(settings.profile, settings.led_threshold)
+            return
+        old, venue = self.settings, self._segmenter.venue if isinstance(self._segmenter, Segmenter) else None
         if (settings.pattern, settings.samples_file) != (old.pattern, old.samples_file):
             venue = None
         # A file that is not there yet only says where ~/save writes, unless it is all that the node may go by.
@@ -71,11 +85,9 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
             self._announced = frame.width, frame.height, header.frame_id
             self._info.publish(CameraInfo(header=header, width=frame.width, height=frame.height))
         self._segments.publish(table_message(header, segments))
-        self.status = {
-            "segments": len(segments),
-            "pixels per metre": round(self._segmenter.scale),
-            "surveys": self._segmenter.surveys,
-        }
+        self.status = {"segments": len(segments)}
+        if isinstance(self._segmenter, Segmenter):
+            self.status |= {"pixels per metre": round(self._segmenter.scale), "surveys": self._segmenter.surveys}
         if self._painting and self._painting.done():
             finished, self._painting = self._painting, None
             finished.result()
@@ -91,6 +103,8 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
 
     def _save(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
         try:
+            if not isinstance(self._segmenter, Segmenter):
+                raise RobocalError(_NOTHING_LEARNT)
             if not self.settings.venue_file:
                 raise RobocalError("nowhere to save: set 'venue_file' first")
             self._segmenter.save(Path(self.settings.venue_file))
@@ -100,6 +114,9 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
         return reply
 
     def _relearn(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
+        if not isinstance(self._segmenter, Segmenter):
+            reply.message = _NOTHING_LEARNT
+            return reply
         self._segmenter.forget()
         reply.success, reply.message = True, "the venue will be learnt from the next frame"
         return reply

@@ -1,0 +1,180 @@
+"""`stereo_positioner`: each camera's segments in, the poses of rigid bodies out."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from sensor_msgs.msg import PointCloud2
+from visualization_msgs.msg import MarkerArray
+
+from robocal_ros.errors import RefusedError, SettingError
+from robocal_ros.files.documents import document_bytes, read_document
+from robocal_ros.files.storage import at_home, beside, naming, previous_copy, write_together
+from robocal_ros.nodes.base import RobocalNode, run
+from robocal_ros.nodes.messages import table_from
+from robocal_ros.nodes.services import Services
+from robocal_ros.nodes.stereo_inputs import CameraInput
+from robocal_ros.nodes.stereo_outputs import BodyOutput, header_at, pose_message, scene_markers
+from robocal_ros.nodes.transforms import TransformOutput
+from robocal_ros.stereo.bodies import BodyFile
+from robocal_ros.stereo.positioner import UNNAMED, Fix, Positioner
+from robocal_ros.stereo.positioner_settings import PositionerSettings
+from robocal_ros.stereo.rig import read_rig
+from robocal_ros.stereo.timing import SECOND
+from robocal_ros.stereo.warm_up import warm_up_positioner
+
+_WATCH, _LOST, _SILENT = 0.1, 0.25, 1.0
+"""Seconds: between looks at the state, without a pose before a body is lost, and before a camera counts as silent."""
+_CAPTURE_TIMEOUT = 10.0
+_HARMLESS = {"define_as", "identity_attitude", "path_length"}
+"""Settings that can change in flight without a gap in the poses."""
+
+
+class StereoPositioner(RobocalNode[PositionerSettings]):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("stereo_positioner", **options)
+        self.get_logger().info("loading kernels; the first start after an install compiles them, for under a minute")
+        warm_up_positioner()
+        self._positioner: Positioner | None = None
+        self._inputs: list[CameraInput] = []
+        self._main = BodyOutput(self, "")
+        self._outputs: dict[str, BodyOutput] = {}
+        self._markers = self.create_publisher(MarkerArray, "markers", 1)
+        self._transforms, self._frame_prefix = TransformOutput(self), f"{self.get_namespace()}/".lstrip("/")
+        self._latest: dict[str, tuple[float, Fix]] = {}
+        self._refusals: dict[str, tuple[float, str]] = {}
+        self._sizes: dict[str, tuple[int, int] | None] = {}
+        self._reported: dict[str, bool] = {}
+        self.start(PositionerSettings)
+        self._calls = Services(self, define_body=self._define_body)
+        self.every(_WATCH, self._watch)
+
+    def configure(self, settings: PositionerSettings) -> None:
+        if not settings.rig_file:
+            self._positioner = None
+        elif self._positioner and self.changing <= _HARMLESS:
+            return
+        else:
+            file = _body_file(settings)
+            bodies = read_document(file, BodyFile) if os.path.lexists(file) else BodyFile()
+            positioner = Positioner(read_rig(Path(settings.rig_file)), bodies, settings)
+            topics = {self.resolve_topic_name(f"{name}/segments") for name in positioner.names}
+            if len(topics) < len(positioner.names):
+                raise SettingError("two cameras read the same topic; check 'cameras' and the remappings")
+            self._positioner = positioner
+        names = self._positioner.names if self._positioner else ()
+        if names != tuple(camera.name for camera in self._inputs):
+            for camera in self._inputs:
+                camera.close()
+            self._inputs = [CameraInput(self, name, self._on_segments) for name in names]
+        self._sizes, self._latest = {}, {}
+        self._offer_topics()
+
+    def _offer_topics(self) -> None:
+        names = self._positioner.bodies.bodies.keys() if self._positioner else set()
+        for name in self._outputs.keys() - names:
+            self._outputs.pop(name).close()
+        for name in names - self._outputs.keys():
+            self._outputs[name] = BodyOutput(self, f"bodies/{name}/")
+
+    def _main_body(self, positioner: Positioner) -> str:
+        return self.settings.body or next(iter(positioner.bodies.bodies), UNNAMED)
+
+    def _on_segments(self, camera: CameraInput, message: PointCloud2) -> None:
+        positioner, index, stamp = self._positioner, self._inputs.index(camera), message.header.stamp
+        assert positioner and camera.size
+        with self.handling_frame():
+            if self._sizes.get(camera.name) != camera.size:
+                with naming(camera.topic):
+                    positioner.rig.cameras[index].check_size(*camera.size)
+                self._sizes[camera.name] = camera.size
+            for fix in positioner.add(index, stamp.sec * SECOND + stamp.nanosec, table_from(message)):
+                self._publish(fix, fix.name == self._main_body(positioner))
+        if self.frame_trouble:
+            self._refusals[camera.name] = time.monotonic(), self.frame_trouble
+
+    def _publish(self, fix: Fix, is_main: bool) -> None:
+        header, pose = header_at(fix.stamp, self.settings.world_frame), pose_message(fix.pose)
+        # Without attitude the frame keeps the world's axes, so it must not pass for the body's own.
+        child = self._frame_prefix + fix.name + ("" if fix.has_attitude else "_position")
+        outputs = [self._main] * is_main + ([self._outputs[fix.name]] if fix.name in self._outputs else [])
+        for output in outputs:
+            output.publish(header, pose, fix, child, self.settings.identity_attitude)
+        self._transforms.publish(header, [(child, pose)])
+        for output in outputs:
+            output.extend_path(header, pose, fix.stamp, self.settings.path_length)
+        self._latest[fix.name] = time.monotonic(), fix
+
+    def _watch(self) -> None:
+        """Say at once what has gone wrong or come right, and draw for people."""
+        positioner, now = self._positioner, time.monotonic()
+        self._latest = {name: latest for name, latest in self._latest.items() if now - latest[0] < _LOST}
+        troubles = self._troubles(positioner, now) if positioner else {"no rig: set 'rig_file'": False}
+        ended = self._reported.keys() - troubles.keys()
+        self._complaints = {kind: c for kind, c in self._complaints.items() if c[1] not in ended}
+        for trouble, warning in troubles.items():
+            self.complain(trouble, warning)
+        if troubles != self._reported:
+            self._reported = troubles
+            self._diagnose()
+        if positioner:
+            self._draw(positioner)
+
+    def _troubles(self, positioner: Positioner, now: float) -> dict[str, bool]:
+        """Each with whether it is only a warning."""
+        troubles, main = {}, self._main_body(positioner)
+        names = positioner.bodies.bodies.keys() or {UNNAMED}
+        refusals = [text for when, text in self._refusals.values() if now - when < _SILENT]
+        faults = [*refusals, *filter(None, [positioner.agreement.fault])]
+        for camera in self._inputs:
+            if now - camera.heard > _SILENT:
+                troubles[f"{camera.name} is silent: nothing arrives on {camera.topic}; check its camera"] = True
+            elif camera.waiting_since and now - camera.waiting_since > _SILENT:
+                troubles[f"{camera.name} sends segments but no segments_info; remap both topics alike"] = False
+        for name in positioner.agreement.left_out:
+            troubles[f"{name} misses the markers that the other cameras agree on; has it been moved?"] = True
+        if main not in names:
+            troubles[f"'body' is {main}, which is not defined; set 'define_as' to it and call ~/define_body"] = False
+        for name in names:
+            fix = self._latest[name][1] if name in self._latest else None
+            self.status[name] = "lost" if not fix else "tracked" if fix.has_attitude else "tracked, position only"
+            if not fix:
+                cause = faults[0] if faults else positioner.trouble(name)
+                troubles[f"{name} is lost, so it has no pose: {cause}"] = name != main
+        return troubles
+
+    def _draw(self, positioner: Positioner) -> None:
+        fixes = [fix for _, fix in self._latest.values()]
+        stamp = max((fix.stamp for fix in fixes), default=0) or self.get_clock().now().nanoseconds
+        header = header_at(stamp, self.settings.world_frame)
+        if self.watched(self._markers):
+            self._markers.publish(MarkerArray(markers=scene_markers(header, positioner, fixes)))
+        for output in (self._main, *self._outputs.values()) if fixes else ():
+            if self.watched(output.paths):
+                output.publish_path(header)
+
+    async def _define_body(self) -> str:
+        positioner, name, file = self._positioner, self.settings.define_as, _body_file(self.settings)
+        if not positioner:
+            raise RefusedError("no body can be defined without a rig: set 'rig_file'")
+        positioner.start_capture(name)
+        await self._calls.until(lambda: positioner.captured or positioner is not self._positioner, _CAPTURE_TIMEOUT)
+        if positioner is not self._positioner:
+            raise RefusedError("the parameters changed during the capture; call again")
+        bodies = positioner.finish_capture()
+        write_together({file: document_bytes(bodies), **previous_copy(file)})
+        positioner.take_up(bodies)
+        self.status.pop(UNNAMED, None)
+        self._offer_topics()
+        body = bodies.bodies[name]
+        gives = "position and attitude" if body.shows_attitude else "position only"
+        return f"defined '{name}' from {len(body.markers)} markers, which give {gives}; saved {file}"
+
+
+def _body_file(settings: PositionerSettings) -> Path:
+    return at_home(settings.body_file or beside(Path(settings.rig_file), "bodies", ".yaml")).absolute()
+
+
+def main() -> None:
+    run(StereoPositioner)

@@ -1,0 +1,201 @@
+"""Markers in a frame: coloured balls, or bright LEDs. A coarse pass finds them, and each is then measured in full."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from robocal_ros.arrays import Bytes, Floats, Ints, Table
+from robocal_ros.errors import ImageError
+from robocal_ros.imaging.colour_table import CELL, LEVELS
+from robocal_ros.imaging.colours import Colour, chroma
+from robocal_ros.imaging.decode import to_grey
+from robocal_ros.imaging.frame import ENCODINGS, Frame
+from robocal_ros.imaging.gain import gain_shape
+from robocal_ros.imaging.runs import CLASS, END, ROW, START, Classifier, Grid, encode_runs, paint_runs, whole_grid
+from robocal_ros.imaging.sampling import Raster, Rgb, raster_of, sample_at
+from robocal_ros.imaging.segments import SEGMENT, label_runs, set_segment
+from robocal_ros.imaging.spots import Spot, measure_spot, new_patch
+from robocal_ros.kernels import inlined, kernel, leaf
+
+_STRIDE = 3
+"""Pixels between the coarse pass's samples. A ball 5 pixels across always holds one."""
+_LEAST_SATURATION, _LEAST_CHROMA = 0.4, 30.0
+"""Above skin, wood and a poor white balance; and, in levels, above the noise of dark surfaces."""
+_HUE_LIMITS = -160.0, -90.0, -20.0, 42.0, 80.0, 165.0
+"""Degrees. Each lies between the hues in which balls and tape are sold."""
+_HUES = tuple(
+    map(int, (Colour.CYAN, Colour.BLUE, Colour.PINK, Colour.ORANGE, Colour.YELLOW, Colour.GREEN, Colour.CYAN))
+)
+_WHITE = int(Colour.WHITE)
+_LED_SHARE, _LEAST_CONTRAST = 0.4, 35.0
+"""An LED reaches this share of the way from the room's usual level to the frame's highest, and this many levels."""
+_LARGEST = 0.06
+"""Of the image's width: a marker's radius."""
+_MOST_CANDIDATES = 400
+"""Per frame, the largest first. It bounds the time that a cluttered frame takes."""
+_MOST_LEAK, _MOST_ELONGATION = 0.1, 4.0
+"""A marker stands free, and motion smears it to no more than this."""
+_GREY = (1 / math.sqrt(3),) * 3
+
+
+class MarkerSegmenter:
+    def __init__(self, profile: Literal["markers", "leds"], led_threshold: int = 0) -> None:
+        """`led_threshold` is a level from 1 to 255; 0 takes it from each frame."""
+        self._leds, self._threshold, self._bits = profile == "leds", led_threshold, 10
+        self._table, self._gain = _hue_table(), np.ones((0, 0), np.float32)
+
+    def segment(self, frame: Frame) -> Table:
+        """SEGMENT rows. LEDs are white."""
+        raster, grid, runs, level = self._runs(frame)
+        return _measure(raster, grid, runs, _LEAST_CONTRAST / level)
+
+    def classes(self, frame: Frame, stride: int = 1) -> Bytes:
+        """The Colour of the coarse pass's samples, at most every `stride`-th pixel's. Another thread may call this."""
+        _, grid, runs, _ = self._runs(frame)
+        step = -(-stride // grid.stride)
+        return np.ascontiguousarray(paint_runs(runs, grid)[::step, ::step])
+
+    def _runs(self, frame: Frame) -> tuple[Raster, Grid, Ints, float]:
+        family, _, _, depth = ENCODINGS[frame.encoding]
+        if self._leds:
+            grey = to_grey(frame)
+            raster, peaks = raster_of(Frame.from_array(grey, "mono8")), grey.max(axis=1)
+            return raster, whole_grid(raster, 1), _bright_runs(raster, peaks, self._threshold), 1.0
+        if family == "mono":
+            raise ImageError(
+                f"the image is {frame.encoding} and has no colour; set 'profile' to leds, or have the driver say "
+                "that it is a bayer_* mosaic"
+            )
+        level = 1.0
+        if depth == 2:  # many cameras fill only 10 to 14 of the 16 bits
+            self._bits = max(self._bits, int(frame.pixels[::7, ::7].max()).bit_length())
+            level = 2.0 ** (16 - self._bits)
+        raster, shape = raster_of(frame), gain_shape(frame.width, frame.height)
+        gain = self._gain = self._gain if self._gain.shape == shape else np.ones(shape, np.float32)
+        grid = whole_grid(raster, _STRIDE)
+        return raster, grid, encode_runs(raster, Classifier(gain, np.full(3, level), self._table), grid), level
+
+
+@inlined
+def _hue_class(red: float, green: float, blue: float) -> int:
+    tint = chroma(red, green, blue)
+    hue, index = math.degrees(math.atan2(tint.imag, tint.real)), 0
+    for limit in _HUE_LIMITS:
+        index += hue > limit
+    return _HUES[index]
+
+
+@kernel
+def _hue_table() -> Bytes:
+    table = np.zeros((LEVELS, LEVELS, LEVELS), np.uint8)
+    for r, g, b in np.ndindex(table.shape):
+        high, low = (max(r, g, b) + 0.5) * CELL, (min(r, g, b) + 0.5) * CELL
+        if high - low > max(_LEAST_SATURATION * high, _LEAST_CHROMA):
+            table[r, g, b] = _hue_class(r + 0.5, g + 0.5, b + 0.5)
+    return table
+
+
+@kernel
+def _bright_runs(raster: Raster, peaks: Bytes, threshold: int) -> Ints:
+    """Of a mono8 raster, given each row's highest level, which spares reading nearly all rows."""
+    if not threshold:
+        total, count, highest = 0.0, 0, 0.0
+        for at in range(0, raster.height * raster.step, 1021):
+            total, count = total + raster.data[at], count + 1
+        for peak in peaks:
+            highest = max(highest, peak)
+        threshold = int(total / count + max(_LED_SHARE * (highest - total / count), _LEAST_CONTRAST))
+    runs, count = np.empty((raster.width, 4), np.int32), 0
+    for y in range(raster.height):
+        if peaks[y] >= threshold:
+            if count + raster.width > len(runs):
+                runs = np.concatenate((runs, runs))
+            start = -1
+            for x in range(raster.width + 1):
+                bright = x < raster.width and raster.data[y * raster.step + x] >= threshold
+                if bright and start < 0:
+                    start = x
+                elif start >= 0 and not bright:
+                    runs[count, ROW], runs[count, START], runs[count, END], runs[count, CLASS] = y, start, x, _WHITE
+                    start, count = -1, count + 1
+    return runs[:count]
+
+
+@kernel
+def _measure(raster: Raster, grid: Grid, runs: Ints, least_contrast: float) -> Table:
+    labels, count = label_runs(runs)
+    boxes, areas = np.empty((count, 5), np.int64), np.zeros(count, np.int64)
+    for i in range(len(runs)):
+        box, row, start, end = boxes[labels[i]], runs[i, ROW], runs[i, START], runs[i, END]
+        if not areas[labels[i]]:
+            box[0], box[1], box[2], box[4] = start, end, row, runs[i, CLASS]
+        box[0], box[1], box[3] = min(box[0], start), max(box[1], end), row + 1
+        areas[labels[i]] += end - start
+    segments, found, tried = np.zeros(min(count, _MOST_CANDIDATES), SEGMENT), 0, 0
+    patch, ring = new_patch(), np.empty((3, 8))
+    for label in np.argsort(-areas):
+        left, right, top, bottom, colour = boxes[label]
+        at = complex(left + right - 1, top + bottom - 1) * (grid.stride / 2) + complex(grid.x0, grid.y0)
+        at += complex(raster.origin, raster.origin)
+        radius, extent = grid.stride * math.sqrt(areas[label] / math.pi), grid.stride * max(right - left, bottom - top)
+        if extent > 2 * _LARGEST * raster.width or tried == len(segments) or _is_known(segments, found, at):
+            continue
+        spot, tried = _free_spot(raster, at, radius, extent / 2, colour, least_contrast, patch, ring), tried + 1
+        if spot.area and not _is_known(segments, found, spot.at):
+            red, green, blue = spot.colour
+            colour = _WHITE if colour == _WHITE else _hue_class(red, green, blue)
+            set_segment(segments, found, spot.at, spot.area, colour, 1 - spot.leak)
+            found += 1
+    return segments[:found]
+
+
+@inlined
+def _is_known(segments: Table, count: int, at: complex) -> bool:
+    """A ball whose hue lies on a limit, or that has a highlight, falls into several pieces in the coarse pass."""
+    for i in range(count):
+        if math.pi * abs(complex(segments[i]["u"], segments[i]["v"]) - at) ** 2 < segments[i]["area"]:
+            return True
+    return False
+
+
+@leaf
+def _free_spot(
+    raster: Raster, at: complex, radius: float, reach: float, colour: int, contrast: float, patch: Floats, ring: Floats
+) -> Spot:
+    """The spot in the smallest window that holds it; its area is 0 if it is no marker."""
+    nothing, window = (0.0, 0.0, 0.0), 1.1 * reach + 2.5
+    for _ in range(3):
+        ground = _ground(raster, at, window + 1, ring)
+        # Only hue sets a ball off, so neither its shading nor an edge behind it pulls on the centroid.
+        spot = measure_spot(raster, at, max(radius, 2.0), window, ground, nothing if colour == _WHITE else _GREY, patch)
+        if not spot.area or spot.contrast < contrast:
+            break
+        if spot.leak < _MOST_LEAK:
+            whole = radius <= min(spot.at.real, spot.at.imag, raster.width - spot.at.real, raster.height - spot.at.imag)
+            if whole and spot.elongation < _MOST_ELONGATION and _stands_out(spot.colour, ground, colour):
+                return spot
+            break
+        at, radius, window = spot.at, 1.3 * radius, 1.4 * window
+    return Spot(at, 0.0, nothing, nothing, 0.0, 0.0, 0.0, 0.0)
+
+
+@inlined
+def _stands_out(spot: Rgb, ground: Rgb, colour: int) -> bool:
+    if colour == _WHITE:
+        return spot[1] > ground[1]
+    return max(spot) - min(spot) > 0.75 * _LEAST_SATURATION * max(spot)
+
+
+@leaf
+def _ground(raster: Raster, at: complex, radius: float, ring: Floats) -> Rgb:
+    """Each channel's median on a circle."""
+    for i in range(8):
+        angle = i * math.pi / 4
+        sample = sample_at(raster, at.real + radius * math.cos(angle), at.imag + radius * math.sin(angle))
+        for channel in range(3):
+            j = i
+            while j and ring[channel, j - 1] > sample[channel]:
+                ring[channel, j], j = ring[channel, j - 1], j - 1
+            ring[channel, j] = sample[channel]
+    return (ring[0, 3] + ring[0, 4]) / 2, (ring[1, 3] + ring[1, 4]) / 2, (ring[2, 3] + ring[2, 4]) / 2

@@ -1,0 +1,47 @@
+"""Compiles the kernels, or loads them from the cache, by running each once."""
+
+from typing import Literal
+
+import numpy as np
+
+from robocal_ros.imaging.frame import Frame
+from robocal_ros.imaging.segments import SEGMENT
+
+_SIDE = 64
+
+
+def warm_up_markers(profile: Literal["markers", "leds"]) -> None:
+    from robocal_ros.stereo.segmenter import MarkerSegmenter  # each node loads only its own half
+
+    segmenter, frame = MarkerSegmenter(profile), Frame.from_array(np.zeros((_SIDE, _SIDE, 3), np.uint8), "rgb8")
+    segmenter.segment(frame)
+    segmenter.classes(frame)
+
+
+def warm_up_positioner() -> None:
+    """A marker stands before two cameras that take turns."""
+    from robocal_ros.geometry.lens import Lens, pack
+    from robocal_ros.stereo.filter import quaternion_of
+    from robocal_ros.stereo.positioner import Positioner
+    from robocal_ros.stereo.rig import Rig, RigCamera
+
+    lens = pack(Lens(np.diag([_SIDE, _SIDE, 1.0]), np.zeros(8), False))
+    poses = [np.column_stack([np.eye(3), (-camera, 0, 0)]) for camera in range(2)]
+    rig = Rig(cameras=[RigCamera.of(lens, pose, None) for pose in poses])
+    positioner, segments = Positioner(rig), np.ones(1, SEGMENT)
+    for frame in range(40):
+        segments["u"] = -_SIDE * (frame % 2)
+        for fix in positioner.add(frame % 2, frame * 10**7, segments):
+            quaternion_of(fix.pose)
+    rig.locate(np.zeros((1, 2), complex))
+
+
+def warm_up() -> None:
+    from robocal_ros.stereo.gabp import warm_up_network
+    from robocal_ros.stereo.samples import warm_up_fit
+
+    warm_up_markers("markers")
+    warm_up_markers("leds")
+    warm_up_positioner()
+    warm_up_fit()
+    warm_up_network()
