@@ -23,7 +23,7 @@ from robocal_ros.omni.drift import misplacement
 from robocal_ros.omni.locate import Locator
 from robocal_ros.omni.mapping import Mapping
 
-FIRST_SEED, TRIALS = 2000, 100
+FIRST_SEED, TRIALS = 20000, 100
 """The defaults were chosen on other seeds."""
 OWN_MAPPINGS = {"kassel": "8 to 14 cm", "hawking": "5 cm", "minho17": "15 cm"}
 

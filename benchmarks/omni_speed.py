@@ -52,9 +52,10 @@ def measure() -> Iterator[Row]:
     yield Row(
         "Paper's method: line points and 1,000 evaluations", milliseconds(paper_search, 7), "the paper: 10 to 20 s"
     )
-    times = [median_seconds(partial(case.calibrate, calibration, method="paper", seed=seed), 1) for seed in range(15)]
-    result = f"{1e3 * min(times):.0f} ms in one run; median {1e3 * np.median(times):.0f} ms with reruns"
-    yield Row("Paper's method with its checks, from a previous calibration", result)
+    for start, previous in (("nothing", None), ("a previous calibration", calibration)):
+        times = [median_seconds(partial(case.calibrate, previous, method="paper", seed=seed), 1) for seed in range(21)]
+        result = f"{1e3 * min(times):.0f} ms in one run; median {1e3 * np.median(times):.0f} ms with reruns"
+        yield Row(f"Paper's method with its checks, from {start}", result)
 
     drive = [scene.render(POSE + step * np.array([-0.05, 0.03, 0.04]), np.array([2.0, 0.0])) for step in range(30)]
     frames, locator = cycle(drive + drive[::-1]), Locator(calibration, case.field)

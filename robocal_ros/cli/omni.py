@@ -61,7 +61,7 @@ def calibrate(
 ) -> None:
     """Calibrate from images taken at known poses: the first of each SOURCE, or all of a single one."""
     poses = [_pose(text) for text in pose]
-    spare_sources(sources, out)
+    spare_sources([*sources, Path(field)], out)
     if len(sources) not in (1, len(poses)):
         raise typer.BadParameter(f"give one --pose for each of the {len(sources)} sources")
     from robocal_ros.files.documents import read_field

@@ -97,6 +97,7 @@ def _attempt(
         supported_range=(round(findings.supported[0], 2), round(findings.supported[1], 2)),
         explained=round(findings.explained, 3),
         largest_shift=round(findings.largest_shift, 3),
+        rocking=round(findings.rocking, 4),
         assumed=assumptions(poses, settings.mirrored),
     )
     mirror = Mirror.of(mapping.enlarged(reduction(width, height)))
@@ -131,15 +132,18 @@ def _paper_method(
     if len(views) > 1:
         raise SettingError("the paper's method takes one image; use the default method for several")
     problem = paper_problem(views[0], field, stated[0], settings.mirrored, MAX_TURN, start, settings.seed)
+    reference = None
     for seed in range(_PAPER_RUNS * settings.seed, _PAPER_RUNS * (settings.seed + 1)):
         solution = paper_search(problem, settings.method, farthest_corner(field, stated), seed)
         found = paper_mapping(solution, views[0], settings.mirrored)
         mapping, poses = replace(found, mount_yaw=0.0, height=settings.mirror_height), stated.copy()
         poses[0, 2] += found.mount_yaw
-        # Fitness is no proof. The result stands only if a least-squares fit from it passes, and ends near it.
+        # Fitness is no proof. The result stands only if it is near a least-squares fit that passes the verdict.
         try:
-            refined = refine([(without_pole(mapping), poses[0])], 0, views, stated, field, settings.mirror_height)
-            return mapping, poses, check_agreement(mapping, poses[0], refined, judge(refined, views, stated, field))
+            if reference is None:
+                refined = refine([(without_pole(mapping), poses[0])], 0, views, stated, field, settings.mirror_height)
+                reference = refined, judge(refined, views, stated, field)
+            return mapping, poses, check_agreement(mapping, poses[0], *reference)
         except RefusedError as refusal:
             reason = refusal
     raise RefusedError(f"the paper's method failed in {_PAPER_RUNS} runs, so try the default; in the last, {reason}")

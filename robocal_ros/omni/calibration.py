@@ -1,6 +1,7 @@
 """A calibration as it is kept in a file and sent to other nodes."""
 
 import io
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -20,6 +21,8 @@ from robocal_ros.schema import Schema
 BEARINGS = 360
 _NOTABLE_SHIFT = 0.03
 """Metres. Smaller shifts of a marking may be the blur's doing, and do no harm in play."""
+_NOTABLE_ROCKING = math.radians(0.25)
+"""It moves the floor by 10 cm at 4 m."""
 
 Pair = tuple[float, float]
 Side = Annotated[int, pydantic.Field(ge=MIN_SIDE, le=MAX_SIDE)]
@@ -59,6 +62,8 @@ class Report(Schema):
     """The share of the line points that lie on a marking."""
     largest_shift: float = 0.0
     """Of a marking from where the field file puts it, as far as the lines show."""
+    rocking: float = 0.0
+    """The most that the robot leant in one of several images, from the mean that the mapping has."""
     assumed: tuple[str, ...] = ()
     """What the field's symmetry kept the lines from confirming."""
 
@@ -100,18 +105,24 @@ class Calibration(Schema):
     def summary(self) -> str:
         report, (near, far) = self.report, self.report.supported_range
         poses = " and ".join(f"x {x:.2f} m, y {y:.2f} m, yaw {yaw:.3f} rad" for x, y, yaw in report.poses)
-        shifted = (
-            f"; allowed for lines up to {100 * report.largest_shift:.0f} cm from where the field file says "
-            "(check its sizes and 'measured_to')"
-        )
-        return (
+        parts = [
             f"error {100 * report.error:.1f} cm on held-out lines, "
-            f"mapping uncertain by {100 * report.uncertainty:.1f} cm; "
-            f"lines support the range {near:.1f} to {far:.1f} m; robot found at {poses}; "
-            f"mounting yaw {self.mirror.mount_yaw:.3f} rad"
-            + (shifted if report.largest_shift > _NOTABLE_SHIFT else "")
-            + "".join(f"; assumed, as the lines cannot tell from here: {what}" for what in report.assumed)
-        )
+            f"mapping uncertain by {100 * report.uncertainty:.1f} cm",
+            f"lines support the range {near:.1f} to {far:.1f} m",
+            f"robot found at {poses}",
+            f"mounting yaw {self.mirror.mount_yaw:.3f} rad",
+        ]
+        if report.largest_shift > _NOTABLE_SHIFT:
+            parts.append(
+                f"allowed for lines up to {100 * report.largest_shift:.0f} cm from where the field file says "
+                "(check its sizes and 'measured_to')"
+            )
+        if report.rocking > _NOTABLE_ROCKING:
+            parts.append(
+                f"the mirror leant by up to {math.degrees(report.rocking):.1f} degrees from its mean over the images, "
+                "which is used (check its mount, and that the robot stood still)"
+            )
+        return "; ".join([*parts, *(f"assumed, as the lines cannot tell from here: {what}" for what in report.assumed)])
 
 
 def read_calibration(path: Path) -> Calibration:

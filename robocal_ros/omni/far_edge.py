@@ -72,7 +72,7 @@ class Edge:
 
 def far_edge(model: Model, parameters: Floats, covariance: Floats, view: View, index: int) -> Edge | None:
     """The edge in view number `index`, near where a fit with that covariance expects it; None if it is not there."""
-    mapping, pose = model.mapping(parameters), model.poses(parameters)[index]
+    mapping, pose = model.mapping(model.in_view(parameters, index)), model.poses(parameters)[index]
     on_field, sides = _outline(pose[:2], np.array(model.field.surface))
     ground = from_field(pose, on_field)
     pixels, far = mapping.to_pixels(ground), np.hypot(*ground.T) > _NEAREST

@@ -35,8 +35,8 @@ _PIECE = 12
 
 
 class Model:
-    """The parameters are, in order: the optics and the profile of a mapping near `start`, a pose for each view, and
-    the metres by which each marking is shifted sideways."""
+    """The parameters are, in order: the optics and the profile of a mapping near `start`, a pose for each view, a
+    further tilt for each view, and the metres by which each marking is shifted sideways."""
 
     def __init__(self, start: Mapping, views: Sequence[View], field: Field, every: int) -> None:
         self.start, self.unit, self._body = start, views[0].unit, views[0].centre
@@ -45,7 +45,7 @@ class Model:
         self.owners: Ints = np.concatenate([np.full(len(view.points[::every]), i) for i, view in enumerate(views)])
         ends = np.searchsorted(self.owners, np.arange(len(views) + 1))
         self._views = [slice(ends[i], ends[i + 1]) for i in range(len(views))]
-        self._shifts = _PROFILE.stop + 3 * len(views)
+        self._leans, self._shifts = _PROFILE.stop + 3 * len(views), _PROFILE.stop + 5 * len(views)
         strokes = np.concatenate([view.strokes[::every] for view in views])
         self._lengths = np.concatenate([np.bincount(view.strokes)[view.strokes[::every]] for view in views])
         cells = (self.points[:, :2] // (_PIECE * self.unit)).astype(int)
@@ -71,7 +71,7 @@ class Model:
                 weights,
                 np.zeros(2 + len(BUMPS)),
                 poses.ravel(),
-                np.zeros(len(self.lines.markings)),
+                np.zeros(2 * len(poses) + len(self.lines.markings)),
             ]
         )
 
@@ -79,7 +79,18 @@ class Model:
         return self._with_optics(parameters, _without_flattening(parameters[_PROFILE] @ self.curves))
 
     def poses(self, parameters: Floats) -> Floats:
-        return parameters[_PROFILE.stop : self._shifts].reshape(-1, 3)
+        return parameters[_PROFILE.stop : self._leans].reshape(-1, 3)
+
+    def leans(self, parameters: Floats) -> Floats:
+        """(views, 2) about the mapping's tilt, which is their mean: a robot does not stand alike on every spot."""
+        leans = parameters[self._leans : self._shifts].reshape(-1, 2)
+        return leans - leans.mean(axis=0)
+
+    def in_view(self, parameters: Floats, view: int) -> Floats:
+        """The parameters with the mapping tilted as it is in one view."""
+        tilted = parameters.copy()
+        tilted[_TILT] += self.leans(parameters)[view]
+        return tilted
 
     def shifts(self, parameters: Floats) -> Floats:
         return parameters[self._shifts :]
@@ -99,18 +110,21 @@ class Model:
 
     def jacobian(self, parameters: Floats, view: int, pixels: Floats, per_metre: Floats) -> Floats:
         """(n, parameters): the derivatives of misses at pixels of one view, given those by x and y on the field."""
+        parameters, views = self.in_view(parameters, view), len(self._views)
         per_metre_ahead, first = per_metre @ rotation(self.poses(parameters)[view, 2]), _PROFILE.stop + 3 * view
         (x, y), (by_x, by_y) = np.nan_to_num(self.mapping(parameters).to_ground(pixels)).T, per_metre_ahead.T
         jacobian = np.zeros((len(pixels), len(parameters)))
         jacobian[:, : _PROFILE.stop] = miss_derivatives(self.moves(parameters, pixels), per_metre_ahead)
         jacobian[:, first : first + 2], jacobian[:, first + 2] = per_metre, by_y * x - by_x * y
+        jacobian[:, self._leans : self._shifts] = np.kron(np.eye(views)[view] - 1 / views, jacobian[:, _TILT])
         return jacobian
 
     def linearise(self, parameters: Floats, tolerance: float) -> LineFit:
         """Matches every point, with a `tolerance` in units."""
-        mapping, lines = self.mapping(parameters), self.lines.shifted(self.shifts(parameters))
+        lines = self.lines.shifted(self.shifts(parameters))
         matches, jacobian = np.empty((len(self.points), 5)), np.empty((len(self.points), len(parameters)))
         for view, (own, pose) in enumerate(zip(self._views, self.poses(parameters), strict=True)):
+            mapping = self.mapping(self.in_view(parameters, view))
             sightings = sight(partial(self.on_field, mapping, pose), self.points[own])
             matches[own] = match_all(lines, sightings, tolerance * self.unit)
             pixels = np.ascontiguousarray(self.points[own, :2])
@@ -131,7 +145,8 @@ class Model:
 
         crowded, curves = np.zeros(len(points), bool), field.polylines(field.length / 600)
         markings = np.concatenate([np.full(len(curve), i) for i, curve in enumerate(curves)])
-        for own, pose in zip(self._views, self.poses(parameters), strict=True):
+        for view, (own, pose) in enumerate(zip(self._views, self.poses(parameters), strict=True)):
+            mapping = self.mapping(self.in_view(parameters, view))
             drawn = np.nan_to_num(mapping.to_pixels(from_field(pose, np.vstack(curves))))
             distinct = np.unique(np.rint(drawn) @ [1, 1e4] + 1e8 * markings, return_index=True)[1]
             distances, nearest = cKDTree(drawn[distinct]).query(points[own, :2], 12)

@@ -34,6 +34,8 @@ _CONIC_ODDS = 0.5
 higher odds such a mirror passes for a conic where only its rim shows lines."""
 _BY_RULER, _BY_EYE = 0.004, 0.12
 """Metres: the standard deviation of a robot's position."""
+_STEADY, _ROCKING = 0.0003, 0.012
+"""Of the tilt from one view to the next. The second is half a degree, as on soft carpet or with a wheel on a seam."""
 _AS_STATED = 0.05
 """Metres. A robot that is found this near to its stated position may have been placed exactly."""
 _EXACT, _AS_LAID, _LEAST_AS_LAID = 0.002, 0.002, 0.025
@@ -47,8 +49,8 @@ _MISREAD_ODDS = 0.15
 
 def rough_prior(model: Model, stated: Floats, stretch: float, shift: float) -> Prior:
     """One prior that suits any mirror well enough to start with. `shift` is the markings' deviation in metres."""
-    parts = _optics(_ROUGH_SQUINT, stretch), _free_form(*_ROUGH_FORM), _poses(stated, _BY_EYE), markings(model, shift)
-    return Prior.joined(parts)
+    mirror = _optics(_ROUGH_SQUINT, stretch), _free_form(*_ROUGH_FORM)
+    return Prior.joined([*mirror, _poses(stated, _BY_EYE, _ROCKING), markings(model, shift)])
 
 
 def optics(stretch: float) -> Rivals:
@@ -80,7 +82,8 @@ def conics(model: Model, mapping: Mapping) -> Rivals:
 
 def placements(stated: Floats, found: Floats) -> Rivals:
     exact = np.hypot(*(found - stated)[:, :2].T).max() < _AS_STATED
-    return [(1.0, _poses(stated, placement)) for placement in ((_BY_EYE, _BY_RULER) if exact else (_BY_EYE,))]
+    kinds = product((_BY_EYE, _BY_RULER)[: 1 + exact], (_STEADY, _ROCKING)[: len(stated)])
+    return [(1.0, _poses(stated, *kind)) for kind in kinds]
 
 
 def as_laid(model: Model) -> float:
@@ -112,5 +115,6 @@ def _free_form(form: tuple[float, ...], ripple: tuple[float, float]) -> Prior:
     return Prior(np.zeros(len(deviation)), deviation)
 
 
-def _poses(stated: Floats, placement: float) -> Prior:
-    return Prior(stated.ravel(), np.tile([placement, placement, 0.3], len(stated)))
+def _poses(stated: Floats, placement: float, lean: float) -> Prior:
+    poses = Prior(stated.ravel(), np.tile([placement, placement, 0.3], len(stated)))
+    return Prior.joined([poses, Prior(np.zeros(2 * len(stated)), np.full(2 * len(stated), lean))])

@@ -31,9 +31,9 @@ _DESCENT = ((1.0, 60, (14, 10, 7)), (0.3, 120, (7, 5, 4)), (0.08, 240, (4, 3, 2.
 """Stages: the share of the candidates that is still in the race, the points used, and each step's tolerance."""
 _FINAL = ((1.0, 500, (2.5, 2.0)),)
 _GENERATIONS, _PARENTS, _CHILDREN = 3, 10, 400
-_ALIKE, _MOST_OF = 0.06, (53, 60)
-"""Candidates count as one if they agree on the distances of most points to within this share. One far line that is
-taken for its neighbour moves few of them."""
+_ALIKE, _MOST, _COMPARED = 0.06, 0.88, 60
+"""Candidates count as one if their distances agree to within this share, on this share of this many points. A far line
+that is taken for its neighbour moves few of them."""
 _HOPELESS = 0.06
 """A basin that scores this much less than the best is not worth a closer look."""
 _DAMPING = 0.002
@@ -128,7 +128,7 @@ def _descend(
 def _distinct(candidates: Floats, scores: Floats, points: Floats) -> Ints:
     """The indices of the best candidate of each of the best basins."""
     order = np.argsort(-scores, kind="stable")[:_CHILDREN]
-    candidates, sample = candidates[order], points[: _MOST_OF[1], :2]
+    candidates, sample = candidates[order], points[:_COMPARED, :2]
     offsets = sample - candidates[:, None, CENTRE_A : CENTRE_B + 1]
     radii = np.linalg.norm(offsets, axis=2)
     descents = np.einsum("ck,kcn->cn", candidates[:, NEAR:], stiff_profiles(radii))
@@ -138,7 +138,8 @@ def _distinct(candidates: Floats, scores: Floats, points: Floats) -> Ints:
     left = np.ones(len(candidates), bool)
     while left.any() and len(chosen) < _PARENTS:
         chosen.append(int(left.argmax()))
-        left &= np.sum(np.abs(nearness / nearness[chosen[-1]] - 1) < _ALIKE, axis=1) < _MOST_OF[0]
+        alike = np.abs(nearness - nearness[chosen[-1]]) <= _ALIKE * np.abs(nearness[chosen[-1]])
+        left &= alike.sum(axis=1) < _MOST * len(sample)
     return order[chosen]
 
 

@@ -28,11 +28,11 @@ _ANOTHER_FIELD = 30.0
 _MOST_DISPLACED = 0.45
 """Metres: 20 cm from placing the robot by hand, and as much again from a field that is not quite as its file says."""
 _MOST_TURNED = MAX_TURN + math.radians(3)
-_MOST_UNCERTAIN = {3: 0.065, 5: 0.09}
+_MOST_UNCERTAIN = {3: 0.065, 4: 0.09}
 """Metres, by the number of markings seen. The estimate allows for every bias at once and is about twice the true
 error; but among few markings a bias, or the wrong field, has nothing to contradict it."""
-_STRAINED = 5.0, 0.09, 0.3
-"""A few markings fit almost any field, so among fewer than five less is forgiven: these log odds of another field,
+_FEW, _STRAINED = 4, (5.0, 0.09, 0.3)
+"""So few markings fit almost any field, so among them less is forgiven: these log odds of another field,
 metres of a marking's shift, and metres from the stated position."""
 _WITH_FAR_EDGE = {2: 0.075}
 """A further entry for `_MOST_UNCERTAIN` if the carpet's far edge agrees with the markings, and so vouches for them."""
@@ -69,6 +69,8 @@ class Findings:
     """The radius, in the mapping's units, of the farthest of them."""
     largest_shift: float
     """Metres: of a marking from where the field has it."""
+    rocking: float
+    """Radians: the most that the robot leant in a view, from its mean."""
 
 
 def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field) -> Findings:
@@ -80,7 +82,8 @@ def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field)
         image = f"image {index + 1}" if len(views) > 1 else "the image"
         if (share := good[model.owners == index].mean()) < _LEAST_EXPLAINED:
             raise NoFitError(f"only {share:.0%} of the lines in {image} fit the field at the stated pose; {_CHECK}")
-        if (share := missing_share(view, mapping, pose, field)) > _MOST_MISSING:
+        as_seen = model.mapping(model.in_view(fit.parameters, index))
+        if (share := missing_share(view, as_seen, pose, field)) > _MOST_MISSING:
             raise NoFitError(f"{image} shows bare carpet where {share:.0%} of the field's lines should be; {_CHECK}")
         _check_pose(pose, stated[index], image)
 
@@ -93,12 +96,13 @@ def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field)
     elevations = np.arctan2(PROFILE_RADII, mapping.profile)[(PROFILE_RADII > 0.3) & (outermost > PROFILE_RADII)]
     if (np.diff(elevations) <= 0).any():
         raise NoFitError(f"the lines fit only a mirror that folds back on itself; {_CHECK}")
-    near, far = np.percentile(np.hypot(*mapping.to_ground(model.points[good, :2]).T), [0.5, 99])
+    near, far = np.nanpercentile(np.hypot(*mapping.to_ground(model.points[good, :2]).T), [0.5, 99])
     uncertainty = _checked_uncertainty(refined, markings, far)
     sectors = (np.arctan2(*offsets.T) % math.tau / math.tau * _SECTORS).astype(int)
     misses = np.abs(fit.held_out_misses(refined.blend.likeliest, sectors % _FOLDS))[good]
     error = float(np.median(misses / np.hypot(*fit.matches[good, BY_X : BY_Y + 1].T)))
-    return Findings(float(good.mean()), error, uncertainty, (float(near), float(far)), outermost, shift)
+    rocking = mapping.height * float(np.hypot(*model.leans(fit.parameters).T).max())
+    return Findings(float(good.mean()), error, uncertainty, (float(near), float(far)), outermost, shift, rocking)
 
 
 def check_agreement(mapping: Mapping, pose: Floats, refined: Refined, findings: Findings) -> Findings:
@@ -135,7 +139,7 @@ def _check_proportions(refined: Refined, stated: Floats, markings: int, shift: f
             "measure the field and correct its file"
         )
     displacement = float(np.hypot(*(refined.poses - stated)[:, :2].T).max())
-    if markings < max(_MOST_UNCERTAIN) and np.greater((evidence, shift, displacement), _STRAINED).any():
+    if markings <= _FEW and np.greater((evidence, shift, displacement), _STRAINED).any():
         raise RefusedError(
             f"too few lines fit to tell whether the field and the pose are as stated ({markings} markings, which "
             f"suit them poorly); {_MORE_LINES}"

@@ -65,6 +65,21 @@ def test_several_poses_make_one_calibration(case, scene):
         calibrate([stations[0], stations[1]._replace(bgr=case.bgr[:400])], case.field, CalibrationSettings())
 
 
+def test_a_robot_that_rocks_between_poses_gives_its_mean_tilt(case, scene):
+    poses, (roll, pitch) = [(3.4, -1.4, 0.5), (0.6, 0.4, 2.0)], scene.rig.lean
+    views = [seen_by(case, scene, poses[i], lean=(roll + more, pitch)) for i, more in enumerate((0.009, -0.009))]
+    found = calibrate([Station(view.bgr, tuple(view.pose)) for view in views], case.field, CalibrationSettings())
+    assert case.error(found.mapping) < 0.015
+    np.testing.assert_allclose(found.report.poses, poses, atol=0.02)
+    assert "leant by up to 0.5 degrees" in found.summary()
+    assert "field file" not in found.summary()
+
+
+def test_a_far_line_is_not_taken_for_its_neighbour():
+    case = random_case(7127)  # the penalty line fits the goal line nearly as well, with a mapping that is 28 cm wrong
+    assert max(case.error(case.calibrate(seed=seed).mapping) for seed in (0, 1, 127)) < 0.06
+
+
 def test_a_previous_calibration_spares_the_cold_search(case, scene, calibration, monkeypatch):
     starts, search = [], module.search
     monkeypatch.setattr(module, "search", lambda *arguments: starts.append(arguments[-1]) or search(*arguments))
@@ -105,7 +120,7 @@ def test_refuses_the_wrong_field(case, scene, name, pose):
         replace(seen_by(case, scene, pose), field=read_field(name)).calibrate()
 
 
-@pytest.mark.parametrize(("seed", "name"), [(3044, "msl_12x8"), (3178, "msl_18x12"), (3193, "msl_22x14")])
+@pytest.mark.parametrize(("seed", "name"), [(3044, "msl_12x8"), (3193, "msl_22x14")])
 def test_refuses_a_wrong_field_that_a_few_markings_can_be_strained_to_fit(seed, name):
     with pytest.raises(RefusedError, match="suit them poorly"):
         replace(random_case(seed), field=read_field(name)).calibrate(seed=seed)

@@ -43,6 +43,13 @@ def test_a_refusal_is_one_line_and_changes_nothing(robocal, picture, saved, tmp_
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_calibrate_does_not_write_over_the_field_file(robocal, picture, tmp_path):
+    field = tmp_path / "field.yaml"
+    field.write_text("length: 12")
+    result = robocal("omni", "calibrate", picture, "--field", field, "--pose=3.4,-1.4,0.5", "--out", field)
+    assert (result.returncode, "write the output somewhere else" in result.stderr) == (1, True)
+
+
 @pytest.mark.parametrize("pose", ["1,2", "1,2,90", "a,b,c", "nan,0,0"])
 def test_a_malformed_pose_is_wrong_usage(robocal, picture, pose, tmp_path):
     assert robocal("omni", "calibrate", picture, *FIELD, f"--pose={pose}", "--out", tmp_path / "x").returncode == 2

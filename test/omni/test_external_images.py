@@ -72,6 +72,7 @@ def test_pictures_from_other_cameras_are_refused(data):
             replace(case, bgr=cv2.imread(str(path))).calibrate()
 
 
+@pytest.mark.parametrize("misplaced", [(0, 0, 0), (-0.12, 0.1, 0.1)])
 @pytest.mark.parametrize(
     ("image", "field", "pose"),
     [
@@ -81,7 +82,7 @@ def test_pictures_from_other_cameras_are_refused(data):
         ("nubot_c", "nubot", (3.5, -2.2, 1.57)),
     ],
 )
-def test_unlabelled_real_images_are_accepted_with_their_lines_explained(data, image, field, pose):
-    station = Station(cv2.imread(str(data / f"omni/{image}.png")), pose)
+def test_unlabelled_real_images_are_accepted_with_their_lines_explained(data, image, field, pose, misplaced):
+    station = Station(cv2.imread(str(data / f"omni/{image}.png")), tuple(np.add(pose, misplaced)))
     report = calibrate([station], read_field(str(data / f"omni/{field}_field.yaml")), CalibrationSettings()).report
     assert report.error < 0.04

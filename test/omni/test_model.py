@@ -33,7 +33,7 @@ def test_the_floor_moves_with_the_parameters_as_by_finite_differences(refined, c
 
 def test_the_jacobian_predicts_the_misses_of_several_views(refined, case, view):
     model = Model(refined.model.start, [view, view], case.field, every=3)
-    parameters = np.insert(refined.fit.parameters, 23, refined.poses[0])
+    parameters = np.insert(refined.fit.parameters, 26, [*refined.poses[0], 0.002, -0.001])
     step = np.random.default_rng(0).normal(0, 1e-6, len(parameters))
     before, after = (model.linearise(p, 2).matches for p in (parameters, parameters + step))
     metres = [matches[:, MISS] / np.hypot(matches[:, BY_X], matches[:, BY_Y]) for matches in (before, after)]
