@@ -19,6 +19,13 @@ from robocal_ros.geometry.rigid import IDENTITY, compose, invert
 from robocal_ros.schema import Schema, validate
 
 _Row = tuple[float, float, float, float]
+_INI_ENTRY = re.compile(r"^([a-z ]+?)[ \t\r]*$((?:\s+[-+.\d]\S*)+)", re.MULTILINE)
+_INI_MATRICES = {
+    "camera matrix": ("camera_matrix", 3),
+    "distortion": ("distortion_coefficients", 1),
+    "rectification": ("rectification_matrix", 3),
+    "projection": ("projection_matrix", 3),
+}
 
 
 class _KalibrCamera(Schema):
@@ -44,9 +51,28 @@ def read_cameras(path: Path, size: tuple[int, int] | None = None) -> Sequence[Ca
     if b"opencv-matrix" in content:
         with naming(path):
             return _from_opencv(content.decode("utf-8-sig", errors="replace"), path.stem, size)
+    if re.search(rb"^\s*\[image\]", content, re.MULTILINE):
+        with naming(path):
+            return list(_from_ini(content.decode("utf-8-sig", errors="replace")))
     values = read_mapping(path)
     with naming(path):
         return list(_from_kalibr(values)) if "cam0" in values else [validate(CameraFile, values)]
+
+
+def _from_ini(text: str) -> Iterator[CameraFile]:
+    """The ost.txt of ROS's calibrator: for each camera `[image]` and `[NAME]`, and each key above its numbers."""
+    for part in re.sub(r"#.*", "", text).split("[image]")[1:]:
+        name = re.search(r"\[(.*)\]", part)
+        entries = {key: numbers.split() for key, numbers in _INI_ENTRY.findall(part)}
+        values: dict[str, Any] = {f"image_{side}": " ".join(entries.get(side, [])) for side in ("width", "height")}
+        values |= {
+            field: {"rows": rows, "cols": len(entries[key]) // rows, "data": entries[key]}
+            for key, (field, rows) in _INI_MATRICES.items()
+            if key in entries
+        }
+        if len(entries.get("distortion", [])) == TERMS:
+            values["distortion_model"] = "rational_polynomial"
+        yield validate(CameraFile, values | {"camera_name": name[1] if name else ""})
 
 
 def _from_kalibr(values: dict[str, Any]) -> Iterator[CameraFile]:
@@ -112,7 +138,9 @@ def _opencv_entries(text: str) -> dict[str, Floats]:
             elif all(part.isInt() or part.isReal() for part in parts):
                 entries[key] = [part.real() for part in parts]
     except (cv2.error, SystemError) as error:
-        raise FileError(f"OpenCV cannot read it: {' '.join(str(error.__cause__ or error).split())[-120:]}") from None
+        place = re.search(r"\((\d+)\): ([^'\n]+)", str(error.__cause__ or error))
+        cause = f"line {place[1]}: {place[2]}" if place else "a matrix's rows, cols, dt and data do not agree"
+        raise FileError(f"OpenCV cannot read it ({cause}); correct it, or save it again") from None
     found = {
         key.lower().replace("_", ""): np.array(value, float) for key, value in entries.items() if value is not None
     }

@@ -51,6 +51,33 @@ def test_what_an_opencv_file_leaves_open_is_not_guessed(tmp_path):
         read_cameras(path)
 
 
+def test_a_fault_in_an_opencv_file_is_named_by_its_line(tmp_path):
+    (tmp_path / "c.yml").write_text("%YAML:1.0\n---\nK: !!opencv-matrix\n\trows: 3\n")
+    with pytest.raises(FileError, match=r"\(line 4: Tabs"):
+        read_cameras(tmp_path / "c.yml")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_the_text_file_of_the_ros_calibrator_is_read(tmp_path, newline):
+    def camera(name, terms):
+        return (
+            f"# oST version 5.0 parameters\n\n[image]\n\nwidth\n640\n\nheight\n480\n\n[{name}]\n\n"
+            f"camera matrix\n500.0 0 320 \n0 501 240\n0 0 1\n\ndistortion\n{terms}\n\n"
+            "rectification\n1 0 0\n0 1 0\n0 0 1\n\nprojection\n500 0 320 -50\n0 500 240 0\n0 0 1 0\n"
+        )
+
+    text = camera("stereo/left", "-0.2 0.1 1e-03 0.002 0.03") + camera("stereo/right", "0 0 0 0 0 0.5 0 0")
+    (tmp_path / "ost.txt").write_bytes(text.replace("\n", newline).encode())
+    left, right = read_cameras(tmp_path / "ost.txt")
+    assert (left.camera_name, left.size, right.distortion_model) == ("stereo/left", (640, 480), "rational_polynomial")
+    np.testing.assert_array_equal(left.lens.matrix, MATRIX)
+    np.testing.assert_array_equal(left.lens.distortion[:5], TERMS[0])
+    assert (right.projection_matrix.cols, right.projection_matrix.data[3]) == (4, -50)
+    (tmp_path / "ost.txt").write_text(camera("fisheye", "0.1 0 0 0"))
+    with pytest.raises(FileError, match="plumb_bob or equidistant"):
+        read_cameras(tmp_path / "ost.txt")
+
+
 def test_a_kalibr_chain_places_each_camera(tmp_path):
     camera = {
         "camera_model": "pinhole",
