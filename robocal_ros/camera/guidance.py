@@ -1,6 +1,7 @@
 """What to do next with the board, in words and as a picture."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import cv2
@@ -11,6 +12,8 @@ from robocal_ros.camera.calibrate import View, observations
 from robocal_ros.camera.coverage import visits
 from robocal_ros.camera.seed import posed
 from robocal_ros.camera.selection import Outcome
+from robocal_ros.camera.verdict import FEWEST_VIEWS
+from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.lens_models import plain_lens
 from robocal_ros.geometry.rigid import apply
 
@@ -54,6 +57,16 @@ def next_step(views: Sequence[View], points: Floats, sizes: Sequence[tuple[int, 
         if min(ninths) < _ENOUGH_COVERAGE:
             return f"move the board to the {_NINTHS[np.argmin(ninths)]} of the image{whose}"
     return READY if len(views) >= _ENOUGH_VIEWS else "add a few more views, nearer and further"
+
+
+def check_kept(views: int, outcomes: Counter[Outcome]) -> None:
+    """Refuse too few views of a stream, with what became of the other frames."""
+    if views < FEWEST_VIEWS:
+        raise RefusedError(
+            f"too few views: {views} kept, and {FEWEST_VIEWS} are needed; the target was moving in "
+            f"{outcomes['moving']} frames, blurred in {outcomes['blurred']}, as in a kept view in {outcomes['known']} "
+            f"and missing from {outcomes['absent']}; hold it still and in focus in 10 to 20 different places"
+        )
 
 
 def guide_picture(greys: Sequence[Bytes], now: View, outcome: Outcome, views: Sequence[View], step: str) -> Bytes:

@@ -1,6 +1,6 @@
 """`camera_calibrator`: collects views of a target by itself, and calibrates a lens or a stereo pair on one call."""
 
-from collections import deque
+from collections import Counter, deque
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,10 @@ from std_msgs.msg import Header
 from robocal_ros.arrays import Bytes
 from robocal_ros.camera.calibrate import calibrate
 from robocal_ros.camera.gather import check_target
-from robocal_ros.camera.guidance import guide_picture, next_step
+from robocal_ros.camera.guidance import check_kept, guide_picture, next_step
 from robocal_ros.camera.moments import Moments
 from robocal_ros.camera.saving import camera_files, camera_names, contents, report_path, save_views
-from robocal_ros.camera.selection import Selector, examine
+from robocal_ros.camera.selection import Outcome, Selector, examine
 from robocal_ros.camera.settings import CalibrationSettings, PairingSettings
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.camera.warm_up import warm_up
@@ -52,6 +52,7 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         self._selector: Selector | None = None
         self._sizes: list[tuple[int, int]] = []
         self._missed: deque[Bytes] = deque(maxlen=2)
+        self._outcomes: Counter[Outcome] = Counter()
         self._result: dict[str, CameraFile] = {}
         self._step, self._unpaired = "", 0
         self.start(CalibratorParameters)
@@ -76,6 +77,7 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         if self._selector:
             self._selector = Selector(self._selector.target, strict=True)
         self._missed.clear()
+        self._outcomes.clear()
         self._sizes, self._result, self._step = [], {}, ""
         self.status["views"] = 0
 
@@ -103,6 +105,7 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         self._sizes, glimpse = sizes, examine(greys, selector.target)
         outcome = selector.offer(glimpse, greys)
         views = [kept.glimpse.view for kept in selector.kept]
+        self._outcomes[outcome] += 1
         if outcome == "absent":
             self._missed.append(greys[0])
         if outcome == "kept" or not self._step:
@@ -120,8 +123,9 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         if not sizes:
             topics = " and ".join(self.resolve_topic_name(f"{prefix}image_raw") for prefix in prefixes)
             raise RefusedError(f"no image has arrived on {topics}; " + (self.frame_trouble or "start the camera"))
-        if not kept and self._missed:
+        if self._missed and self._outcomes.keys() == {"absent"}:
             await background(check_target, list(self._missed), selector.target, False)
+        check_kept(len(kept), self._outcomes)
         calibration = await background(
             calibrate, [each.glimpse.view for each in kept], selector.target, sizes, settings
         )

@@ -1,5 +1,7 @@
 import json
+import re
 
+import cv2
 import pytest
 import yaml
 from sensor_msgs.msg import Image
@@ -97,6 +99,18 @@ def test_a_wrong_target_size_is_named(graph):
     publisher = graph.node.create_publisher(Image, "image_raw", 1)
     hold_up(graph, [publisher], [CameraScene().shot(0).frame], "0 views;")
     assert "chessboard:9x6:0.025 fits" in call(graph, "calibrate").message
+
+
+def test_a_board_that_is_seen_but_never_sharp_is_not_called_missing(graph):
+    graph.start("camera_calibrator", target=TARGET)
+    guides = graph.collect(Image, "camera_calibrator/coverage")
+    publisher = graph.node.create_publisher(Image, "image_raw", 1)
+    grey = CameraScene().shot(0).frame.pixels
+    hold_up(graph, [publisher], [Frame.from_array(grey * 0, "mono8")], "0 views;")
+    message = image_message(Header(), Frame.from_array(cv2.GaussianBlur(grey, (0, 0), 4), "mono8"))
+    graph.node.create_timer(0.05, lambda: publisher.publish(message))
+    graph.wait(lambda: sum(any(guide.data[-10000:]) for guide in guides) > 2, "the blurred board")
+    assert re.search("too few views: 0 kept.* blurred in [1-9]", call(graph, "calibrate").message)
 
 
 @pytest.mark.distribution
