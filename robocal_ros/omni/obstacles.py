@@ -67,7 +67,9 @@ class Rays:
 
     def scan(self, bgr: Bytes, carpet: Carpet, clear_from: Floats) -> Floats:
         """(bearings,) metres to the first obstacle: infinite where there is none, NaN where the robot cannot see."""
-        return _first_contacts(self._kinds(bgr, carpet), self.distances, clear_from)
+        ranges = _first_contacts(self._kinds(bgr, carpet), self.distances, clear_from)
+        # One ray alone may run along the edge of a line, which has the colour of neither carpet nor paint.
+        return np.maximum(ranges, np.fmin(np.roll(ranges, 1), np.roll(ranges, -1)))
 
 
 def in_clear_view(ground: Floats, clear_from: Floats, farthest: float) -> Bools:
