@@ -93,8 +93,8 @@ def bend_by_terms(k: Floats, fisheye: bool, flat: complex, out: Complexes) -> No
 
 
 @inlined
-def unbend(k: Floats, fisheye: bool, bent: complex) -> complex:
-    """The inverse of `bend`, by Newton's method; NaN where the model folds back before it gets there."""
+def unbend(k: Floats, fisheye: bool, bent: complex, nearly: float) -> complex:
+    """The inverse of `bend`, by Newton steps until one is below `nearly`; NaN where the model folds back first."""
     flat = bent
     for _ in range(60):
         here, dx, dy = bend(k, fisheye, flat)
@@ -103,7 +103,7 @@ def unbend(k: Floats, fisheye: bool, bent: complex) -> complex:
             step = complex(gap.real * dy.imag - gap.imag * dy.real, dx.real * gap.imag - dx.imag * gap.real)
             step *= 1 / determinant
             flat += step
-            if norm(step) < _NEARLY**2:
+            if norm(step) < nearly * nearly:
                 return flat
         else:
             flat *= 0.8
@@ -132,8 +132,8 @@ def _chain(dx: complex, dy: complex, by: complex) -> complex:
 
 
 @inlined
-def _direction(k: Floats, fisheye: bool, bent: complex) -> tuple[float, float, float]:
-    flat = unbend(k, fisheye, bent)
+def _direction(k: Floats, fisheye: bool, bent: complex, nearly: float) -> tuple[float, float, float]:
+    flat = unbend(k, fisheye, bent, nearly)
     if not fisheye:
         scale = 1 / math.sqrt(norm(flat) + 1)
         return flat.real * scale, flat.imag * scale, scale
@@ -143,12 +143,11 @@ def _direction(k: Floats, fisheye: bool, bent: complex) -> tuple[float, float, f
 
 
 @inlined
-def direction_of(packed: Floats, pixel: complex) -> tuple[float, float, float]:
+def direction_of(packed: Floats, pixel: complex, nearly: float = _NEARLY) -> tuple[float, float, float]:
     """The unit vector towards what a pixel shows; a fisheye's may point backwards."""
     y = (pixel.imag - packed[CY]) / packed[FY]
-    return _direction(
-        packed, packed[FISHEYE] > 0, complex((pixel.real - packed[CX] - packed[SKEW] * y) / packed[FX], y)
-    )
+    bent = complex((pixel.real - packed[CX] - packed[SKEW] * y) / packed[FX], y)
+    return _direction(packed, packed[FISHEYE] > 0, bent, nearly)
 
 
 @kernel
@@ -178,5 +177,5 @@ def ray_of(lens: Lens, pixel: complex) -> complex:
     """The inverse of `pixels_of`; NaN where the model folds back before the pixel, or looks backwards."""
     m, k, fisheye = lens
     row = (pixel.imag - m[1, 2]) / m[1, 1]
-    x, y, z = _direction(k, fisheye, complex((pixel.real - m[0, 2] - m[0, 1] * row) / m[0, 0], row))
+    x, y, z = _direction(k, fisheye, complex((pixel.real - m[0, 2] - m[0, 1] * row) / m[0, 0], row), _NEARLY)
     return flatten(False, x, y, z)[0]

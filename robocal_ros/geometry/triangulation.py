@@ -13,7 +13,9 @@ from robocal_ros.kernels import inlined, kernel, leaf
 POSITION, COVARIANCE, ERROR, COLUMNS = slice(0, 3), slice(3, 12), 12, 13
 """A result: x, y, z; their 3x3 covariance for pixels of unit variance; and the RMS of the residuals in pixels."""
 
-_SETTLED = 1e-2
+_ROUGHLY = 0.02
+"""In focal lengths. The first guess then lies within about a third of a pixel, and the steps that follow are exact."""
+_SETTLED = 0.25
 """Square pixels. After a step that gains less, the next would move the point by a negligible share of its noise."""
 
 Symmetric = tuple[float, float, float, float, float, float]
@@ -56,7 +58,7 @@ def _nearest_to_rays(cameras: Floats, pixels: Complexes) -> Vector:
     for i in range(len(pixels)):
         if not math.isnan(pixels[i].real):
             camera = cameras[i]
-            x, y, z = direction_of(camera[3], pixels[i])
+            x, y, z = direction_of(camera[3], pixels[i], _ROUGHLY)
             along = x * camera[0, 3] + y * camera[1, 3] + z * camera[2, 3]
             a, b, c = turned_back(camera, along * x - camera[0, 3], along * y - camera[1, 3], along * z - camera[2, 3])
             x, y, z = turned_back(camera, x, y, z)

@@ -14,8 +14,8 @@ FEWEST_SHARED = 30
 """Moments in which a camera and another both show the wand."""
 ENDS = np.array([0, 1]), np.array([1, 0])
 
-_TOLERANCE = 0.01
-"""Radians. Halfway between the ends in an image is only nearly the wand's middle."""
+_TOLERANCES = 0.01, 0.003, 0.001, 0.0003
+"""Radians, for lenses from wide to long. Halfway between the ends in an image is only nearly the wand's middle."""
 
 
 def first_poses(ends: Complexes, length: float, lenses: Floats) -> Floats:
@@ -44,11 +44,16 @@ def _second_from_first(ends: Complexes, length: float, lenses: Floats) -> Floats
     )
     middles = middles[:, (middles[:, :, 2] > 0.2).all(axis=0)]
     first, second = middles[:, :, :2] / middles[:, :, 2:]
-    essential, _ = cv2.findEssentialMat(first, second, np.eye(3), cv2.RANSAC, 0.9999, _TOLERANCE)
-    if essential is None:
-        return IDENTITY
-    _, rotation, shift, _ = cv2.recoverPose(essential[:3], first, second, np.eye(3))
-    cameras = pack_cameras(lenses, np.array([IDENTITY, np.hstack([rotation, shift])]))
-    found = triangulated(cameras, in_common_order(cameras, ends, ENDS))[:, :, POSITION]
-    lengths = np.nan_to_num(np.linalg.norm(found[:, 0] - found[:, 1], axis=1), nan=length)
-    return np.hstack([rotation, shift * length / np.median(lengths)])
+    best, least = IDENTITY, np.inf
+    for tolerance in _TOLERANCES:
+        essential, _ = cv2.findEssentialMat(first, second, np.eye(3), cv2.RANSAC, 0.9999, tolerance)
+        if essential is None:
+            continue
+        _, rotation, shift, _ = cv2.recoverPose(essential[:3], first, second, np.eye(3))
+        cameras = pack_cameras(lenses, np.array([IDENTITY, np.hstack([rotation, shift])]))
+        found = triangulated(cameras, in_common_order(cameras, ends, ENDS))[:, :, POSITION]
+        lengths = np.sort(np.linalg.norm(found[:, 0] - found[:, 1], axis=1))
+        short, usual, long = lengths[np.array([1, 2, 3]) * len(lengths) // 4]
+        if long / short < least:
+            best, least = np.hstack([rotation, shift * length / usual]), long / short
+    return best
