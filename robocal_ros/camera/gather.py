@@ -16,7 +16,7 @@ from robocal_ros.arrays import Bytes
 from robocal_ros.camera.calibrate import View
 from robocal_ros.camera.moments import Moments
 from robocal_ros.camera.selection import Glimpse, Selector, examine
-from robocal_ros.camera.targets.find import guess_target
+from robocal_ros.camera.targets.find import find_target, guess_target
 from robocal_ros.camera.targets.target import Target
 from robocal_ros.errors import FileError, RefusedError
 from robocal_ros.files.sources import Take
@@ -125,19 +125,29 @@ def gather(
     if not (missed or gathered.views):
         raise FileError(f"none of the images can be read{gathered.skipped_in_brief()}")
     if missed > len(gathered.views):
-        check_target(samples, target, any(gathered.views))
+        counts = [len(sighting.ids) for view in gathered.views for sighting in view if sighting]
+        check_target(samples, target, max(counts, default=0))
     return gathered
 
 
-def check_target(greys: Sequence[Bytes], target: Target, ever_found: bool) -> None:
-    """Refuse if images in which `target` was not found show another, or if it never was."""
+def check_target(greys: Sequence[Bytes], target: Target, most_seen: int) -> None:
+    """Refuse if images that lack `target` show another, or if all do. `most_seen`: its points in the best view."""
     guesses = [guess for grey in greys if (guess := guess_target(grey, target)) and guess != target]
-    # Part of the right board, cut off by the image's edge, looks like a smaller one.
     best = max(guesses, key=lambda guess: (guesses.count(guess), len(guess.points)), default=None)
-    if best and not (ever_found and len(best.points) <= len(target.points)):
+    if best and (not most_seen or _explains_more(best, target, greys, most_seen)):
         raise RefusedError(f"the images do not show the target {target}, but {best} fits them; give that as the target")
-    if not ever_found:
+    if not most_seen:
         raise RefusedError(f"the target {target} is in none of the images; check its kind and size, and show all of it")
+
+
+def _explains_more(guess: Target, target: Target, greys: Sequence[Bytes], most_seen: int) -> bool:
+    """The right board looks like a smaller grid when it is cut off, and like a chessboard when its markers blur.
+
+    The other way round, a corner of a ChArUco board may pass for part of one with other counts.
+    """
+    if guess.kind != "charuco":
+        return len(guess.points) > len(target.points)
+    return any(len(sighting.ids) > most_seen for grey in greys if (sighting := find_target(grey, guess)))
 
 
 def _check_sizes(

@@ -160,20 +160,18 @@ def check(
     from robocal_ros.files.foreign_cameras import UnsizedCamera, read_cameras
     from robocal_ros.files.storage import previous_copy, write_together
 
-    size = None
-    if sources:
-        first = next(reading.frames(sources[0]))[1]
-        size = first.width, first.height
-    cameras = read_cameras(file, size)
+    cameras = read_cameras(file)
     chosen = cameras[camera - 1 : camera] if camera else cameras
     if not chosen or (len(chosen) > 1 and (sources or out)):
         raise FileError(f"{file} holds {len(cameras)} cameras; choose one with --camera, from 1 to {len(cameras)}")
+    gathered = gathered_from(_alone(reading, sources), target_from(target)) if sources and target else None
+    if gathered:
+        chosen = [read_cameras(file, gathered.sizes[0])[(camera or 1) - 1]]  # for a file that states no size
     figures = [describe(each) for each in chosen]
     if sources or out:
         if isinstance(one := chosen[0], UnsizedCamera):
             raise FileError(f"{file} does not state the image size; add image_width and image_height")
-        if sources and target:
-            gathered = gathered_from(_alone(reading, sources), target_from(target))
+        if gathered and target:
             figures[0] |= measure(one, gathered, target_from(target))
             note_skipped(gathered)
         if out:

@@ -124,7 +124,7 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
             topics = " and ".join(self.resolve_topic_name(f"{prefix}image_raw") for prefix in prefixes)
             raise RefusedError(f"no image has arrived on {topics}; " + (self.frame_trouble or "start the camera"))
         if self._missed and self._outcomes.keys() == {"absent"}:
-            await background(check_target, list(self._missed), selector.target, False)
+            await background(check_target, list(self._missed), selector.target, 0)
         check_kept(len(kept), self._outcomes)
         calibration = await background(
             calibrate, [each.glimpse.view for each in kept], selector.target, sizes, settings

@@ -48,6 +48,7 @@ def test_calibrate_skips_a_bad_picture_keeps_the_old_file_and_check_judges_it(ro
     assert (tmp_path / "front.previous.yaml").read_text() == "old"
     assert cv2.imread(str(tmp_path / "front.report.png")).std() > 20
 
+    (folder / "left0.png").write_text("nor is the first")
     assert result_of(robocal("camera", "check", out, folder / "left*", "--target", TARGET, "--json"))["error"] < 0.05
     other = robocal("camera", "check", out, folder / "right*", "--target", TARGET)
     assert (other.returncode, "does not fit" in other.stderr) == (1, True)

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from robocal_ros.camera.gather import check_target
 from robocal_ros.camera.targets.find import find_target, guess_target
 from robocal_ros.camera.targets.markers import marker_bits
 from robocal_ros.camera.targets.target import parse_target
-from robocal_ros.errors import ImageError, SettingError
+from robocal_ros.errors import ImageError, RefusedError, SettingError
 from robocal_ros.geometry.lens import Lens
 from robocal_ros.sim.camera import CameraScene, Look, Pose, render_board, stereo_lenses, true_pixels
 
@@ -151,6 +152,7 @@ def test_only_a_charuco_board_may_be_partly_out_of_view():
         ("charuco:9x5:1:0.75:5X5_100", CHARUCO),
         ("charuco:4x4:1:0.75:5X5_100", "charuco:4x4:1:0.75:5X5_100:legacy"),
         (CHARUCO, CHESSBOARD),
+        (CHESSBOARD, "charuco:9x6:1:0.75:5X5_50"),
     ],
 )
 def test_a_wrong_target_is_not_found_and_the_right_one_is_named(given, shown):
@@ -173,6 +175,14 @@ def test_nothing_is_found_where_nothing_is(text, _):
     target, noise = known(text), np.random.default_rng(0).integers(0, 256, SIZE[::-1], np.uint8)
     for image in (noise, cv2.equalizeHist(cv2.GaussianBlur(noise, (0, 0), 3)), noise * 0, noise[:1], noise[:9, :9]):
         assert guess_target(image, target) is None
+
+
+def test_a_few_corners_that_fit_a_wrong_charuco_board_do_not_hide_the_right_one():
+    _, image, _ = view("charuco:4x5:1:0.75:4X4_50")
+    wrong = known("charuco:5x4:1:0.75:4X4_50")
+    with pytest.raises(RefusedError, match="but charuco:4x5"):
+        check_target([image], wrong, most_seen=6)
+    check_target([image], wrong, most_seen=12)
 
 
 def test_an_opencv_without_marker_dictionaries_is_named(monkeypatch):

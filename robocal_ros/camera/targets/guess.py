@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -29,7 +28,7 @@ _EVEN = 0.05
 
 def likely_targets(pyramid: Pyramid, given: Target) -> Iterator[Target]:
     """Most likely first. They remain to be tried."""
-    if given.kind == "charuco":
+    with suppress(SettingError):  # an OpenCV without marker dictionaries
         yield from _charuco_boards(pyramid, given)
     kinds: tuple[Kind, ...] = "chessboard", "circles", "acircles"
     seen = [
@@ -66,7 +65,8 @@ def _charuco_boards(pyramid: Pyramid, given: Target) -> Iterator[Target]:
     lattice = max(lattices, key=lambda each: len(each.cells), default=None)
     if lattice is None or len(lattice.cells) < _FEWEST_WITH_MARKERS:
         return
-    for size, name in product((given.marker / given.pitch, *_MARKER_SIZES), (given.dictionary, *DICTIONARIES)):
+    sizes, names = filter(None, (given.marker / given.pitch, *_MARKER_SIZES)), (given.dictionary, *DICTIONARIES)
+    for size, name in product(sizes, filter(None, names)):
         markers = read_markers(pyramid, lattice, name, size, DICTIONARIES[name])
         if len(markers.ids) >= _MIN_READ * len(lattice.cells):
             yield from _layouts(markers, lattice, given, name, float(f"{size * given.pitch:.6g}"))
@@ -79,7 +79,7 @@ def _layouts(markers: Markers, lattice: Lattice, given: Target, dictionary: str,
     ranked = []
     for columns, rows, legacy in product(counts, counts, (False, True)):
         with suppress(SettingError):
-            target = replace(given, columns=columns, rows=rows, marker=marker, dictionary=dictionary, legacy=legacy)
+            target = Target("charuco", columns, rows, given.pitch, given.pitch, marker, dictionary, legacy)
             if place := place_on_board(markers, lattice.cells, target):
                 other_counts = sorted((columns, rows)) != sorted((given.columns, given.rows))
                 ranked.append(((-place[1], other_counts, rows, legacy), target))
