@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, SetEnvironmentVariable
 from launch_ros.actions import Node
@@ -16,8 +16,23 @@ PACKAGE = "robocal_ros"
 _ONE_CAMERA = {"image": "image_raw"}
 
 
+class Copy(NamedTuple):
+    """One process of a node."""
+
+    namespace: str
+    remappings: list[tuple[str, str]]
+    parameters: Mapping[str, Any]
+
+
+Copies = Callable[[str, Copy, Mapping[str, str]], list[Copy]]
+"""From a node's name, its usual copy and the launch arguments, to the copies that are started."""
+
+
 def describe_launch(
-    name: str, nodes: Mapping[str, Mapping[str, str]], topics: Mapping[str, str] = _ONE_CAMERA
+    name: str,
+    nodes: Mapping[str, Mapping[str, str]],
+    topics: Mapping[str, str] = _ONE_CAMERA,
+    copies: Copies = lambda _node, usual, _given: [usual],
 ) -> LaunchDescription:
     """Start `nodes` with config/`name`.yaml and, on request, a player and RViz with config/`name`.rviz.
 
@@ -44,13 +59,13 @@ def describe_launch(
             DeclareLaunchArgument("params_file", default_value="", description="Parameters on top of the defaults."),
             DeclareLaunchArgument("use_sim_time", default_value="false", description="Take the time from /clock."),
             *(SetEnvironmentVariable(key, value) for key, value in transport_environment().items()),
-            OpaqueFunction(function=_starter(name, nodes, topics)),
+            OpaqueFunction(function=_starter(name, nodes, topics, copies)),
         ]
     )
 
 
 def _starter(
-    name: str, nodes: Mapping[str, Mapping[str, str]], topics: Mapping[str, str]
+    name: str, nodes: Mapping[str, Mapping[str, str]], topics: Mapping[str, str], copies: Copies
 ) -> Callable[[Any], list[Node]]:
     def start(context: Any) -> list[Node]:
         given = context.launch_configurations
@@ -65,15 +80,17 @@ def _starter(
                 continue
             values = {key: ParameterValue(given[key], value_type=str) for key in parameters if given[key]}
             remappings = [(topic, given[key]) for key, topic in topics.items() if given[key] != topic]
-            actions.append(
+            actions += [
                 Node(
                     package=PACKAGE,
                     executable=node,
-                    parameters=[*files, values | clock],
-                    remappings=remappings,
-                    **common,
+                    namespace=copy.namespace,
+                    parameters=[*files, {**values, **copy.parameters, **clock}],
+                    remappings=copy.remappings,
+                    output="screen",
                 )
-            )
+                for copy in copies(node, Copy(given["namespace"], remappings, {}), given)
+            ]
         if given["rviz"].lower() in ("true", "1"):
             view = ["-d", str(config / f"{name}.rviz")]
             actions.append(Node(package="rviz2", executable="rviz2", arguments=view, parameters=[clock], **common))

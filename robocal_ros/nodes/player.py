@@ -121,7 +121,7 @@ class Player(RobocalNode[PlayerSettings]):
             self._advance()
 
     def _stamps(self, times: dict[str, float]) -> dict[str, Any]:
-        """Stamps that are to be interpolated between must lie as far apart as the exposures, however late they go out."""
+        """For interpolation, stamps must lie as far apart as the exposures, however late they go out."""
         now, latest = self.get_clock().now().nanoseconds, round(max(times.values()) * 1e9)
         if abs(now - self._epoch - latest) > _MOST_LAG * 1e9:
             self._epoch = now - latest

@@ -7,7 +7,7 @@ import numpy as np
 
 from robocal_ros.arrays import Floats, Table
 from robocal_ros.geometry.rigid import angle_between
-from robocal_ros.sim.flight import DELAY, Flight
+from robocal_ros.sim.flight import DELAY, STANDING, Flight
 from robocal_ros.stereo.positioner import Fix, Positioner
 from robocal_ros.stereo.timing import SECOND
 
@@ -47,6 +47,15 @@ def fly(
         if flight.is_running(camera, time)
         for fix in positioner.add(camera, round(time * SECOND), see(camera, time))
     ]
+
+
+def positioner_for(flight: Flight, see: Callable[[int, float], Table]) -> Positioner:
+    """One that has learnt the drone, under that name, in the last second before it takes off."""
+    positioner = Positioner(flight.rig)
+    positioner.start_capture("drone")
+    fly(positioner, flight, see, STANDING - 1, STANDING)
+    positioner.take_up(positioner.finish_capture())
+    return positioner
 
 
 def errors_of(fixes: list[Fix], flight: Flight) -> Errors:

@@ -30,6 +30,8 @@ _SHARPEST = 15000.0
 """Pixels per square second: 4.5 g in the same place."""
 _JITTER = 3.0
 """Pixels by which noise, or turning, parts a blob from where it is expected."""
+_SWELL = 0.2
+"""A blob whose radius changes by more in one frame has run into another, or split from it."""
 
 
 def blobs_from(segments: Table, camera: int, first_track: int) -> Table:
@@ -90,7 +92,7 @@ def _link_expected(old: Table, new: Table, gap: float, gap_before: float, free: 
     blob, free[a] = new[b], False
     blob["velocity"] = (blob["pixel"] - old[a]["pixel"]) * (1 / gap)
     blob["bend"] = (blob["velocity"] - old[a]["velocity"]) * (1 / (gap + gap_before))
-    if rivals[b] <= 1:
+    if rivals[b] <= 1 and abs(blob["radius"] - old[a]["radius"]) <= _SWELL * blob["radius"] + 0.1:
         blob["track"] = old[a]["track"]
     return True
 

@@ -17,7 +17,7 @@ from robocal_ros.stereo.timing import SECOND
 
 _CONFIRMED, _CONFIRMED_IN_PART = 3, 12
 """Instants in a row before a find is believed: with all its markers in view, and with only some."""
-_MOST_MISSED, _LONGEST_COAST = 2, 0.3
+_MOST_MISSED, _LONGEST_COAST = 1, 0.3
 """Instants, and seconds, for which a prediction may still pick the body out."""
 _SIGMAS = 4.0
 _SLACK, _ACCELERATION, _JOLT = 0.01, 20.0, 2.5
@@ -35,6 +35,11 @@ _CLOSE_FIT = 30.0
 _MEMORY = 0.1
 """The newest instant's share in the running noise and stretch."""
 
+_HIDDEN = "too few of its markers are seen by two cameras, known decoys aside"
+_MISSHAPEN = (
+    "the markers in view do not have its shape; if they are its own, a camera has been moved or swapped since "
+    "calibration, or a marker has shifted"
+)
 _NOWHERE: Floats = np.full((3, 4), np.nan)
 
 
@@ -92,13 +97,9 @@ class Follower:
         ]
         most = max((fit.paired for fit in fits), default=0)
         self.fits = [fit for fit in fits if fit.paired >= min(most, 3) or self._is_expected(fit)]
-        if not fits:
-            self.trouble = "too few of its markers are seen by two cameras"
-            if len(points.colours) - strays.sum() // 2 >= len(self.body.markers) > 1:
-                self.trouble = (
-                    "the markers in view do not have its shape; if they are its own, a camera has been moved or "
-                    "swapped since calibration, or a marker has shifted"
-                )
+        if not any(map(self._could_begin, self.fits)):
+            unknown = np.sort(np.bincount(blobs["camera"][~strays], minlength=2))[-2]
+            self.trouble = _MISSHAPEN if unknown >= len(self.body.markers) > 1 else _HIDDEN
 
     def choose(self, blobs: Table, taken: Bools, in_doubt: bool) -> Fit | None:
         """The fit to pass on, if any. A new find may not be made of blobs that are `taken` by other bodies."""
@@ -138,7 +139,8 @@ class Follower:
         if not self.body.shows_attitude:
             return fit.paired >= min(len(self.body.markers), 3)
         mirrored = self.defined and fit.pose[2, 2] < 0 and position[2] < 0
-        return fit.seen >= 3 and not mirrored and self.variance * max(fit.covariance.diagonal()[:3]) < _VAGUEST**2
+        sharp = self.variance * max(fit.covariance.diagonal()[:3]) < _VAGUEST**2
+        return fit.seen >= 3 and fit.views >= 4 and sharp and not mirrored
 
     def _is_expected(self, fit: Fit) -> bool:
         if not self.motion:
@@ -157,7 +159,7 @@ class Follower:
     def _spot_decoys(self, blobs: Table, fits: list[Fit], last: _Sighting) -> None:
         """One or two markers have no shape to prove themselves by, so all rests on what can be told from their past."""
         unexpected = [fit for fit in fits if not self._is_expected(fit)]
-        self._strays.follow_decoys(self._stamp, blobs, unexpected, last.position)
+        self._strays.follow_decoys(self._stamp, blobs, unexpected)
         if len(unexpected) < len(fits):
             return
         if len(self.body.markers) == 1:  # one camera may still follow it

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robocal_ros.arrays import Bools, Floats, Ints, Table
+from robocal_ros.arrays import Complexes, Floats, Ints, Table
 from robocal_ros.geometry.helmert import norm
 from robocal_ros.geometry.lens import image_of
 from robocal_ros.geometry.rigid import Vector, moved, nudge, turned, turned_back
@@ -21,19 +21,23 @@ _STRETCH = 0.05
 """The share by which a seed's edge may be off. Far more than is accepted later, so that the fault can be named."""
 _SEED_REACH, _OUTLIER = 5.0, 1.5
 """In tolerances: how far from a seed's markers blobs are looked for, and how far from a fit's they may lie."""
+_TOUCHING, _MERGED = 3.0, 0.05
+"""Radii of a blob within which two markers may both be in it, and its weight then: it is only roughly between them."""
 
 
 class Fit(NamedTuple):
     pose: Floats
     """(3, 4): world from body."""
     claims: Ints
-    """(markers, cameras): the blob, or -1."""
+    """(markers, cameras): the blob that shows that marker alone, or -1."""
     covariance: Floats
     """(6, 6) of rotation and translation, for pixels of unit variance."""
     paired: int
     """Markers that two or more cameras see."""
     seen: int
+    """Markers that any camera sees, if only merged with another."""
     views: int
+    """Blobs in `claims`."""
     cost: float
     """Square pixels."""
     stretch: float
@@ -48,7 +52,7 @@ def place(
 ) -> list[Fit]:
     """Fits of the (markers, 3) `model`, no two with the same blobs. `expected`, (3, 4), is one more seed unless NaN."""
     fits = [_fit(cameras, blobs, model, colours, expected.copy(), tolerance)]
-    if fits[0].paired < min(len(model), 2):
+    if not fits[0].paired:
         fits.pop()
     seeds = _seeds(points, model, colours, tolerance)
     for s in range(len(seeds)):
@@ -159,50 +163,57 @@ def _same(a: Ints, b: Ints) -> bool:
 @kernel
 def _fit(cameras: Floats, blobs: Table, model: Floats, colours: Ints, pose: Floats, tolerance: float) -> Fit:
     """Gauss-Newton from `pose`, which is changed. The worst blob is let go for as long as it is an outlier."""
-    claims = np.empty((len(model), len(cameras)), np.int64)
-    inverse, step, work = np.empty((7, 7)), np.empty(7), np.empty((2, 7))
-    cost, merged = 0.0, np.empty(len(model), np.bool_)
+    claims, pixels = np.empty((len(model), len(cameras)), np.int64), np.empty(len(model), np.complex128)
+    inverse, step, work, cost = np.empty((7, 7)), np.empty(7), np.empty((3, 7)), 0.0
     for reach in (_SEED_REACH * tolerance, 2 * _OUTLIER * tolerance):
-        _claim(cameras, blobs, model, colours, pose, reach, claims, merged)
+        for camera in range(len(cameras)):
+            for marker in range(len(model)):
+                x, y, z = moved(pose, model[marker, 0], model[marker, 1], model[marker, 2])
+                pixels[marker] = pixel_of(cameras[camera], x, y, z)
+            _claim(blobs, camera, pixels, colours, reach, claims)
         for _ in range(claims.size + 1):
             for _ in range(3):
-                cost, worst, marker, camera = _solve(cameras, blobs, model, claims, pose, inverse, step, work)
+                cost, worst, outlier = _solve(cameras, blobs, model, claims, pose, inverse, step, work)
                 nudge(pose, step, pose)
             if not worst > (_OUTLIER * tolerance) ** 2:
                 break
-            claims[marker, camera] = -1
-    paired = seen = views = 0
+            for marker, camera in np.ndindex(claims.shape):
+                claims[marker, camera] = -1 if claims[marker, camera] == outlier else claims[marker, camera]
+    own, covariance, paired, seen, views = claims.copy(), np.empty((6, 6)), 0, 0, 0
     for marker in range(len(model)):
-        count = 0
+        count = merged = 0
         for camera in range(len(cameras)):
-            count += claims[marker, camera] >= 0
-        paired, seen, views = paired + (count > 1), seen + (count > 0), views + count
-    covariance = np.empty((6, 6))
+            sharers = _sharers(claims, camera, claims[marker, camera])
+            own[marker, camera] = claims[marker, camera] if sharers == 1 else -1
+            count, merged = count + (sharers == 1), merged + (sharers > 1)
+        paired, seen, views = paired + (count > 1), seen + (count + merged > 0), views + count
     for i, j in np.ndindex(6, 6):
         covariance[i, j] = inverse[i, j] - inverse[i, _SIZE] * inverse[j, _SIZE] / inverse[_SIZE, _SIZE]
     paired = paired if math.isfinite(cost) else 0
-    return Fit(pose, claims, covariance, paired, seen, views, cost, step[_SIZE], math.sqrt(inverse[_SIZE, _SIZE]))
+    return Fit(pose, own, covariance, paired, seen, views, cost, step[_SIZE], math.sqrt(inverse[_SIZE, _SIZE]))
+
+
+@inlined
+def _sharers(claims: Ints, camera: int, blob: int) -> int:
+    count = 0
+    for marker in range(len(claims)):
+        count += blob >= 0 and claims[marker, camera] == blob
+    return count
 
 
 @leaf
-def _claim(
-    cameras: Floats, blobs: Table, model: Floats, colours: Ints, pose: Floats, reach: float, claims: Ints, merged: Bools
-) -> None:
-    """Each marker takes its nearest blob, unless another marker lies in that blob too and has none of its own."""
-    for camera in range(len(cameras)):
-        for marker in range(len(model)):
-            x, y, z = moved(pose, model[marker, 0], model[marker, 1], model[marker, 2])
-            pixel = pixel_of(cameras[camera], x, y, z)
-            claims[marker, camera] = nearest_blob(blobs, camera, colours[marker], pixel, reach)
-            merged[marker] = False
-        for marker, other in np.ndindex(len(model), len(model)):
-            own = claims[marker, camera]
-            if marker != other and own >= 0 and (claims[other, camera] < 0 or claims[other, camera] == own):
-                x, y, z = moved(pose, model[other, 0], model[other, 1], model[other, 2])
-                gap = abs(pixel_of(cameras[camera], x, y, z) - blobs[own]["pixel"])
-                merged[marker] |= claims[other, camera] == own or gap < 1.5 * blobs[own]["radius"]
-        for marker in range(len(model)):
-            claims[marker, camera] = -1 if merged[marker] else claims[marker, camera]
+def _claim(blobs: Table, camera: int, pixels: Complexes, colours: Ints, reach: float, claims: Ints) -> None:
+    """Each marker takes its nearest blob. Two whose images have run together take the one between them."""
+    for marker in range(len(pixels)):
+        claims[marker, camera] = nearest_blob(blobs, camera, colours[marker], pixels[marker], reach)
+    for a, b in np.ndindex(len(pixels), len(pixels)):
+        if a != b and claims[a, camera] < 0:
+            middle = (pixels[a] + pixels[b]) / 2
+            blob = nearest_blob(blobs, camera, colours[b], middle, reach)
+            if blob >= 0 and (claims[b, camera] < 0 or claims[b, camera] == blob):
+                at, apart = blobs[blob]["pixel"], abs(pixels[a] - pixels[b])
+                if apart < _TOUCHING * blobs[blob]["radius"] and abs(at - middle) < abs(at - pixels[b]):
+                    claims[a, camera] = claims[b, camera] = blob
 
 
 @leaf
@@ -215,34 +226,31 @@ def _solve(
     inverse: Floats,
     step: Floats,
     work: Floats,
-) -> tuple[float, float, int, int]:
+) -> tuple[float, float, int]:
     """Fill `inverse` of the normal equations and `step`, whose motion is that for a body of the stated size.
 
-    Returns the sum of squared residuals, and the largest with its marker and camera.
+    Returns the sum of squared residuals, and the largest with its blob.
     """
-    cost, worst, worst_marker, worst_camera = 0.0, 0.0, 0, 0
-    slope, gradient = work[0], work[1]
+    cost, worst, worst_blob, gradient = 0.0, 0.0, -1, work[2]
     for i, j in np.ndindex(7, 7):
         inverse[i, j], gradient[i] = _PRIOR * (i == j), 0.0
-    for marker, camera in np.ndindex(claims.shape):
-        if claims[marker, camera] < 0:
+    for blob in range(len(blobs)):
+        camera = blobs[blob]["camera"]
+        sharers, gap = _sharers(claims, camera, blob), blobs[blob]["pixel"]
+        if not sharers:
             continue
-        arm = turned(pose, model[marker, 0], model[marker, 1], model[marker, 2])
-        x, y, z = moved(cameras[camera], arm[0] + pose[0, 3], arm[1] + pose[1, 3], arm[2] + pose[2, 3])
-        pixel, by_x, by_y, by_z = image_of(cameras[camera, 3], x, y, z)
-        gap = blobs[claims[marker, camera]]["pixel"] - pixel
-        cost += norm(gap)
-        if norm(gap) > worst:
-            worst, worst_marker, worst_camera = norm(gap), marker, camera
-        for axis in (1 + 0j, -1j):
-            along = turned_back(cameras[camera], (by_x * axis).real, (by_y * axis).real, (by_z * axis).real)
-            slope[0], slope[1], slope[2] = _cross(arm, along)
-            slope[3], slope[4], slope[5] = along
-            slope[_SIZE] = arm[0] * along[0] + arm[1] * along[1] + arm[2] * along[2]
-            for i in range(7):
-                gradient[i] += slope[i] * (gap * axis).real
-                for j in range(7):
-                    inverse[i, j] += slope[i] * slope[j]
+        work[:2] = 0.0
+        for marker in range(len(model)):
+            if claims[marker, camera] == blob:
+                gap -= _add_slopes(cameras[camera], pose, model[marker], 1 / sharers, work) / sharers
+        weight = 1.0 if sharers == 1 else _MERGED
+        cost += weight * norm(gap)
+        if weight * norm(gap) > worst:
+            worst, worst_blob = weight * norm(gap), blob
+        for i in range(7):
+            gradient[i] += weight * (work[0, i] * gap.real + work[1, i] * gap.imag)
+            for j in range(7):
+                inverse[i, j] += weight * (work[0, i] * work[0, j] + work[1, i] * work[1, j])
     _invert(inverse)
     for i in range(7):
         step[i] = 0.0
@@ -250,7 +258,23 @@ def _solve(
             step[i] += inverse[i, j] * gradient[j]
     for i in range(_SIZE):
         step[i] -= inverse[i, _SIZE] * step[_SIZE] / inverse[_SIZE, _SIZE]
-    return cost, worst, worst_marker, worst_camera
+    return cost, worst, worst_blob
+
+
+@leaf
+def _add_slopes(camera: Floats, pose: Floats, marker: Floats, share: float, slopes: Floats) -> complex:
+    """A marker's pixel. The derivatives of its u and v by the unknowns are added to the first two rows of `slopes`."""
+    arm = turned(pose, marker[0], marker[1], marker[2])
+    x, y, z = moved(camera, arm[0] + pose[0, 3], arm[1] + pose[1, 3], arm[2] + pose[2, 3])
+    pixel, by_x, by_y, by_z = image_of(camera[3], x, y, z)
+    for row, axis in enumerate((share + 0j, -1j * share)):
+        along = turned_back(camera, (by_x * axis).real, (by_y * axis).real, (by_z * axis).real)
+        about = _cross(arm, along)
+        for i in range(3):
+            slopes[row, i] += about[i]
+            slopes[row, 3 + i] += along[i]
+            slopes[row, _SIZE] += arm[i] * along[i]
+    return pixel
 
 
 @leaf

@@ -36,6 +36,8 @@ _MOST_CANDIDATES = 400
 """Per frame, the largest first. It bounds the time that a cluttered frame takes."""
 _MOST_LEAK, _MOST_ELONGATION = 0.1, 4.0
 """A marker stands free, and motion smears it to no more than this."""
+_EDGE = 0.15, 0.75
+"""A pixel counts from not at all to fully between these shares of the way from the ground's colour to the marker's."""
 _GREY = (1 / math.sqrt(3),) * 3
 
 
@@ -174,10 +176,29 @@ def _free_spot(
         if spot.leak < _MOST_LEAK:
             whole = radius <= min(spot.at.real, spot.at.imag, raster.width - spot.at.real, raster.height - spot.at.imag)
             if whole and spot.elongation < _MOST_ELONGATION and _stands_out(spot.colour, ground, colour):
-                return spot
+                at = _centroid(raster, spot, window, ground, colour != _WHITE)
+                return Spot(at, spot.area, spot.colour, spot.tint, spot.contrast, spot.roughness, spot.leak, 1.0)
             break
         at, radius, window = spot.at, 1.3 * radius, 1.4 * window
     return Spot(at, 0.0, nothing, nothing, 0.0, 0.0, 0.0, 0.0)
+
+
+@leaf
+def _centroid(raster: Raster, spot: Spot, window: float, ground: Rgb, by_hue: bool) -> complex:
+    """From every pixel. `measure_spot` skips some in a large spot, which costs 0.2 pixels, and depth magnifies that."""
+    red, green, blue = spot.colour[0] - ground[0], spot.colour[1] - ground[1], spot.colour[2] - ground[2]
+    grey = (red + green + blue) / 3 if by_hue else 0.0
+    red, green, blue = red - grey, green - grey, blue - grey
+    scale, total, moment = 1 / (red * red + green * green + blue * blue), 1e-9, 0j
+    middle = spot.at - complex(raster.origin, raster.origin)
+    for y in range(math.ceil(middle.imag - window), math.floor(middle.imag + window) + 1):
+        reach = math.sqrt(abs(window**2 - (y - middle.imag) ** 2))
+        for x in range(math.ceil(middle.real - reach), math.floor(middle.real + reach) + 1):
+            r, g, b = sample_at(raster, x + raster.origin, y + raster.origin)
+            share = ((r - ground[0]) * red + (g - ground[1]) * green + (b - ground[2]) * blue) * scale
+            weight = min(max(share, _EDGE[0]), _EDGE[1]) - _EDGE[0]
+            total, moment = total + weight, moment + weight * (complex(x, y) - middle)
+    return spot.at + moment / total
 
 
 @inlined

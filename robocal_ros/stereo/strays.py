@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,16 +15,24 @@ from robocal_ros.stereo.timing import SECOND
 
 _SAME_PLACE = 2.0
 """Pixels. A lamp that was hidden for a while comes back with a new track, but where it was."""
-_WANDER, _REMEMBERED = 0.3, 2 * SECOND
-"""Metres that a decoy may move while it is hidden, and for how long it is expected back."""
+_NEAR, _DRIFT = 0.05, 0.15
+"""Metres, and more for each second that it is hidden, by which a decoy may leave its course."""
+_REMEMBERED, _SMOOTHING = 2.0, 0.08
+"""Seconds for which a hidden decoy is expected back, and over which its velocity is averaged."""
 _MOST_STRAYS, _MOST_DECOYS = 1024, 16
 _NONE: Table = np.zeros(0, BLOB)
+
+
+class _Decoy(NamedTuple):
+    stamp: int
+    position: Floats
+    velocity: Floats
 
 
 class Strays:
     def __init__(self) -> None:
         self._certain = self._suspected = _NONE
-        self._decoys: list[tuple[int, list[float]]] = []
+        self._decoys: list[_Decoy] = []
 
     def among(self, blobs: Table) -> Bools:
         found = among(blobs, self._certain)
@@ -40,20 +49,23 @@ class Strays:
     def acquit(self) -> None:
         self._suspected = _NONE
 
-    def follow_decoys(self, stamp: int, blobs: Table, fits: Sequence[Fit], target: Floats) -> None:
-        """Know a decoy again by its place in the room, after its blobs have been hidden. `target` is where that was."""
-        left, decoys = [(fit.pose[:, 3].tolist(), fit) for fit in fits], []
-        for seen, place in self._decoys:
-            gap, index = min(((math.dist(place, at), i) for i, (at, _) in enumerate(left)), default=(math.inf, 0))
-            if gap < _WANDER and 2 * gap < math.dist(left[index][0], target):
-                at, fit = left.pop(index)
-                decoys.append((stamp, at))
+    def follow_decoys(self, stamp: int, blobs: Table, fits: Sequence[Fit]) -> None:
+        """Know a decoy again by its course through the room, after its blobs have been hidden."""
+        left, seen, unseen = list(fits), [], []
+        for decoy in self._decoys:
+            age = (stamp - decoy.stamp) / SECOND
+            expected = decoy.position + decoy.velocity * age
+            gap, index = min(((math.dist(expected, f.pose[:, 3]), i) for i, f in enumerate(left)), default=(np.inf, 0))
+            if age > 0 and gap < _NEAR + _DRIFT * age:
+                fit = left.pop(index)
+                velocity = decoy.velocity + (fit.pose[:, 3] - expected) / (age + _SMOOTHING)
+                seen.append(_Decoy(stamp, fit.pose[:, 3], velocity))
                 self._certain = _joined(self._certain, blobs[claimed(blobs, fit.claims)])
-            elif 0 <= stamp - seen < _REMEMBERED:
-                decoys.append((seen, place))
+            elif 0 < age < _REMEMBERED:
+                unseen.append(decoy)
         certain = among(blobs, self._certain)
-        self._decoys = decoys + [(stamp, at) for at, fit in left if count_claimed(fit.claims, certain) == fit.views]
-        del self._decoys[_MOST_DECOYS:]
+        seen += [_Decoy(stamp, f.pose[:, 3], np.zeros(3)) for f in left if count_claimed(f.claims, certain) == f.views]
+        self._decoys = (seen + unseen)[:_MOST_DECOYS]
 
 
 def _joined(strays: Table, blobs: Table) -> Table:

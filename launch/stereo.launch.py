@@ -1,0 +1,48 @@
+"""Poses of rigid bodies from two or more fixed cameras."""
+
+import posixpath
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from launch import LaunchDescription
+from robocal_ros.nodes.launching import Copy, describe_launch
+
+
+def generate_launch_description() -> LaunchDescription:
+    nodes = {
+        "segmenter": {"profile": "markers for coloured balls, or leds."},
+        "stereo_positioner": {
+            "rig_file": "The cameras' calibration. source:=sim_flight brings its own.",
+            "cameras": "Each camera's namespace, in the rig's order and separated by commas. Default: left,right.",
+            "body_file": "Where bodies are kept.",
+            "body": "The body on `pose`.",
+        },
+    }
+    return describe_launch("stereo", nodes, {"left": "left/image_raw", "right": "right/image_raw"}, _copies)
+
+
+def _copies(node: str, usual: Copy, given: Mapping[str, str]) -> list[Copy]:
+    cameras = [name.strip() for name in (given["cameras"] or "left,right").split(",")]
+    if node == "segmenter":
+        root, images = posixpath.join("/", usual.namespace), dict(usual.remappings)
+        topics = [posixpath.join(root, images.get(f"{name}/image_raw", f"{name}/image_raw")) for name in cameras]
+        return [
+            Copy(posixpath.join(root, name), [("image_raw", topic)], {})
+            for name, topic in zip(cameras, topics, strict=True)
+        ]
+    if node == "stereo_positioner":
+        parameters: dict[str, object] = {"cameras": cameras}
+        if given["source"] == "sim_flight" and not given["rig_file"]:
+            parameters["rig_file"] = _simulated_rig()
+        return [usual._replace(parameters=parameters)]
+    return [usual]
+
+
+def _simulated_rig() -> str:
+    from robocal_ros.files.documents import write_document  # a second of imports that real cameras need not wait for
+    from robocal_ros.sim.flight import flight_rig
+
+    file = Path(tempfile.mkdtemp(prefix="robocal_")) / "rig.yaml"
+    write_document(file, flight_rig())
+    return str(file)
