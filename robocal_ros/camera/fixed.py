@@ -19,7 +19,7 @@ from robocal_ros.geometry.bundle import Observations
 from robocal_ros.geometry.fit import Fit
 from robocal_ros.geometry.held_out import Samples, rms
 from robocal_ros.geometry.lens import FISHEYE, FX, FY
-from robocal_ros.geometry.lens_choice import best_model, possible
+from robocal_ros.geometry.lens_choice import best_model, plausible
 from robocal_ros.geometry.lens_models import MODELS, LensModel
 
 _ROUGH = [LensModel("rough", (0,), fisheye, ((FX, FY),)) for fisheye in (False, True)]
@@ -59,7 +59,8 @@ def fixed_cameras(
     if len(heights):
         loose, fit = fit, levelled(fit, heights[: len(fit.bundle.rig_from_target)]).solved()
         check_level(fit, loose, sizes[0])
-    fit, held = best_model(fit, sizes, possible(fit, MODELS.values()))
+    # Bending a lens to reach corners that the board never did would cost accuracy in the volume.
+    fit, held = best_model(fit, (), plausible(fit))
     if len(heights):
         fit = from_first_board(fit)
     else:

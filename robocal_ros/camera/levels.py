@@ -10,12 +10,15 @@ from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.adjustment import Freedom, adjust
 from robocal_ros.geometry.fit import Fit
 from robocal_ros.geometry.held_out import rms
+from robocal_ros.geometry.lens import FX, FY
 from robocal_ros.geometry.rigid import compose, invert, nearest_rotation
 
 _SLIDING = np.array([False, False, True, True, True, False])
 """A level board can turn about z, and move along x and y."""
 _WORST_RATIO, _LEEWAY = 2.0, 1 / 3000
 """By what factor, and what further share of the image's diagonal, holding the boards level may raise the error."""
+_OBLONG = 0.015
+"""Two heights that are wrongly far apart fit just as well, by making the pixels oblong."""
 
 
 def levelled(fit: Fit, heights: Floats) -> Fit:
@@ -53,7 +56,8 @@ def check_heights(heights: Floats) -> None:
 
 def check_level(fit: Fit, loose: Fit, size: tuple[int, int]) -> None:
     error, least = (rms(each.bundle.residuals(each.seen)) for each in (fit, loose))
-    if not error < _WORST_RATIO * least + _LEEWAY * math.hypot(*size):
+    aspect = np.abs(fit.bundle.lenses[:, FX] / fit.bundle.lenses[:, FY] - 1).max()
+    if not (error < _WORST_RATIO * least + _LEEWAY * math.hypot(*size) and aspect < _OBLONG):
         raise RefusedError(
             "the boards do not lie level at the stated heights; check the heights, their order and the target's size"
         )

@@ -8,17 +8,22 @@ import numpy as np
 
 from robocal_ros.geometry.fit import Fit
 from robocal_ros.geometry.held_out import HeldOut, clearly_better, rms
-from robocal_ros.geometry.lens_models import LensModel, converted, off_axis
+from robocal_ros.geometry.lens_models import MODELS, LensModel, converted, off_axis
 
 _WIDEST_PERSPECTIVE = math.radians(80)
 """Points further from the axis rule out all models but the fisheyes."""
+_WIDE = math.radians(40)
 _LEAST_GAIN = 0.015
 """The share by which a model must beat a simpler one of another kind. Not every ROS node reads more than plumb_bob."""
 
 
 def best_model(start: Fit, sizes: Sequence[tuple[int, int]], models: Sequence[LensModel]) -> tuple[Fit, HeldOut]:
-    """The first of `models`, used for every camera, that no later one clearly beats."""
-    fits = [in_model(start, model).solved().whole(sizes) for model in models]
+    """The first of `models`, used for every camera, that no later one clearly beats.
+
+    With `sizes`, the lenses are made to reach the corners of such images.
+    """
+    fits = [in_model(start, model).solved() for model in models]
+    fits = [fit.whole(sizes) for fit in fits] if sizes else fits
     errors, best = [fit.held_out() for fit in fits], 0
     for trial, model in enumerate(models[1:], 1):
         other_kind = model.in_full().name != models[best].in_full().name
@@ -32,6 +37,12 @@ def possible(fit: Fit, models: Iterable[LensModel]) -> list[LensModel]:
     """Those that can show all that was seen."""
     narrow = max(_widest(fit)) < _WIDEST_PERSPECTIVE
     return [model for model in models if model.fisheye or narrow]
+
+
+def plausible(fit: Fit) -> list[LensModel]:
+    """For sparse data. Unless they reach far from the axis, the two most flexible models only follow their errors."""
+    wide = max(_widest(fit)) > _WIDE
+    return possible(fit, (model for name, model in MODELS.items() if wide or name not in ("fisheye", "rational")))
 
 
 def in_model(fit: Fit, model: LensModel) -> Fit:

@@ -13,15 +13,13 @@ from robocal_ros.geometry.bundle import Bundle, Observations
 from robocal_ros.geometry.fit import Fit
 from robocal_ros.geometry.held_out import HeldOut
 from robocal_ros.geometry.lens import CX, CY, FX, FY, TERMS, Lens, pack
-from robocal_ros.geometry.lens_choice import best_model, in_model, possible
-from robocal_ros.geometry.lens_models import MODELS, LensModel, off_axis
+from robocal_ros.geometry.lens_choice import best_model, in_model, plausible, possible
+from robocal_ros.geometry.lens_models import MODELS, LensModel
 from robocal_ros.geometry.rigid import IDENTITY
 
 _SIMPLE = LensModel("plain", ()), LensModel("k1", (0,))
 _FEW = 60
 """With fewer points, the simple models are tried too."""
-_WIDE = math.radians(40)
-"""From the axis. Within it, the two most flexible models can only follow the errors of the survey."""
 _TRIALS, _TRIAL_POINTS, _JUDGES = 200, 8, 500
 _WORST_MISS = 0.01
 """The median residual, against the pixels' own spread."""
@@ -47,13 +45,8 @@ def resect(seen: Observations, points: Floats, size: tuple[int, int] | None) -> 
         raise RefusedError("its image is a mirror image of the samples; make x, y, z right-handed, and u the column")
     _check_determined(fit)
     reach = np.maximum(2 * fit.bundle.lenses[0, [CX, CY]], [seen.pixel.real.max(), seen.pixel.imag.max()])
-    return best_model(fit, [size or (math.ceil(reach[0]), math.ceil(reach[1]))], _candidates(fit))
-
-
-def _candidates(fit: Fit) -> list[LensModel]:
-    wide = np.nanmax(off_axis(fit.bundle.lenses[0], fit.seen.pixel)) > _WIDE
-    models = [model for name, model in MODELS.items() if wide or name not in ("fisheye", "rational")]
-    return possible(fit, [*_SIMPLE * (len(fit.seen.pixel) < _FEW), *models])
+    models = [*possible(fit, _SIMPLE * (len(fit.seen.pixel) < _FEW)), *plausible(fit)]
+    return best_model(fit, [size or (math.ceil(reach[0]), math.ceil(reach[1]))], models)
 
 
 def _projection(points: Floats, pixels: Complexes) -> Floats:
