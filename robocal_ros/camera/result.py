@@ -78,7 +78,7 @@ class CalibratedCamera:
         matrix = ", ".join(f"{name} {v:.2f} +- {d:.2f}" for name, (v, d) in list(self.parameters.items())[:4])
         return (
             f"error {self.error:.3f} px on held-out views; {self.model.name} model, {matrix}; "
-            f"{len(self.views)} of {self.offered_views} views used, {self.outliers} points left out as outliers; "
+            f"{len(self.views)} of {self.offered_views} views used, outliers left out: {self.outliers}; "
             f"the views cover {self.coverage:.0%} of the image"
             + ", and the lens is less certain in the rest"
             * (self.coverage < _THIN_COVERAGE)
@@ -123,9 +123,10 @@ class Calibration:
             parts.append(
                 f"the board is out of shape by {1e3 * self.warp:.2f} mm, and against that the error is {errors} px"
             )
-        parts += [f"baseline {1e3 * length:.2f} +- {1e3 * deviation:.2f} mm" for length, deviation in self.baselines]
+        for number, (length, deviation) in enumerate(self.baselines, 2):
+            parts.append(f"baseline to camera {number}: {1e3 * length:.3f} +- {1e3 * deviation:.3f} mm")
         if self.error_3d is not None:
-            parts.append(f"held-out boards are triangulated to {1e3 * self.error_3d:.2f} mm")
+            parts.append(f"held-out boards are triangulated to {1e3 * self.error_3d:.3f} mm")
         if len(self.cameras) == 2 and invert(self.cameras[1].camera_from_rig)[0, 3] < -self.baselines[0][0] / 2:
             parts.append("the second camera is to the left of the first, so swap them for stereo_image_proc")
         return "; ".join(parts)

@@ -47,6 +47,8 @@ def to_grey(frame: Frame) -> Bytes:
 
 def from_opencv(pixels: NDArray[Any], bayer: BayerPattern | None = None) -> Frame:
     """Wrap what OpenCV read from a file. With `bayer`, a grey picture is that mosaic, even if saved as colour."""
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise ImageError(f"its pixels are {pixels.dtype}; save it with 8 or 16 bits a channel")
     if bayer and pixels.ndim == 3 and not (pixels[::7, ::7, :3] - pixels[::7, ::7, :1]).any():
         pixels = pixels[..., 0]
     order = ("bgr", "bgra")[pixels.shape[2] > 3] if pixels.ndim == 3 else f"bayer_{bayer}" if bayer else "mono"
