@@ -17,7 +17,7 @@ from robocal_ros.omni.mapping import Mapping
 from robocal_ros.omni.obstacles import Rays
 from robocal_ros.omni.paper import paper_mapping, paper_problem, paper_search, without_pole
 from robocal_ros.omni.pictures import ground_view, overlay
-from robocal_ros.omni.refine import refine
+from robocal_ros.omni.refine import Refined, refine
 from robocal_ros.omni.search import search
 from robocal_ros.omni.settings import MAX_TURN, CalibrationSettings
 from robocal_ros.omni.verdict import Findings, NoFitError, assumptions, check_agreement, judge
@@ -25,6 +25,9 @@ from robocal_ros.omni.view import View, look, reduction
 
 _LEEWAYS = 1.0, 0.45, 0.25
 """For the carpet's colour: as in most halls, then for ever paler images."""
+_HALF_FITTING, _STRETCHES = (0.5, 0.83), (-0.028, 0.028)
+"""Between these shares of explained points, a search with square pixels may have matched one side's lines only. It is
+then repeated with these stretches, which are about those of analogue cameras."""
 _PAPER_RUNS = 10
 """The paper's search often ends in a local optimum, and is then run again with the next seed."""
 _AS_GOOD = 0.05
@@ -120,8 +123,15 @@ def _default_method(
     views: Sequence[View], stated: Floats, field: Field, settings: CalibrationSettings, start: Mapping | None
 ) -> tuple[Mapping, Floats, Findings]:
     lead = int(np.argmax([len(view.points) for view in views]))
-    basins = search(views[lead], field, stated[lead], settings.mirrored, np.random.default_rng(settings.seed), start)
-    refined = refine(basins, lead, views, stated, field, settings.mirror_height)
+    rng = np.random.default_rng(settings.seed)
+
+    def fitted(stretch: float) -> Refined:
+        basins = search(views[lead], field, stated[lead], settings.mirrored, rng, start, stretch=stretch)
+        return refine(basins, lead, views, stated, field, settings.mirror_height)
+
+    refined = fitted(0.0)
+    if _HALF_FITTING[0] < refined.explained.mean() < _HALF_FITTING[1]:
+        refined = max(refined, *map(fitted, _STRETCHES), key=lambda fit: fit.score)
     findings = judge(refined, views, stated, field)
     return refined.mapping.continued(findings.outermost), refined.poses, findings
 

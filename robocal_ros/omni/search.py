@@ -41,10 +41,19 @@ _DAMPING = 0.002
 
 
 def search(
-    view: View, field: Field, pose: Floats, mirrored: bool, rng: np.random.Generator, previous: Mapping | None = None
+    view: View,
+    field: Field,
+    pose: Floats,
+    mirrored: bool,
+    rng: np.random.Generator,
+    previous: Mapping | None = None,
+    stretch: float = 0.0,
 ) -> list[tuple[Mapping, Floats]]:
-    """Different mappings, each with the pose of its axes, best first. With `previous`, only its neighbourhood."""
-    axes, unit = image_axes(mirrored), view.unit / view.reach
+    """Different mappings, each with the pose of its axes, best first. With `previous`, only its neighbourhood.
+
+    The pixels' `stretch` along the image's axes is not searched, but taken as given.
+    """
+    axes, unit = image_axes(mirrored) * [1 + stretch, 1 - stretch], view.unit / view.reach
     points = rng.permutation(
         np.hstack([(view.points[:, :2] - view.centre) / view.reach @ axes, view.points[:, 2:4] @ axes])
     )
@@ -66,9 +75,10 @@ def search(
         best = family[chosen]
     found = []
     for p in best[scores[chosen] > scores.max() - _HOPELESS]:
-        centre = view.centre + view.reach * axes @ p[CENTRE_A : CENTRE_B + 1]
+        centre = view.centre + view.reach * p[CENTRE_A : CENTRE_B + 1] @ np.linalg.inv(axes)
         profile, tilt = p[NEAR:] @ stiff_profiles(PROFILE_RADII), (p[TILT_A], p[TILT_B])
-        found.append((Mapping((centre[0], centre[1]), view.reach, profile, mirrored, tilt=tilt), p[:3]))
+        mapping = Mapping((centre[0], centre[1]), view.reach, profile, mirrored, tilt=tilt, stretch=(stretch, 0.0))
+        found.append((mapping, p[:3]))
     return found
 
 

@@ -82,7 +82,7 @@ def test_a_far_line_is_not_taken_for_its_neighbour():
 
 def test_a_previous_calibration_spares_the_cold_search(case, scene, calibration, monkeypatch):
     starts, search = [], module.search
-    monkeypatch.setattr(module, "search", lambda *arguments: starts.append(arguments[-1]) or search(*arguments))
+    monkeypatch.setattr(module, "search", lambda *a, **named: starts.append(a[-1]) or search(*a, **named))
     knocked = seen_by(case, scene, lean=(0.03, 0.0))
     assert knocked.error(calibration.mapping) > 0.2
     assert knocked.error(knocked.calibrate(calibration).mapping) < 0.02

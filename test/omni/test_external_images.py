@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.omni_cases import real_cases, rendered_cases
+from benchmarks.omni_cases import ALTERATIONS, real_cases, rendered_cases
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.documents import read_field
 from robocal_ros.omni.calibrate import Station, calibrate
@@ -29,6 +29,11 @@ def test_an_independent_renderer(data):
 def test_an_independent_renderer_with_a_field_whose_lines_are_6_cm_off(data):
     cases = [replace(case, field=read_field("msl_18x12")) for case in rendered_cases(data)]
     assert max(case.error(case.calibrate().mapping) for case in cases) < 0.03
+
+
+def test_oblong_pixels_do_not_leave_one_side_of_the_field_unmatched(data):
+    case = ALTERATIONS["oblong pixels"](list(rendered_cases(data))[1])
+    assert case.error(case.calibrate(seed=73).mapping) < 0.03
 
 
 def test_the_papers_method_starts_from_nothing_on_large_and_small_fields(data):
