@@ -59,11 +59,12 @@ def safety_over_seeds() -> Iterator[Row]:
             see = partial(flight.segments, noise=NOISE, rng=np.random.default_rng(seed))
             flights.append(errors_of(fly(positioner_for(flight, see), flight, see, STANDING, LAP), flight))
         errors = Errors(*map(np.concatenate, zip(*flights, strict=True)))
+        answered = len(errors.metres) / (len(SEEDS) * (LAP - STANDING) * 60)
         wrong = sum(each.metres.max() > 0.05 for each in flights)
         yield Row(
             f"{markers} markers, {cameras} cameras, {len(SEEDS)} flights with obstacles",
             f"{wrong} flights with a pose over 5 cm wrong; median {1e3 * np.median(errors.metres):.2f} mm, at worst "
-            f"{1e3 * errors.metres.max():.0f} mm; poses for {len(errors.metres) / len(SEEDS) / (LAP - STANDING) / 0.6:.0f} %",
+            f"{1e3 * errors.metres.max():.0f} mm; poses for {100 * answered:.0f} %",
         )
 
 

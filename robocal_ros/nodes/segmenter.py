@@ -56,6 +56,9 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
             warm_up_segmenter(self.settings.pattern)
         else:
             warm_up_markers(self.settings.profile)
+            # Once a block this large has been freed, glibc keeps the pages of each image for the next one, which
+            # halves the time that a frame takes. The league profile frees such blocks when it surveys.
+            bytes(30_000_000)
         self.create_service(Trigger, "~/save", self._save)
         self.create_service(Trigger, "~/relearn", self._relearn)
         image_input(self, self._on_frame)

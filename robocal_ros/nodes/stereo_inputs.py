@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, PointCloud2
@@ -24,9 +25,12 @@ class CameraInput:
         self.size: tuple[int, int] | None = None
         self.heard, self.waiting_since = time.monotonic(), 0.0
         self._waiting: PointCloud2 | None = None
+        events = SubscriptionEventCallbacks(use_default_callbacks=False)  # each would be polled for every frame
         self._subscriptions = [
-            node.create_subscription(CameraInfo, info, self._on_info, LATCHED),
-            node.create_subscription(PointCloud2, f"{name}/segments", self._on_segments, _QUEUED),
+            node.create_subscription(CameraInfo, info, self._on_info, LATCHED, event_callbacks=events),
+            node.create_subscription(
+                PointCloud2, f"{name}/segments", self._on_segments, _QUEUED, event_callbacks=events
+            ),
         ]
 
     def close(self) -> None:

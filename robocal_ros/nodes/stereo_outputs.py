@@ -8,6 +8,7 @@ import numpy as np
 from builtin_interfaces.msg import Duration, Time
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Vector3
 from nav_msgs.msg import Odometry, Path
+from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.node import Node
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker
@@ -19,6 +20,8 @@ from robocal_ros.stereo.filter import quaternion_of
 from robocal_ros.stereo.positioner import Fix, Positioner
 from robocal_ros.stereo.timing import SECOND
 
+_NO_EVENTS = PublisherEventCallbacks(use_default_callbacks=False)
+"""The executor polls every event handler twice for each frame, which would cost more than the frame's own work."""
 _PATH_STEP = SECOND // 20
 _LIFETIME = Duration(nanosec=SECOND // 2)
 """So that a lost body leaves the picture."""
@@ -42,9 +45,9 @@ class BodyOutput:
 
     def __init__(self, node: Node, prefix: str) -> None:
         self._node = node
-        self._poses = node.create_publisher(PoseStamped, f"{prefix}pose", RESULTS)
-        self._odometry = node.create_publisher(Odometry, f"{prefix}odometry", RESULTS)
-        self.paths = node.create_publisher(Path, f"{prefix}path", 1)
+        self._poses = node.create_publisher(PoseStamped, f"{prefix}pose", RESULTS, event_callbacks=_NO_EVENTS)
+        self._odometry = node.create_publisher(Odometry, f"{prefix}odometry", RESULTS, event_callbacks=_NO_EVENTS)
+        self.paths = node.create_publisher(Path, f"{prefix}path", 1, event_callbacks=_NO_EVENTS)
         self._path: deque[PoseStamped] = deque()
         self._path_stamp = 0
 

@@ -60,7 +60,7 @@ class Agreement:
             straight = pair_misfits(cameras[[a, b]], seeing[a], seeing[b], 3 * tolerance)
             crossed = pair_misfits(cameras[[b, a]], seeing[a], seeing[b], 3 * tolerance)
             meet |= bool(straight.min() < tolerance)
-            if np.median(crossed) < min(tolerance, (np.median(straight) - 3 * noise) / 2):
+            if np.median(crossed) < min(tolerance, (float(np.median(straight)) - 3 * noise) / 2):
                 swapped, self._swapped = True, (min(a, b), max(a, b))
         self._swaps = min(self._swaps + 1, _MOST_DOUBT) if swapped else max(self._swaps - 1, 0)
         self._doubt = min(self._doubt + 1, _MOST_DOUBT) if swapped or not meet else max(self._doubt - 2, 0)

@@ -106,7 +106,8 @@ class Follower:
         fit = self._continued()
         if fit is None:
             free = [fit for fit in self.fits if 2 * count_claimed(fit.claims, taken) < fit.views]
-            fit = None if self.locked else self._found(free)
+            # After a miss a shape is better waited for, but a lone marker must be taken up while it is within reach.
+            fit = None if self.locked and self.body.shows_attitude else self._found(free)
             if fit is None:
                 self._missed, self._run = self._missed + 1, self._run if self.locked else 0
                 return None

@@ -52,6 +52,8 @@ def place(
 ) -> list[Fit]:
     """Fits of the (markers, 3) `model`, no two with the same blobs. `expected`, (3, 4), is one more seed unless NaN."""
     fits = [_fit(cameras, blobs, model, colours, expected.copy(), tolerance)]
+    if fits[0].paired == len(model) > 2:  # no other pose can do better
+        return fits
     if not fits[0].paired:
         fits.pop()
     seeds = _seeds(points, model, colours, tolerance)
@@ -206,11 +208,11 @@ def _claim(blobs: Table, camera: int, pixels: Complexes, colours: Ints, reach: f
     """Each marker takes its nearest blob. Two whose images have run together take the one between them."""
     for marker in range(len(pixels)):
         claims[marker, camera] = nearest_blob(blobs, camera, colours[marker], pixels[marker], reach)
-    for a, b in np.ndindex(len(pixels), len(pixels)):
-        if a != b and claims[a, camera] < 0:
+    for a in range(len(pixels)):
+        for b in range(len(pixels) if claims[a, camera] < 0 else 0):
             middle = (pixels[a] + pixels[b]) / 2
             blob = nearest_blob(blobs, camera, colours[b], middle, reach)
-            if blob >= 0 and (claims[b, camera] < 0 or claims[b, camera] == blob):
+            if a != b and blob >= 0 and (claims[b, camera] < 0 or claims[b, camera] == blob):
                 at, apart = blobs[blob]["pixel"], abs(pixels[a] - pixels[b])
                 if apart < _TOUCHING * blobs[blob]["radius"] and abs(at - middle) < abs(at - pixels[b]):
                     claims[a, camera] = claims[b, camera] = blob

@@ -97,7 +97,7 @@ def claimed(blobs: Table, claims: Ints) -> Bools:
 def count_claimed(claims: Ints, marked: Bools) -> int:
     count = 0
     for blob in claims.flat:
-        count += blob >= 0 and marked[blob]
+        count += 1 if blob >= 0 and marked[blob] else 0
     return count
 
 

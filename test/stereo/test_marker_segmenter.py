@@ -48,7 +48,7 @@ def test_twelve_bits_in_sixteen_and_a_dim_exposure_do():
 
 
 def test_a_ball_is_found_on_a_coloured_floor_and_across_an_edge_but_tape_is_not():
-    ground = np.zeros((240, 320, 3)) + (40, 130, 60)
+    ground = np.full((240, 320, 3), (40.0, 130, 60))
     ground[:120, :80], ground[:120, 80:160], ground[200:204] = 30, 200, (220, 30, 30)
     places = np.array([80.2 + 60.4j, 240.7 + 150.1j])
     assert np.abs(found("markers", picture([(255, 110, 20)] * 2, 6, ground, places), "bgr8")[0] - places).max() < 0.15

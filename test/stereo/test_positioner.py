@@ -88,25 +88,31 @@ def test_without_a_body_the_centroid_is_followed_and_attitude_is_unknown(layout)
 
 def test_two_separate_markers_and_no_body_give_no_pose():
     positioner = Positioner(RIG)
-    assert not show(positioner, lambda _: [MIDDLE, MIDDLE + (0.6, 0, 0.3)], 0, 1)
+    assert not show(positioner, lambda _: [MIDDLE, np.add(MIDDLE, (0.6, 0, 0.3))], 0, 1)
     assert "2 separate markers" in positioner.trouble("target")
     within = Positioner(RIG, settings=PositionerSettings(volume=(-1, -1, 0, 0.5, 1, 2)))
-    assert show(within, lambda _: [MIDDLE, MIDDLE + (0.6, 0, 0.3)], 0, 1)[-1].pose[:, 3] == pytest.approx(
+    assert show(within, lambda _: [MIDDLE, np.add(MIDDLE, (0.6, 0, 0.3))], 0, 1)[-1].pose[:, 3] == pytest.approx(
         MIDDLE, abs=3e-3
     )
 
 
 def test_a_lone_marker_is_not_exchanged_for_a_decoy_however_long_it_is_hidden():
-    positioner, elsewhere = Positioner(RIG), MIDDLE + (-0.5, 0.2, -0.3)
+    positioner, elsewhere = Positioner(RIG), np.add(MIDDLE, (-0.5, 0.2, -0.3))
 
     def decoy(time):
-        return MIDDLE + (0.3, 0.2 * np.sin(time), 0.2)
+        return np.add(MIDDLE, (0.3, 0.2 * np.sin(time), 0.2))
 
     assert show(positioner, lambda _: MIDDLE, 0, 1)
     assert len(show(positioner, lambda time: [MIDDLE, decoy(time)], 1, 2)) == 60
     assert not show(positioner, decoy, 2, 7)
     again = show(positioner, lambda time: [elsewhere, decoy(time)], 7, 7.5)
     assert len(again) > 25 and np.abs(again[0].pose[:, 3] - elsewhere).max() < 3e-3
+
+
+def test_a_lone_marker_is_kept_through_a_sudden_start():
+    positioner = Positioner(RIG)
+    assert show(positioner, lambda _: MIDDLE, 0, 1)
+    assert len(show(positioner, lambda time: np.add(MIDDLE, (2 * time - 2, 0, 0)), 1, 1.5)) > 25
 
 
 def test_a_glint_on_the_epipolar_line_does_not_stand_in_for_a_hidden_marker():
