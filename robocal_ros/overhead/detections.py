@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from robocal_ros.arrays import Table
+from robocal_ros.errors import RobocalError
+from robocal_ros.kernels import leaf
 
 BALL, BLUE, YELLOW = range(3)
 """The values of `kind`."""
@@ -20,7 +22,56 @@ DETECTION = np.dtype(
 )
 """x, y, z and yaw are on the field, and NaN without a camera. u, v and image_heading are in the image."""
 
+MAX_DETECTIONS = 512
+"""In a frame. They still fit one of the league's datagrams."""
+
+_FAR = 1000.0
+"""Metres, or radians. No field reaches that far, and the filters' squares stay finite."""
 _DECIMALS = {"u": 3, "v": 3, "image_heading": 5, "x": 6, "y": 6, "yaw": 5, "confidence": 3}
+
+
+def name_of(kind: int, number: int) -> str:
+    return KINDS[kind] if kind == BALL else f"{KINDS[kind]}_{number}"
+
+
+def as_detections(table: Table) -> Table:
+    """Any publisher's detections as DETECTION rows."""
+    return checked_table(table, DETECTION, "detections", {"x", "y", "yaw", "kind", "id"})
+
+
+def checked_table(table: Table, dtype: np.dtype[np.void], what: str, required: set[str]) -> Table:
+    """Robots and balls in the layout of `dtype`, without the rows that are nowhere on a field or of no known kind."""
+    if len(table) > MAX_DETECTIONS:
+        raise RobocalError(f"{len(table)} {what} in one frame are more than the limit of {MAX_DETECTIONS}")
+    rows = np.zeros(len(table), dtype)
+    if table.dtype == dtype:
+        rows.view(np.uint8)[:] = np.frombuffer(table.tobytes(), np.uint8)  # far quicker than field by field
+    else:
+        names = set(table.dtype.names or ())
+        if missing := required - names:
+            raise RobocalError(f"the {what} lack the fields {', '.join(sorted(missing))}; is it the right topic?")
+        rows["confidence"] = 1
+        with np.errstate(all="ignore"):
+            for name in names.intersection(dtype.names or ()):
+                rows[name] = table[name]
+    usable = _keep_usable(rows)
+    if len(rows) and not usable:
+        raise RobocalError(f"the {what} have no place on the field; give pattern_localizer a 'camera_file'")
+    return rows[:usable]
+
+
+@leaf
+def _keep_usable(rows: Table) -> int:
+    """Move the usable rows to the front and count them. A ball needs no yaw, and nothing a height."""
+    count = 0
+    for i in range(len(rows)):
+        row = rows[i]
+        row["yaw"], row["z"] = 0 if row["kind"] == BALL else row["yaw"], row["z"] if abs(row["z"]) < _FAR else 0
+        row["confidence"] = max(row["confidence"], 0) if row["confidence"] <= 1 else 1
+        if row["kind"] <= YELLOW and abs(row["x"]) < _FAR and abs(row["y"]) < _FAR and abs(row["yaw"]) < _FAR:
+            rows[count] = rows[i]
+            count += 1
+    return count
 
 
 def as_plain(detections: Table) -> dict[str, list[dict[str, Any]]]:

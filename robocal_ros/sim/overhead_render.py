@@ -1,6 +1,6 @@
 """Draws a Small Size League field with robots and balls, as a camera above it sees them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from dataclasses import field as default
 
 import cv2
@@ -50,25 +50,30 @@ class Renderer:
         self._camera, self._pattern, self._look, self._encoding = camera, pattern, look, encoding
         self._rng = np.random.default_rng(seed)
         self._floor = self._draw_floor(field)
-        bands = [(y, self._floor[y : y + 128]) for y in range(0, camera.height, 128)]  # in bands, to spare memory
+        self.relight(look.light)
+
+    def relight(self, light: Rgb) -> None:
+        self._look, floor = replace(self._look, light=light), self._floor
+        bands = [(y, floor[y : y + 128]) for y in range(0, len(floor), 128)]  # in bands, to spare memory
         self._empty = np.concatenate([self._expose(band.astype(np.float32), 0, y) for y, band in bands])
 
-    def render(self, things: Table) -> Frame:
-        """`things` are DETECTION rows. Only the pixels around them are drawn anew."""
-        pixels, points = self._empty.copy(), things["x"].astype(float) + 1j * things["y"]
-        radii = np.where(things["kind"] == BALL, BALL_RADIUS, _BODY_RADIUS)
+    def render(self, *instants: Table) -> Frame:
+        """The same DETECTION rows at one or more instants of the exposure. Only the pixels around them are drawn."""
+        pixels, things = self._empty.copy(), instants[0]
+        paths = np.array([each["x"].astype(float) + 1j * each["y"] for each in instants])
+        points = paths.mean(axis=0)
+        radii = np.where(things["kind"] == BALL, BALL_RADIUS, _BODY_RADIUS) + np.abs(paths - points).max(axis=0)
         boxes = np.array([self._box(*one) for one in zip(points, radii, things["z"], strict=True)]).reshape(-1, 4)
         furthest_first = np.argsort(-np.abs(points - complex(*self._camera.position[:2])))
         for x0, y0, x1, y1 in boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]:
-            patch, grid = (
-                self._floor[y0:y1, x0:x1].astype(np.float32),
-                np.arange(x0, x1) + 1j * np.arange(y0, y1)[:, None],
-            )
+            patches = np.repeat(self._floor[None, y0:y1, x0:x1].astype(np.float32), len(instants), axis=0)
+            grid = np.arange(x0, x1) + 1j * np.arange(y0, y1)[:, None]
             overlaps = (boxes[:, 0] < x1) & (boxes[:, 1] < y1) & (boxes[:, 2] > x0) & (boxes[:, 3] > y0)
             planes = {z: self._on_plane(grid, z) for z in {0.0, *things["z"][overlaps].tolist()}}
-            for i in furthest_first[overlaps[furthest_first]]:
-                self._draw_thing(patch, things[i], planes[0.0] - points[i], planes[float(things["z"][i])] - points[i])
-            pixels[y0:y1, x0:x1] = self._expose(patch, x0, y0)
+            for patch, each, at in zip(patches, instants, paths, strict=True):
+                for i in furthest_first[overlaps[furthest_first]]:
+                    self._draw_thing(patch, each[i], planes[0.0] - at[i], planes[float(each["z"][i])] - at[i])
+            pixels[y0:y1, x0:x1] = self._expose(patches.mean(axis=0), x0, y0)
         return Frame.from_array(pixels, self._encoding)
 
     def _box(self, at: complex, radius: float, height: float) -> tuple[int, ...]:

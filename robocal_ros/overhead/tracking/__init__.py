@@ -1,0 +1,1 @@
+"""Several cameras' detections merged into one state with velocities."""

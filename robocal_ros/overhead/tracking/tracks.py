@@ -1,0 +1,16 @@
+"""The table of tracked robots and balls."""
+
+import numpy as np
+
+from robocal_ros.arrays import Table
+from robocal_ros.overhead.detections import checked_table
+
+_MOTION = "x", "y", "z", "yaw", "vx", "vy", "yaw_rate", "confidence"
+_VARIANCES = "position_variance", "yaw_variance", "velocity_variance", "yaw_rate_variance"
+TRACK = np.dtype([*((name, "f4") for name in (*_MOTION, "unseen", *_VARIANCES)), ("kind", "u1"), ("id", "u1")], True)
+"""Velocities are in the field's frame. `unseen` is the seconds since the last detection."""
+
+
+def as_tracks(table: Table) -> Table:
+    """Any publisher's tracks as TRACK rows."""
+    return checked_table(table, TRACK, "tracks", {"x", "y", "yaw", "vx", "vy", "kind", "id"})

@@ -1,0 +1,59 @@
+"""What cameras above a match deliver: blurred images, or detections without the cost of drawing."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from robocal_ros.arrays import Table
+from robocal_ros.files.documents import read_field
+from robocal_ros.geometry.camera import Camera, project
+from robocal_ros.imaging.frame import Frame
+from robocal_ros.overhead.detections import DETECTION
+from robocal_ros.overhead.pattern import read_pattern_file
+from robocal_ros.sim.match import FIELD, Match
+from robocal_ros.sim.overhead import hanging_camera
+from robocal_ros.sim.overhead_render import Look, Renderer
+
+RATE = 73.0
+_INSTANTS = 5
+"""Drawn for each exposure."""
+
+
+def half_field_cameras() -> dict[str, Camera]:
+    """The league's cameras, each above the middle of a half. Their views overlap by more than 2 m."""
+    centred, quarter_turn = hanging_camera(), Rotation.from_euler("z", np.pi / 2).as_matrix()
+    turned = centred._replace(field_from_camera=quarter_turn @ centred.field_from_camera)
+    position = quarter_turn @ centred.position
+    return {name: turned._replace(position=position + np.array([x, 0, 0])) for name, x in (("west", -3), ("east", 3))}
+
+
+def exposures(names: list[str], seconds: float) -> Iterator[tuple[float, str]]:
+    """The times of free-running cameras' frames, in order, and whose each is."""
+    for index in count():
+        time = (index // len(names) + 0.8 * (index % len(names)) / len(names)) / RATE
+        if time >= seconds:
+            return
+        yield time, names[index % len(names)]
+
+
+class MatchCamera:
+    def __init__(self, match: Match, camera: Camera, exposure: float = 0.004, seed: int = 0) -> None:
+        self._match, self._instants = match, exposure * ((np.arange(_INSTANTS) + 0.5) / _INSTANTS - 0.5)
+        self.renderer = Renderer(camera, read_field(FIELD), read_pattern_file("league"), Look(), "bayer_rggb8", seed)
+
+    def frame(self, time: float) -> Frame:
+        """`time` is the middle of the exposure."""
+        return self.renderer.render(*(self._match.truth(time + instant) for instant in self._instants))
+
+
+def detect(truth: Table, camera: Camera, noise: float, rng: np.random.Generator) -> Table:
+    """DETECTION rows for what is in view, with `noise` metres on each axis and ten times that in radians."""
+    detections, pixels = np.zeros(len(truth), DETECTION), project(camera, truth["x"] + 1j * truth["y"], 0.15)
+    for name in ("z", "confidence", "kind", "id"):
+        detections[name] = truth[name]
+    for name, scale in (("x", noise), ("y", noise), ("yaw", 10 * noise)):
+        detections[name] = truth[name] + rng.normal(0, scale, len(truth))
+    detections["u"], detections["v"] = u, v = pixels.real, pixels.imag
+    return detections[(u > 0) & (u < camera.width) & (v > 0) & (v < camera.height)]
