@@ -8,6 +8,8 @@ PACKAGE = "robocal_ros"
 NODES = [
     "segmenter",
     "pattern_localizer",
+    "tracker",
+    "league_bridge",
     "player",
     "omni_calibrator",
     "omni_localizer",
@@ -36,6 +38,7 @@ setup(
         "numba>=0.60",
         "numpy>=1.26",
         "opencv-python-headless>=4.6",
+        "protobuf>=3.20",
         "pydantic>=2.6",
         "pyyaml>=6",
         "rich>=13",

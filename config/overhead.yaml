@@ -1,5 +1,5 @@
-# The defaults of overhead.launch.py. Copy what you want to change into a file of your own and pass it as params_file:=
-# docs/overhead_reference.md describes each parameter.
+# The defaults of overhead.launch.py and tracker.launch.py. Copy what you want to change into a file of your own and pass
+# it as params_file:=. docs/overhead_reference.md and docs/league.md describe each parameter.
 /**/segmenter:
   ros__parameters:
     profile: league
@@ -13,6 +13,17 @@
     blue_height: 0.15
     yellow_height: 0.15
     weights: ratio
+
+/**/tracker:
+  ros__parameters:
+    timeout: 1.0
+    balls: 1
+    max_skew: 0.05
+
+/**/league_bridge:
+  ros__parameters:
+    port: 10006
+    tracked_port: 10010
 
 /**/player:
   ros__parameters:

@@ -1,7 +1,10 @@
-"""Robots and balls from one overhead camera."""
+"""Robots and balls from one overhead camera. With several, each host launches this in a namespace of its own."""
+
+from launch.actions import DeclareLaunchArgument
 
 from launch import LaunchDescription
 from robocal_ros.nodes.launching import describe_launch
+from robocal_ros.nodes.launching_league import LEAGUE_NODES, as_asked
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -11,7 +14,10 @@ def generate_launch_description() -> LaunchDescription:
         "pattern_localizer": {
             "camera_file": "The camera's calibration, with its pose. Without one, detections are in pixels only.",
             "field": "A built-in field or a field file.",
+            "camera_id": "The camera's id in the league's protocol. Default: the number in the namespace.",
             **pattern,
         },
+        **LEAGUE_NODES,
     }
-    return describe_launch("overhead", nodes)
+    switch = DeclareLaunchArgument("tracker", default_value="true", description="False on a host with only a camera.")
+    return LaunchDescription([switch, *describe_launch("overhead", nodes, copies=as_asked).entities])

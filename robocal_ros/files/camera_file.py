@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import FileError
 from robocal_ros.files.documents import read_document, write_document
+from robocal_ros.files.storage import naming
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.lens import TERMS, Lens
 from robocal_ros.schema import Schema
@@ -114,15 +115,20 @@ class CameraFile(Schema):
 
 
 def read_camera(path: Path) -> tuple[Camera, str]:
-    """A camera that looks at the floor, and the name of the fixed frame in which it stands."""
     file = read_document(path, CameraFile)
+    with naming(path):
+        return placed_camera(file)
+
+
+def placed_camera(file: CameraFile) -> tuple[Camera, str]:
+    """A camera that looks at the floor, and the name of the fixed frame in which it stands."""
     if file.pose is None:
-        raise FileError(f"{path}: 'pose' is missing; it places the camera above the field")
+        raise FileError("'pose' is missing; it places the camera above the field")
     if not 0 < file.pose.position[2] < _MAX_HEIGHT:
-        raise FileError(f"{path}: 'pose.position' must be above the floor, in metres")
+        raise FileError("'pose.position' must be above the floor, in metres")
     rotation = file.pose.frame_from_camera[:, :3].copy()
     if rotation[2, 2] >= 0:
-        raise FileError(f"{path}: 'pose.orientation' points the camera away from the floor; the order is x, y, z, w")
+        raise FileError("'pose.orientation' points the camera away from the floor; the order is x, y, z, w")
     return Camera(*file.size, file.lens, rotation, np.array(file.pose.position)), file.pose.frame_id
 
 

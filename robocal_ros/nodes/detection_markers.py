@@ -1,18 +1,44 @@
-"""Robots and balls, drawn for RViz."""
+"""Robots and balls, drawn for RViz and named for TF."""
+
+from collections.abc import Iterator
 
 from builtin_interfaces.msg import Duration
-from geometry_msgs.msg import Vector3
+from geometry_msgs.msg import Point, Pose, Vector3
+from rclpy.node import Node
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker
 
 from robocal_ros.arrays import Table
 from robocal_ros.nodes.messages import planar_pose
-from robocal_ros.overhead.detections import BALL
+from robocal_ros.overhead.detections import BALL, name_of
 from robocal_ros.overhead.drawing import KIND_COLOURS
 from robocal_ros.overhead.pattern import BALL_RADIUS
 
 _LIFETIME = Duration(sec=1)
 """So that the picture empties when the camera stops."""
+_AHEAD = 0.3
+"""Seconds of travel that a velocity is drawn as."""
+
+
+def frame_name(node: Node, kind: int, number: int) -> str:
+    return f"{node.get_namespace()}/{name_of(kind, number)}".lstrip("/")
+
+
+def named_poses(node: Node, things: Table) -> Iterator[tuple[str, Pose]]:
+    """One frame for each name; things of the same name come best first."""
+    named = set()
+    for kind, number, *pose in things[["kind", "id", "x", "y", "z", "yaw"]].tolist():
+        if (name := frame_name(node, kind, number)) not in named:
+            named.add(name)
+            yield name, planar_pose(*pose)
+
+
+def velocity_markers(header: Header, tracks: Table) -> list[Marker]:
+    lines = Marker(header=header, ns="velocities", type=Marker.LINE_LIST, lifetime=_LIFETIME, scale=Vector3(x=0.015))
+    lines.color = ColorRGBA(r=1.0, g=0.3, b=0.3, a=1.0)
+    for x, y, z, vx, vy in tracks[["x", "y", "z", "vx", "vy"]].tolist():
+        lines.points += [Point(x=x, y=y, z=z), Point(x=x + _AHEAD * vx, y=y + _AHEAD * vy, z=z)]
+    return [lines] if len(tracks) else []
 
 
 def detection_markers(header: Header, detections: Table, radius: float) -> list[Marker]:

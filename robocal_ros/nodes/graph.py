@@ -27,6 +27,11 @@ FIRST_START = 300.0
 class LocalGraph(ExitStack):
     """Inside `with`, `node` is a node of the caller's own in the same graph. Leaving it stops every process."""
 
+    def __init__(self, **environment: str) -> None:
+        """`environment` overrides the variables that keep the graph private, for a network namespace of one's own."""
+        super().__init__()
+        self._environment = environment
+
     def __enter__(self) -> "LocalGraph":
         super().__enter__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="robocal_")))
@@ -37,7 +42,7 @@ class LocalGraph(ExitStack):
             "ROS_DOMAIN_ID": str(30 + os.getpid() % 70),  # ids up to 101 keep clear of Linux's ephemeral ports
             "ROS_LOG_DIR": str(self.folder),
         }
-        self.enter_context(patch.dict(os.environ, private | transport_environment()))
+        self.enter_context(patch.dict(os.environ, private | transport_environment() | self._environment))
         context = rclpy.Context()
         rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
         self.callback(context.try_shutdown)
@@ -50,10 +55,12 @@ class LocalGraph(ExitStack):
         return self
 
     def start(self, name: str, *ros_arguments: str, **parameters: Any) -> None:
-        """Start the package's node of that name, and wait until it is ready."""
-        file = self.folder / f"{name}.yaml"
+        """Start the package's node of that name, such as `tracker` or `west/segmenter`, and wait until it is ready."""
+        file, (namespace, _, node) = self.folder / f"{name}.yaml", name.rpartition("/")
+        file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(yaml.safe_dump({"/**": {"ros__parameters": {"use_sim_time": False, **parameters}}}))
-        code = f"from robocal_ros.nodes.{name} import main; main()"
+        code = f"from robocal_ros.nodes.{node} import main; main()"
+        ros_arguments += ("-r", f"__ns:=/{namespace}") if namespace else ()
         self.run(name, [sys.executable, "-c", code, "--ros-args", "--params-file", str(file), *ros_arguments])
         self.wait(lambda: ": ready" in self.log(name), f"{name} to start", FIRST_START)
 

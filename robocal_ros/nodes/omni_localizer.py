@@ -1,26 +1,25 @@
 """`omni_localizer`: line points, the ball, obstacles and the robot's pose, from a calibrated omnidirectional camera."""
 
-import json
 import time
 from array import array
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point, PointStamped, PoseWithCovarianceStamped
 from sensor_msgs.msg import Image, LaserScan, PointCloud2
-from std_msgs.msg import Header, String
+from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from robocal_ros.arrays import Floats
-from robocal_ros.errors import RobocalError, SettingError
+from robocal_ros.errors import SettingError
 from robocal_ros.files.documents import read_field
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_pose import compose, inverse
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode, run
+from robocal_ros.nodes.calibration_input import CalibrationInput
 from robocal_ros.nodes.field_markers import field_markers
 from robocal_ros.nodes.inputs import image_input
 from robocal_ros.nodes.messages import picture_message, planar_pose, table_message
@@ -28,12 +27,11 @@ from robocal_ros.nodes.omni_odometry import OdometryInput
 from robocal_ros.nodes.omni_settings import DEFAULT_FILE, LocalizerParameters, planar
 from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.omni.ball import find_ball
-from robocal_ros.omni.calibration import Calibration, read_calibration
+from robocal_ros.omni.calibration import Calibration
 from robocal_ros.omni.drift import DriftMonitor
 from robocal_ros.omni.locate import Fix, Locator, Sight
 from robocal_ros.omni.obstacles import ANGLES, Rays
 from robocal_ros.omni.pictures import overlay
-from robocal_ros.schema import validate
 
 _XYZ = np.dtype([(name, np.float32) for name in "xyz"])
 _PLANAR = np.ix_((0, 1, 5), (0, 1, 5))
@@ -58,20 +56,17 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         self._hint: Floats | None = None
         """The last pose that is known to be in the right half; it outlives a change of calibration."""
         self._odometry_pose: Floats | None = None
-        self._file_version: tuple[Path, int] | None = None
         self._checked = 0.0
         self.settings = LocalizerParameters.model_validate({})
         self.start(LocalizerParameters)
-        self._watch_file()
-        self.every(0.5, self._watch_file)
-        self.create_subscription(String, "calibration", self._on_calibration, LATCHED)
+        CalibrationInput(self, Calibration, lambda: self._path, self._use)
         self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_hint, 1)
         image_input(self, self._on_image)
 
     def configure(self, settings: LocalizerParameters) -> None:
         self._field = read_field(settings.field) if settings.field else None
         if settings.calibration_file != self.settings.calibration_file:
-            self._calibration, self._file_version = None, None
+            self._calibration = None
         if "near" in self.changing:
             self._hint = np.array(settings.near) if settings.near else None
         if self._field:
@@ -81,27 +76,6 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
     @property
     def _path(self) -> Path:
         return self.own_file(self.settings.calibration_file, DEFAULT_FILE)
-
-    def _watch_file(self) -> None:
-        """Takes up a file that is new, whether from the command or from another host."""
-        with suppress(OSError):  # there is none before the first calibration
-            version = self._path, self._path.stat().st_mtime_ns
-            if version != self._file_version:
-                self._file_version = version
-                try:
-                    self._use(read_calibration(self._path))
-                except RobocalError as error:
-                    self.complain(str(error))
-
-    def _on_calibration(self, message: String, info: dict[str, Any]) -> None:
-        if self._calibration and self._file_version and self._file_version[1] > info["source_timestamp"]:
-            return  # latched before the file was last written
-        try:
-            calibration = validate(Calibration, json.loads(message.data))
-        except (RobocalError, ValueError) as error:
-            self.complain(f"the message on 'calibration' is not a calibration: {error}")
-        else:
-            self._use(calibration)
 
     def _use(self, calibration: Calibration) -> None:
         if calibration != self._calibration:

@@ -1,51 +1,102 @@
 """`pattern_localizer`: segments in, robots and balls out."""
 
-from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from geometry_msgs.msg import Pose, PoseArray
+import pydantic
+from geometry_msgs.msg import PoseArray
 from sensor_msgs.msg import CameraInfo, PointCloud2
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 from visualization_msgs.msg import MarkerArray
 
 from robocal_ros.arrays import Table
+from robocal_ros.files.camera_file import CameraFile, placed_camera
+from robocal_ros.files.documents import read_document
+from robocal_ros.files.storage import at_home, naming
 from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode, run
-from robocal_ros.nodes.detection_markers import detection_markers
+from robocal_ros.nodes.calibration_input import CalibrationInput
+from robocal_ros.nodes.detection_markers import detection_markers, named_poses
 from robocal_ros.nodes.field_markers import field_markers
 from robocal_ros.nodes.inputs import Input
 from robocal_ros.nodes.messages import planar_pose, table_from, table_message
 from robocal_ros.nodes.transforms import TransformOutput
-from robocal_ros.overhead.detections import BALL, KINDS
+from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.settings import LocalizerSettings
+from robocal_ros.overhead.tracking.roster import MAX_CAMERA_ID, CameraNote
 from robocal_ros.overhead.warm_up import warm_up_localizer
 
 _PATIENCE = 100
 """Frames that may arrive before the image size does."""
 
 
-class PatternLocalizer(RobocalNode[LocalizerSettings]):
+class LocalizerParameters(LocalizerSettings):
+    camera_id: int = pydantic.Field(
+        -1, ge=-1, le=MAX_CAMERA_ID, description="In the league's protocol. -1 takes the number in the namespace."
+    )
+
+
+class PatternLocalizer(RobocalNode[LocalizerParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__("pattern_localizer", **options)
+        # Made first, so that whoever has discovered the detections knows to wait for the note.
+        self._notes = self.create_publisher(String, f"{self.resolve_topic_name('detections')}_info", LATCHED)
         self._detections = self.create_publisher(PointCloud2, "detections", RESULTS)
         self._poses = self.create_publisher(PoseArray, "poses", RESULTS)
         self._markers = self.create_publisher(MarkerArray, "markers", 1)
-        self._transforms = TransformOutput(self)
+        self._transforms, self._tracked = TransformOutput(self), False
         self._info: CameraInfo | None = None
         self._waiting: PointCloud2 | None = None
         self._unsized = 0
-        self.start(LocalizerSettings)
+        self._calibration: CameraFile | None = None
+        self._calibrations: CalibrationInput[CameraFile] | None = None
+        self.start(LocalizerParameters)
+        self._calibrations = CalibrationInput(self, CameraFile, self._path, self._use)
         warm_up_localizer()
-        if not self._localizer.camera:
-            self.get_logger().warning("no 'camera_file': detections have pixels only, and there are no poses or TF")
+        if not self.settings.camera_file:
+            self.get_logger().warning("no 'camera_file': until a calibration arrives, detections have pixels only")
         self.create_subscription(CameraInfo, "segments_info", self._on_info, LATCHED)
         Input(self, [(self.resolve_topic_name("segments"), PointCloud2)], self._on_segments)
+        self.every(0.5, self._review)
 
-    def configure(self, settings: LocalizerSettings) -> None:
-        self._localizer = localizer = Localizer(settings)
-        self._field = (
-            field_markers(localizer.field, localizer.frame_id) if localizer.field and localizer.frame_id else []
-        )
+    def configure(self, settings: LocalizerParameters) -> None:
+        """At the start the camera file may be yet to be made; one that is set later must be there."""
+        calibration = self._calibration
+        if self._calibrations and "camera_file" in self.changing:
+            calibration = read_document(Path(settings.camera_file), CameraFile) if settings.camera_file else None
+        self._set_up(settings, calibration)
+
+    def _path(self) -> Path | None:
+        return at_home(self.settings.camera_file) if self.settings.camera_file else None
+
+    def _use(self, calibration: CameraFile) -> None:
+        if calibration != self._calibration:
+            self._set_up(self.settings, calibration)
+            self.get_logger().info(f"using a calibration for {calibration.image_width}x{calibration.image_height}")
+
+    def _set_up(self, settings: LocalizerParameters, calibration: CameraFile | None) -> None:
+        localizer, source = Localizer(settings.model_copy(update={"camera_file": ""})), settings.camera_file
+        if calibration:
+            with naming(source or "the calibration"):
+                placed = placed_camera(calibration)
+            localizer.use_camera(*placed, source or "the calibration")
+        self._localizer, self._calibration, field = localizer, calibration, localizer.field
+        self._field = field_markers(field, localizer.frame_id) if field and localizer.frame_id else []
+        camera_id = None if settings.camera_id < 0 else settings.camera_id
+        note = CameraNote(camera_id=camera_id, field=field, calibration=calibration)
+        self._notes.publish(String(data=note.model_dump_json(exclude_none=True)))
+
+    def _review(self) -> None:
+        # A tracker in this namespace publishes frames of the same names.
+        self._tracked = self.count_publishers(self.resolve_topic_name("tracks")) > 0
+        if self._calibrations and self._calibrations.trouble:
+            self.complain(self._calibrations.trouble)
+        elif self.settings.camera_file and not self._calibration:
+            self.complain(
+                f"there is no {self.settings.camera_file} yet, so detections have pixels only; check 'camera_file', "
+                "or call overhead_calibrator/calibrate",
+                warning=True,
+            )
 
     def _on_info(self, info: CameraInfo) -> None:
         self._info, waiting, self._waiting = info, self._waiting, None
@@ -71,19 +122,11 @@ class PatternLocalizer(RobocalNode[LocalizerSettings]):
         if self._poses.get_subscription_count():
             robots = detections[detections["kind"] != BALL][["x", "y", "z", "yaw"]].tolist()
             self._poses.publish(PoseArray(header=header, poses=[planar_pose(*robot) for robot in robots]))
-        self._transforms.publish(header, self._named_poses(detections))
+        if not self._tracked:
+            self._transforms.publish(header, named_poses(self, detections))
         if self.watched(self._markers):
             markers = detection_markers(header, detections, self._localizer.pattern.radius)
             self._markers.publish(MarkerArray(markers=markers + self._field))
-
-    def _named_poses(self, detections: Table) -> Iterator[tuple[str, Pose]]:
-        """One frame for each name; detections of the same name come best first."""
-        prefix, named = f"{self.get_namespace()}/".lstrip("/"), set()
-        for kind, number, *pose in detections[["kind", "id", "x", "y", "z", "yaw"]].tolist():
-            name = KINDS[kind] if kind == BALL else f"{KINDS[kind]}_{number}"
-            if name not in named:
-                named.add(name)
-                yield prefix + name, planar_pose(*pose)
 
 
 def main() -> None:

@@ -29,27 +29,31 @@ _SCALE_MARGINS = 0.65, 1.9
 
 class Localizer:
     def __init__(self, settings: LocalizerSettings | None = None) -> None:
-        self._settings = settings = settings or LocalizerSettings()
+        settings = settings or LocalizerSettings()
         self.pattern = pattern_from(read_pattern_file(settings.pattern))
         self.field = read_field(settings.field) if settings.field else None
         self.camera: Camera | None = None
         self.frame_id: str | None = None
-        if settings.camera_file:
-            self.camera, self.frame_id = read_camera(Path(settings.camera_file))
         self._heights = np.zeros(3)
         self._heights[[BALL, BLUE, YELLOW]] = BALL_RADIUS, settings.blue_height, settings.yellow_height
-        if self.camera and self.camera.position[2] <= self._heights.max():
-            raise SettingError(f"the camera in {settings.camera_file} is no higher than the robots; check its 'pose'")
+        if settings.camera_file:
+            self.use_camera(*read_camera(Path(settings.camera_file)), settings.camera_file)
         # Robots are sure enough to need no such limits, and a wrong field file must not hide them.
         self._ball_limits = self.field.surface if self.field else (np.inf, np.inf)
         self._exponents = weight_exponents(settings.weights)
+
+    def use_camera(self, camera: Camera, frame_id: str, source: str) -> None:
+        """`source` names the calibration in messages."""
+        if camera.position[2] <= self._heights.max():
+            raise SettingError(f"the camera in {source} is no higher than the robots; check its 'pose'")
+        self.camera, self.frame_id, self._source = camera, frame_id, source
 
     def locate(self, segments: Table, width: int, height: int) -> Table:
         """DETECTION rows for the segments of one image of that size: robots by team and id, then balls, best first."""
         camera = self.camera
         if camera and (camera.width, camera.height) != (width, height):
             raise ImageError(
-                f"the image is {width}x{height}, but {self._settings.camera_file} is for "
+                f"the image is {width}x{height}, but {self._source} is for "
                 f"{camera.width}x{camera.height}; set the camera to that resolution, or calibrate it again"
             )
         detections, markers, weights = _identify(_as_segments(segments), self.pattern, self._exponents)

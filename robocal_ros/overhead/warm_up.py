@@ -8,9 +8,13 @@ from robocal_ros.geometry.lens import Lens
 from robocal_ros.imaging.colours import NOMINAL, Colour
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.imaging.segments import SEGMENT
+from robocal_ros.overhead.detections import DETECTION, as_detections
 from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
 
 _SIDE = 96
+_CAMERA = Camera(
+    _SIDE, _SIDE, Lens(np.diag([_SIDE, _SIDE, 1.0]), np.zeros(8), False), np.diag([1.0, -1, -1]), np.ones(3)
+)
 
 
 def warm_up_segmenter(pattern_name: str) -> None:
@@ -33,11 +37,29 @@ def warm_up_localizer() -> None:
     from robocal_ros.overhead.localizer import Localizer
 
     localizer = Localizer()
-    localizer.camera = Camera(_SIDE, _SIDE, Lens(np.eye(3), np.zeros(8), False), np.diag([1.0, -1, -1]), np.ones(3))
+    localizer.camera = _CAMERA
     localizer.locate(np.zeros(0, SEGMENT), _SIDE, _SIDE)
+
+
+def warm_up_tracker() -> None:
+    from robocal_ros.overhead.tracking.clocks import Timing
+    from robocal_ros.overhead.tracking.tracker import Tracker
+
+    Tracker().add("camera", Timing(0, 0), np.zeros(1, DETECTION))
+
+
+def warm_up_bridge() -> None:
+    from robocal_ros.overhead.league.geometry import league_lens
+    from robocal_ros.overhead.tracking.tracks import TRACK, as_tracks
+
+    as_detections(np.zeros(1, DETECTION))
+    as_tracks(np.zeros(1, TRACK))
+    league_lens(_CAMERA)
 
 
 def warm_up() -> None:
     warm_up_segmenter("league")
     warm_up_segmenter("sectors")
     warm_up_localizer()
+    warm_up_tracker()
+    warm_up_bridge()

@@ -8,7 +8,7 @@ from robocal_ros.arrays import Complexes, Floats, Table
 from robocal_ros.files.documents import read_field
 from robocal_ros.overhead.detections import BALL, BLUE, YELLOW
 from robocal_ros.overhead.pattern import BALL_RADIUS
-from robocal_ros.overhead.tracking.tracks import TRACK
+from robocal_ros.overhead.tracking.tracks import ROBOT_RADIUS, TRACK
 
 FIELD = "ssl_div_a"
 ROBOT_SPEED, BALL_SPEED = 3.0, 6.5
@@ -16,7 +16,7 @@ ROBOT_SPEED, BALL_SPEED = 3.0, 6.5
 _STEP = 0.001
 _ACCELERATION, _SPIN, _SPIN_UP = 4.0, 6.0, 30.0
 _FRICTION, _SHOT_PERIOD = 0.6, 1.5
-_RADIUS, _HEIGHT = 0.09, 0.15
+_HEIGHT = 0.15
 _ROBOT_BOUNCE, _BALL_BOUNCE = 0.2, 0.6
 _CHASERS = 4
 """Robots that go for an opponent. No robot avoids another."""
@@ -80,8 +80,8 @@ class Match:
 
     def _collide(self, at: Complexes, velocity: Complexes) -> None:
         ball, gaps = len(at) - 1, abs(at - at[:, None])
-        gaps[:, ball] += _RADIUS - BALL_RADIUS
-        for i, j in zip(*np.nonzero(np.triu(gaps < 2 * _RADIUS, 1)), strict=True):
+        gaps[:, ball] += ROBOT_RADIUS - BALL_RADIUS
+        for i, j in zip(*np.nonzero(np.triu(gaps < 2 * ROBOT_RADIUS, 1)), strict=True):
             normal = (at[j] - at[i]) / abs(at[j] - at[i])
             closing = max(((velocity[i] - velocity[j]) * normal.conjugate()).real, 0)
             if j == ball:

@@ -21,7 +21,7 @@ class TrackTally:
     @property
     def rms(self) -> tuple[float, float, float, float]:
         """Of position, velocity, yaw and yaw rate."""
-        position, velocity, yaw, rate = np.sqrt(np.mean(np.square(self.errors or [[np.nan] * 4]), axis=0)).tolist()
+        position, velocity, yaw, rate = np.sqrt(np.mean(np.square(self.errors or [(np.nan,) * 4]), axis=0)).tolist()
         return position, velocity, yaw, rate
 
     def __str__(self) -> str:

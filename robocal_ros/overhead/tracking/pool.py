@@ -7,7 +7,7 @@ import numpy as np
 from robocal_ros.arrays import Table
 from robocal_ros.kernels import inlined
 from robocal_ros.overhead.detections import BALL
-from robocal_ros.overhead.tracking.motion import MOTION, ROLLING, DRIVING, Agility
+from robocal_ros.overhead.tracking.motion import DRIVING, MOTION, ROLLING, Agility
 
 MAX_CAMERAS = 32
 ROBOT_SLOTS, SLOTS = 128, 256

@@ -5,6 +5,8 @@ import numpy as np
 from robocal_ros.arrays import Table
 from robocal_ros.overhead.detections import checked_table
 
+ROBOT_RADIUS = 0.09
+
 _MOTION = "x", "y", "z", "yaw", "vx", "vy", "yaw_rate", "confidence"
 _VARIANCES = "position_variance", "yaw_variance", "velocity_variance", "yaw_rate_variance"
 TRACK = np.dtype([*((name, "f4") for name in (*_MOTION, "unseen", *_VARIANCES)), ("kind", "u1"), ("id", "u1")], True)

@@ -1,0 +1,163 @@
+"""The `detections` of all overhead cameras, wherever they run."""
+
+import json
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pydantic
+from rclpy.exceptions import NameValidationException
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import String
+
+from robocal_ros.arrays import Table
+from robocal_ros.errors import RobocalError, SettingError
+from robocal_ros.nodes.base import LATCHED, RobocalNode
+from robocal_ros.nodes.messages import table_from
+from robocal_ros.overhead.detections import as_detections
+from robocal_ros.overhead.tracking.clocks import SECOND, Timing
+from robocal_ros.overhead.tracking.roster import CameraNote, Member, Roster
+from robocal_ros.schema import Schema, validate
+
+LOSSY = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
+"""A lost frame must not hold up those behind it while it is sent again. Best effort suits any publisher."""
+
+_NAME = "detections"
+_SEARCH_PERIOD = 0.25
+_SILENCE = 3.0
+"""Seconds without a frame before that is reported."""
+_REVERSALS = 5
+"""Times within `_SILENCE` that a topic's sequence numbers must go back to show two publishers. A restart is one."""
+
+
+def nanoseconds_of(message: PointCloud2) -> int:
+    return message.header.stamp.sec * SECOND + message.header.stamp.nanosec
+
+
+class CameraSelection(Schema):
+    cameras: tuple[str, ...] = pydantic.Field(
+        (), description="The cameras' namespaces or topics. Default: every `detections` in or below this namespace."
+    )
+
+    @pydantic.field_validator("cameras", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+@dataclass
+class _Topic:
+    subscriptions: list[Any]
+    heard: float = field(default_factory=time.monotonic)
+    sequence: int = 0
+    reversals: deque[float] = field(default_factory=lambda: deque(maxlen=_REVERSALS))
+
+
+class CameraInputs:
+    """It listens to nothing until `select` is called."""
+
+    def __init__(self, node: RobocalNode[Any], callback: Callable[[Member, Timing, Table], None]) -> None:
+        self._node, self._callback, self.roster = node, callback, Roster()
+        self._wanted: set[str] | None = None
+        self._topics: dict[str, _Topic] = {}
+        node.every(_SEARCH_PERIOD, self._search)
+        node.every(1.0, self._report)
+
+    def topics_of(self, cameras: Sequence[str]) -> set[str]:
+        try:
+            names = [self._node.resolve_topic_name(name.rstrip("/") or f"/{_NAME}") for name in cameras]
+        except (NameValidationException, RuntimeError, ValueError):
+            raise SettingError(f"'cameras' is {list(cameras)}, but each must be a namespace or a topic") from None
+        return {self._node.resolve_topic_name(name if _NAME in name else f"{name}/{_NAME}") for name in names}
+
+    def select(self, topics: set[str] | None) -> None:
+        """An empty set is every camera that is found, and None is none."""
+        if topics != self._wanted:
+            for topic in self._topics.values():
+                for subscription in topic.subscriptions:
+                    self._node.destroy_subscription(subscription)
+            self._wanted, self._topics, self.roster = topics, {}, Roster()
+            self._search()
+
+    def awaits_note(self, topic: str) -> bool:
+        return topic not in self.roster.notes and self._node.count_publishers(f"{topic}_info") > 0
+
+    def _search(self) -> None:
+        if self._wanted is None:
+            return
+        for topic in (self._wanted or self._found()) - self._topics.keys():
+            self._subscribe(topic)
+
+    def _found(self) -> set[str]:
+        node, root = self._node, self._node.get_namespace().rstrip("/") + "/"
+        return {node.resolve_topic_name(_NAME)} | {
+            topic
+            for topic, kinds in node.get_topic_names_and_types()
+            if topic.startswith(root) and topic.endswith(f"/{_NAME}") and kinds == ["sensor_msgs/msg/PointCloud2"]
+        }
+
+    def _subscribe(self, topic: str) -> None:
+        subscribe = self._node.create_subscription
+        self._topics[topic] = _Topic(
+            [
+                subscribe(String, f"{topic}_info", lambda note: self._on_note(topic, note), LATCHED),
+                subscribe(PointCloud2, topic, lambda cloud, info: self._on_frame(topic, cloud, info), LOSSY),
+            ]
+        )
+
+    def _on_note(self, topic: str, message: String) -> None:
+        try:
+            note = validate(CameraNote, json.loads(message.data))
+        except (RobocalError, ValueError) as error:
+            note = CameraNote()
+            self._node.complain(f"the message on {topic}_info does not describe a camera: {error}")
+        self.roster.note(topic, note)
+
+    def _on_frame(self, name: str, message: PointCloud2, info: dict[str, Any]) -> None:
+        topic, now, sequence = self._topics[name], time.monotonic(), info["publication_sequence_number"] or 0
+        if sequence <= topic.sequence:
+            topic.reversals.append(now)
+        topic.heard, topic.sequence = now, sequence
+        arrived = info["received_timestamp"] or time.time_ns()
+        with self._node.handling_frame():
+            try:
+                detections = as_detections(table_from(message))
+            except RobocalError as error:
+                raise RobocalError(f"{name}: {error}") from None
+            timing = Timing(nanoseconds_of(message), arrived, info["source_timestamp"])
+            self._callback(self.roster.hear(name, message.header.frame_id, now), timing, detections)
+
+    def _report(self) -> None:
+        node, now = self._node, time.monotonic()
+        running = self.roster.running(now)
+        node.status["cameras"] = ", ".join(f"{member.camera_id}: {member.name}" for member in running)
+        if clashes := list(self.roster.clashes(now)):
+            node.complain("; ".join(clashes))
+        silent = []
+        for name, topic in self._topics.items():
+            publishers = node.count_publishers(name)
+            if now - topic.heard > _SILENCE and (self._wanted or topic.reversals or topic.sequence or publishers):
+                silent.append(name)
+            mixed = len(topic.reversals) == _REVERSALS and now - topic.reversals[0] < _SILENCE
+            if mixed and publishers > sum(member.topic == name for member in running) > 0:
+                node.complain(
+                    f"two cameras have one id, as {publishers} nodes publish {name} alike; launch each in a namespace "
+                    "of its own"
+                )
+        if silent:
+            node.complain(
+                f"nothing arrives on {', '.join(silent)}; the camera has stopped, or its host is unreachable",
+                warning=True,
+            )
+        elif self._wanted is not None and not self._any_heard(now):
+            node.complain(
+                f"no one publishes {node.resolve_topic_name(_NAME)}, here or in a namespace below; start a camera, or "
+                "check that its host is reachable and has this ROS_DOMAIN_ID",
+                warning=True,
+            )
+
+    def _any_heard(self, now: float) -> bool:
+        return any(now - topic.heard <= _SILENCE for topic in self._topics.values())

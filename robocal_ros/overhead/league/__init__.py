@@ -1,0 +1,1 @@
+"""The Small Size League's UDP protocols."""
