@@ -17,6 +17,10 @@ from robocal_ros.nodes.transport import PROFILE, VARIABLE
 _CHECK_PERIOD = 0.25
 _SILENCE = 5.0
 """Seconds without a publisher, or without a message from one, before that is reported."""
+LARGE_IMAGES = (
+    "if the camera is running, its images are too large for the default transport: start its driver with "
+    f"{VARIABLE}={PROFILE}"
+)
 
 
 class Input:
@@ -87,8 +91,4 @@ def image_input(node: RobocalNode[Any], callback: Callable[[Header, Frame], None
 
     topic = node.resolve_topic_name(name)
     forms = [(topic, Image), (topic, CompressedImage), (f"{topic}/compressed", CompressedImage)]
-    remedy = (
-        "if the camera is running, its images are too large for the default transport: start its driver with "
-        f"{VARIABLE}={PROFILE}"
-    )
-    return Input(node, forms, receive, remedy)
+    return Input(node, forms, receive, LARGE_IMAGES)
