@@ -8,6 +8,7 @@ PACKAGE = "robocal_ros"
 NODES = [
     "segmenter",
     "pattern_localizer",
+    "overhead_calibrator",
     "tracker",
     "league_bridge",
     "player",

@@ -65,8 +65,9 @@ def calibrate(
     if len(sources) not in (1, len(poses)):
         raise typer.BadParameter(f"give one --pose for each of the {len(sources)} sources")
     from robocal_ros.files.documents import read_field
+    from robocal_ros.files.illustrated import write_calibration
     from robocal_ros.omni import calibrate as omni
-    from robocal_ros.omni.calibration import read_calibration, write_calibration
+    from robocal_ros.omni.calibration import read_calibration
 
     markings, each = read_field(field), len(poses) // len(sources)
     images = [bgr for source in sources for _, bgr in islice(_images(reading, source), each + (each > 1))]

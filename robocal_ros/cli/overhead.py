@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robocal_ros.cli.options import spare_sources, with_settings
+from robocal_ros.cli.options import JsonOption, spare_sources, with_settings
 from robocal_ros.cli.reading import Reading
 from robocal_ros.errors import FileError
+from robocal_ros.overhead.calibration.settings import CalibrationSettings
 from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
 
 if TYPE_CHECKING:
@@ -65,6 +66,33 @@ def detect(
             print(json.dumps({"source": name, **plain}) if as_json else _as_text(name, plain), flush=True)
     if save_venue:
         segmenter.save(save_venue)
+
+
+@app.command()
+@with_settings
+def calibrate(
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A picture, folder, video or ROS 2 bag.")],
+    field: Annotated[str, typer.Option("--field", metavar="FIELD", help="A built-in field or a field file.")],
+    out: Annotated[Path, typer.Option(help="The camera file. A picture of the result is written beside it.")],
+    settings: CalibrationSettings,
+    reading: Reading,
+    camera: Annotated[Path | None, typer.Option(help="A camera file whose lens is used as it is.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find the camera's pose and lens from the field lines in the first frame. Robots may be on the field."""
+    from robocal_ros.files.documents import read_field
+    from robocal_ros.files.illustrated import write_calibration
+    from robocal_ros.imaging.decode import to_bgr
+    from robocal_ros.overhead.calibration import calibrate as overhead
+    from robocal_ros.overhead.calibration.result import read_lens
+
+    spare_sources([source, Path(field)], out)
+    markings, (_, frame) = read_field(field), next(iter(reading.frames(source)))
+    bgr, lens = to_bgr(frame, used_bits_only=True), read_lens(camera, (frame.width, frame.height)) if camera else None
+    calibration = overhead.calibrate(bgr, markings, settings, lens)
+    write_calibration(out, calibration, overhead.pictures(calibration, bgr, markings))
+    result = {"file": str(out), **calibration.model_dump(include={"pose"}), **calibration.report.model_dump()}
+    print(json.dumps(result) if as_json else f"{calibration.summary()}; saved to {out}".replace("; ", "\n"))
 
 
 def _within_memory(frames: Iterable[tuple[str, "Frame"]]) -> Iterator[tuple[str, "Frame"]]:

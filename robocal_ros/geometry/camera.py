@@ -8,6 +8,9 @@ from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.geometry.lens import Lens, pixels_of, ray_of
 from robocal_ros.kernels import kernel
 
+_ROUND_TRIP = 0.01
+"""Metres."""
+
 
 class Camera(NamedTuple):
     width: int
@@ -37,3 +40,17 @@ def onto_plane(camera: Camera, pixels: Complexes, height: float) -> Complexes:
         direction = complex(r[0, 0] * x + r[0, 1] * y + r[0, 2], r[1, 0] * x + r[1, 1] * y + r[1, 2])
         points[i] = complex(position[0], position[1]) + direction * (depth if depth > 0 else np.nan)
     return points
+
+
+def floor_pixels(camera: Camera, points: Floats) -> Floats:
+    """The (n, 2) pixels of (n, 2) points on the floor; NaN for those out of view.
+
+    Far outside the image a lens model folds back into it, so each pixel must also lead back to its point.
+    """
+    ground = points @ (1, 1j)
+    pixels = project(camera, ground, 0.0)
+    inside = (np.abs(pixels.real - (camera.width - 1) / 2) < camera.width / 2) & (
+        np.abs(pixels.imag - (camera.height - 1) / 2) < camera.height / 2
+    )
+    inside[inside] = np.abs(onto_plane(camera, pixels[inside], 0.0) - ground[inside]) < _ROUND_TRIP
+    return np.where(inside[:, None], pixels[:, None].view(float), np.nan)

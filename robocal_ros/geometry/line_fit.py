@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from robocal_ros.arrays import Floats, Ints
-from robocal_ros.geometry.line_map import BY_X, BY_Y, COST, MISS, LineMap, agreement, match_all
+from robocal_ros.geometry.line_map import BY_X, BY_Y, COST, MARKING, MISS, LineMap, agreement, match_all
 
 Camera = Callable[[Floats, Floats], Floats]
 """Takes parameters and (n, 2) pixels; gives (n, 2) points on the field, NaN where a pixel does not show the ground."""
@@ -77,6 +77,15 @@ class LineFit:
         shared = np.sum(np.bincount(pieces, trusted * matches[:, MISS]) ** 2) / (np.sum(trusted**2) + 1e-9)
         return cls(parameters, matches, jacobian, weights / (2 * shared + _LEAST_NOISE**2 + doubts))
 
+    def with_rows(self, misses: Floats, jacobian: Floats) -> "LineFit":
+        """With further observations, which are given in standard deviations and belong to no marking."""
+        matches = np.zeros((len(misses), self.matches.shape[1]))
+        matches[:, MISS], matches[:, MARKING] = misses, -1
+        weights = np.concatenate([self.weights, np.ones(len(misses))])
+        return LineFit(
+            self.parameters, np.vstack([self.matches, matches]), np.vstack([self.jacobian, jacobian]), weights
+        )
+
     @cached_property
     def normal_equations(self) -> tuple[Floats, Floats]:
         """The second and the first derivatives of half the weighted sum of squared misses."""
@@ -133,6 +142,17 @@ def descend(
     return linearise(parameters, tolerance)
 
 
+def linearised(
+    camera: Camera, lines: LineMap, points: Floats, pieces: Ints, parameters: Floats, tolerance: float
+) -> LineFit:
+    """With numerical derivatives. The `tolerance` is in pixels; `LineFit.weighed` explains `pieces`."""
+    matches = match_all(lines, sight(partial(camera, parameters), points), tolerance)
+    moves = derivatives(camera, parameters, np.ascontiguousarray(points[:, :2]))
+    return LineFit.weighed(
+        parameters, matches, miss_derivatives(moves, matches[:, BY_X : BY_Y + 1]), pieces, tolerance, 0.0
+    )
+
+
 def fit_to_lines(
     camera: Camera,
     start: Floats,
@@ -141,14 +161,5 @@ def fit_to_lines(
     points: Floats,
     pieces: Ints,
     tolerances: Iterable[float],
-    doubts: Floats | float = 0.0,
 ) -> LineFit:
-    """`descend` with numerical derivatives. `tolerances` are pixels; `LineFit.weighed` explains the rest."""
-    pixels = np.ascontiguousarray(points[:, :2])
-
-    def linearise(parameters: Floats, tolerance: float) -> LineFit:
-        matches = match_all(lines, sight(partial(camera, parameters), points), tolerance)
-        jacobian = miss_derivatives(derivatives(camera, parameters, pixels), matches[:, BY_X : BY_Y + 1])
-        return LineFit.weighed(parameters, matches, jacobian, pieces, tolerance, doubts)
-
-    return descend(linearise, start, prior, tolerances)
+    return descend(partial(linearised, camera, lines, points, pieces), start, prior, tolerances)

@@ -72,6 +72,13 @@ def carpet_distance(colour: Floats, blue: float, green: float, red: float) -> fl
     return math.sqrt(total)
 
 
+def is_carpet(bgr: Bytes, carpet: Carpet, pixels: Floats) -> Bools:
+    """Whether each of (n, 2) pixels within the image has the carpet's colour."""
+    u, v = np.rint(pixels).astype(int).T
+    deviations = (_shades(bgr[v, u]) - carpet.colour[0]) @ carpet.colour[1:].T
+    return np.linalg.norm(deviations, axis=1) < CARPET_LIMIT + 1  # a single pixel is noisier
+
+
 @kernel
 def _shades(colours: Bytes) -> Floats:
     shades = np.empty((len(colours), 3))

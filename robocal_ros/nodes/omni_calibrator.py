@@ -6,43 +6,40 @@ from typing import Any
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.parameter import Parameter
-from rclpy.time import Time
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
 
 from robocal_ros.arrays import Bytes
 from robocal_ros.errors import FileError, RefusedError, SettingError
 from robocal_ros.files.documents import read_field
+from robocal_ros.files.illustrated import write_calibration
 from robocal_ros.geometry.field import Field
 from robocal_ros.imaging.decode import to_bgr
-from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.base import LATCHED, RobocalNode, run
+from robocal_ros.nodes.fresh_frames import FreshFrames
 from robocal_ros.nodes.inputs import image_input
 from robocal_ros.nodes.messages import picture_message
 from robocal_ros.nodes.omni_settings import DEFAULT_FILE, CalibratorParameters, planar
 from robocal_ros.nodes.services import Services
 from robocal_ros.omni.calibrate import Station, calibrate, pictures
-from robocal_ros.omni.calibration import Calibration, read_calibration, write_calibration
+from robocal_ros.omni.calibration import Calibration, read_calibration
 from robocal_ros.omni.view import look
 from robocal_ros.omni.warm_up import warm_up
 
-_LONGEST_DELAY = 2.0
-"""Seconds. An image stamped up to this long before a call was taken before it; an older stamp is another clock's."""
 _MOST_VIEWS = 20
 
 
 class OmniCalibrator(RobocalNode[CalibratorParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__("omni_calibrator", **options)
-        self._called: Time | None = None
-        self._fresh: tuple[Header, Frame] | None = None
+        self._fresh = FreshFrames(self)
         self._stations: list[Station] = []
         self._calibrations = self.create_publisher(String, "calibration", LATCHED)
         self._pictures = {
             name: self.create_publisher(Image, f"~/{name}", LATCHED) for name in ("overlay", "ground_view")
         }
         self.start(CalibratorParameters)
-        image_input(self, self._on_image)
+        image_input(self, self._fresh.offer)
         self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_pose, 1)
         self._calls = Services(
             self, warm_up, calibrate=self._calibrate, add_view=self._add_view, clear_views=self._clear
@@ -54,12 +51,6 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
 
     def _on_pose(self, message: PoseWithCovarianceStamped) -> None:
         self.set_parameters([Parameter("pose", value=planar(message.pose.pose))])
-
-    def _on_image(self, header: Header, frame: Frame) -> None:
-        if self._called is not None:
-            age = (self._called.nanoseconds - Time.from_msg(header.stamp).nanoseconds) / 1e9
-            if not 0 < age < _LONGEST_DELAY:
-                self._fresh = header, frame
 
     async def _calibrate(self) -> str:
         settings = self.settings
@@ -92,15 +83,8 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
         pose, timeout = self.settings.pose, self.settings.image_timeout
         if not pose:
             raise SettingError("no pose is set; set 'pose' to [x, y, yaw], or use RViz's 2D Pose Estimate")
-        self._called = self.get_clock().now()
-        await self._calls.until(lambda: self._fresh, timeout)
-        fresh, self._fresh, self._called = self._fresh, None, None
-        if fresh is None:
-            raise RefusedError(
-                f"no image arrived on {self.resolve_topic_name('image_raw')} within {timeout:g} s of the call; "
-                + (self.frame_trouble or "start the camera, or remap the topic")
-            )
-        return fresh[0], Station(to_bgr(fresh[1], used_bits_only=True), pose)
+        header, frame = await self._fresh.take(self._calls, timeout)
+        return header, Station(to_bgr(frame, used_bits_only=True), pose)
 
 
 def _calibrate_and_draw(

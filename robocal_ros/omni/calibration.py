@@ -5,14 +5,13 @@ import math
 from pathlib import Path
 from typing import Annotated, Literal
 
-import cv2
 import numpy as np
 import pydantic
 
 from robocal_ros.arrays import Bytes, Floats
 from robocal_ros.errors import FileError, ImageError
-from robocal_ros.files.documents import document_bytes, read_document
-from robocal_ros.files.storage import beside, previous_copy, write_bytes, write_together
+from robocal_ros.files.documents import read_document
+from robocal_ros.files.storage import write_bytes
 from robocal_ros.imaging.frame import MAX_SIDE, MIN_SIDE
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.omni.view import reduction
@@ -127,12 +126,6 @@ class Calibration(Schema):
 
 def read_calibration(path: Path) -> Calibration:
     return read_document(path, Calibration)
-
-
-def write_calibration(path: Path, calibration: Calibration, pictures: dict[str, Bytes]) -> None:
-    """Write `pictures` and a copy of the file that is there beside it, and only then replace that file."""
-    drawn = {beside(path, name, ".png"): cv2.imencode(".png", bgr)[1].tobytes() for name, bgr in pictures.items()}
-    write_together(previous_copy(path) | drawn | {path: document_bytes(calibration)})
 
 
 def write_ground_table(path: Path, calibration: Calibration) -> None:

@@ -15,7 +15,6 @@ from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
 from robocal_ros.arrays import Floats, Ints
 from robocal_ros.geometry.line_fit import LineFit, sight
-from robocal_ros.geometry.line_map import MISS
 from robocal_ros.geometry.line_pose import from_field
 from robocal_ros.imaging.line_points import WIDTH
 from robocal_ros.imaging.line_points_carpet import CARPET_LIMIT, carpet_distance
@@ -62,12 +61,7 @@ class Edge:
         """`fit` with these as further points."""
         rows = np.column_stack([self.misses + self.jacobian @ (fit.parameters - self.parameters), self.jacobian])
         rows = solve_triangular(np.linalg.cholesky(self.covariance), rows, lower=True)
-        matches = np.zeros((len(rows), fit.matches.shape[1]))
-        matches[:, MISS] = rows[:, 0]
-        weights = np.concatenate([fit.weights, np.ones(len(rows))])
-        return LineFit(
-            fit.parameters, np.vstack([fit.matches, matches]), np.vstack([fit.jacobian, rows[:, 1:]]), weights
-        )
+        return fit.with_rows(rows[:, 0], rows[:, 1:])
 
 
 def far_edge(model: Model, parameters: Floats, covariance: Floats, view: View, index: int) -> Edge | None:

@@ -6,9 +6,10 @@ import numpy as np
 from robocal_ros.arrays import Bytes, Floats
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_pose import from_field
+from robocal_ros.imaging.curves import MARKING, draw_curve
 from robocal_ros.omni.mapping import Mapping
 
-_MARKING, _ROBOT = (255, 0, 255), (0, 200, 255)
+_ROBOT = 0, 200, 255
 _GROUND_WIDTH = 800
 """Pixels."""
 _SURROUND = 1.12
@@ -17,12 +18,12 @@ _NOSE = np.array([[0.0, 0.0], [0.6, 0.0]])
 """A stroke from the robot's centre to its front."""
 
 
-def overlay(bgr: Bytes, mapping: Mapping, pose: Floats, field: Field, colour: tuple[int, int, int] = _MARKING) -> Bytes:
+def overlay(bgr: Bytes, mapping: Mapping, pose: Floats, field: Field, colour: tuple[int, int, int] = MARKING) -> Bytes:
     """The field's markings drawn over the image."""
     picture = bgr.copy()
     for curve in field.polylines(field.length / 300):
-        _draw(picture, mapping.to_pixels(from_field(pose, curve)), colour)
-    _draw(picture, mapping.to_pixels(_NOSE), _ROBOT)
+        draw_curve(picture, mapping.to_pixels(from_field(pose, curve)), colour)
+    draw_curve(picture, mapping.to_pixels(_NOSE), _ROBOT)
     return picture
 
 
@@ -36,12 +37,5 @@ def ground_view(bgr: Bytes, mapping: Mapping, pose: Floats, field: Field) -> Byt
     pixels = np.nan_to_num(mapping.to_pixels(from_field(pose, ground)), nan=-1e4).astype(np.float32)
     picture = cv2.remap(bgr, cv2.resize(pixels.reshape(*coarse[::-1], 2), size.tolist()), None, cv2.INTER_LINEAR)
     for curve in field.polylines(field.length / 300):
-        _draw(picture, curve * [scale, -scale] + (size - 1) / 2, _MARKING)
+        draw_curve(picture, curve * [scale, -scale] + (size - 1) / 2)
     return picture
-
-
-def _draw(picture: Bytes, curve: Floats, colour: tuple[int, int, int]) -> None:
-    visible = np.isfinite(curve[:, 0])
-    pieces = np.split(np.arange(len(curve)), np.flatnonzero(np.diff(visible)) + 1)
-    lines = [np.rint(16 * curve[piece]).astype(np.int32) for piece in pieces if visible[piece[0]]]
-    cv2.polylines(picture, lines, False, colour, 1, cv2.LINE_AA, shift=4)

@@ -13,6 +13,7 @@ from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_map import BY_X, BY_Y, MARKING, MISS, farthest_corner
 from robocal_ros.geometry.line_pose import from_field, to_field, wrapped
+from robocal_ros.geometry.line_trace import trace
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.omni.proportions import evidence_of_another_field
 from robocal_ros.omni.refine import TOLERANCE, WORKING_RANGE, Refined, working_area
@@ -174,14 +175,7 @@ def _check_pose(found: Floats, stated: Floats, image: str) -> None:
 
 def missing_share(view: View, mapping: Mapping, pose: Floats, field: Field) -> float:
     """By length in the image. Markings that are hidden, or too far away to show, count neither way."""
-    curves = field.polylines(field.length / 300)
-    ground = from_field(pose, np.vstack([curve[:-1] for curve in curves]))
-    steps = from_field(pose, np.vstack([curve[1:] for curve in curves])) - ground
-    sideways = steps[:, ::-1] * [-1, 1] * field.line_width / np.hypot(*steps.T)[:, None]
-    pixels, ahead, beside = (mapping.to_pixels(ground + step) for step in (0, steps, sideways))
-    (along_u, along_v), (across_u, across_v) = (ahead - pixels).T, (beside - pixels).T
-    lengths = np.hypot(along_u, along_v)
-    widths = np.abs(along_u * across_v - along_v * across_u) / (lengths + 1e-9)
+    pixels, lengths, widths, _ = trace(field, lambda ground: mapping.to_pixels(from_field(pose, ground)))
     cells = (pixels + 0.5) / view.carpet.scale
     plain = (
         (widths > _THINNEST * view.unit) & (cells >= 0).all(axis=1) & (cells < view.carpet.mask.shape[::-1]).all(axis=1)

@@ -58,8 +58,11 @@ def warm_up_bridge() -> None:
 
 
 def warm_up() -> None:
+    from robocal_ros.overhead.calibration.warm_up import warm_up as warm_up_calibration
+
     warm_up_segmenter("league")
     warm_up_segmenter("sectors")
     warm_up_localizer()
     warm_up_tracker()
     warm_up_bridge()
+    warm_up_calibration()

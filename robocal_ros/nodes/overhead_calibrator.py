@@ -1,0 +1,185 @@
+"""`overhead_calibrator`: finds an overhead camera's pose and lens from the field lines, on one service call."""
+
+import math
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pydantic
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header, String
+
+from robocal_ros.arrays import Bytes
+from robocal_ros.errors import FileError, RefusedError, RobocalError, SettingError
+from robocal_ros.files.camera_file import CameraFile, placed_camera
+from robocal_ros.files.documents import read_document, read_field
+from robocal_ros.files.illustrated import write_calibration
+from robocal_ros.files.storage import naming
+from robocal_ros.geometry.camera import Camera
+from robocal_ros.geometry.field import Field
+from robocal_ros.geometry.lens import Lens
+from robocal_ros.imaging.decode import to_bgr
+from robocal_ros.imaging.frame import Frame
+from robocal_ros.nodes.base import LATCHED, RobocalNode, run
+from robocal_ros.nodes.fresh_frames import FreshFrames
+from robocal_ros.nodes.inputs import LARGE_IMAGES, image_input
+from robocal_ros.nodes.messages import picture_message
+from robocal_ros.nodes.services import Services
+from robocal_ros.overhead.calibration.calibrate import calibrate, pictures
+from robocal_ros.overhead.calibration.drift import MOVED, misplacement
+from robocal_ros.overhead.calibration.result import Calibration, sized_lens
+from robocal_ros.overhead.calibration.settings import CalibrationSettings
+from robocal_ros.overhead.calibration.warm_up import warm_up
+from robocal_ros.schema import validate
+
+DEFAULT_FILE = "overhead_camera.yaml"
+_TICK = 0.5
+_CONFIRMATIONS = 2
+"""Checks in a row that must find the camera moved; a ball that hits the truss shakes one frame."""
+_INFO_PATIENCE = 2.0
+"""Seconds for which a call waits for a publisher of camera_info to send one."""
+
+
+class CalibratorParameters(CalibrationSettings):
+    field: str = pydantic.Field("", description="A built-in field or a field file.")
+    camera_file: str = pydantic.Field(
+        "", description=f"Where the result is kept. Empty: ~/.ros/NAMESPACE/{DEFAULT_FILE}."
+    )
+    use_known_lens: bool = pydantic.Field(True, description="Take the lens from camera_info or the file, if there.")
+    image_timeout: float = pydantic.Field(3.0, gt=0, le=60, description="Seconds for which a call waits for an image.")
+    check_period: float = pydantic.Field(
+        5.0, ge=0, le=3600, description="Seconds between looks at whether the camera has moved. 0: never."
+    )
+
+
+class OverheadCalibrator(RobocalNode[CalibratorParameters]):
+    def __init__(self, **options: Any) -> None:
+        super().__init__("overhead_calibrator", **options)
+        self._calibrations = self.create_publisher(String, "calibration", LATCHED)
+        self._overlays = self.create_publisher(Image, "~/overlay", LATCHED)
+        self._fresh = FreshFrames(self)
+        self._calibrating = self._checking = False
+        self._checked = -math.inf
+        self._moves: list[float] = []
+        """The misplacements of the latest checks in a row that found one."""
+        self.start(CalibratorParameters)
+        self._calls = Services(self, warm_up, calibrate=self._calibrate)
+        self.every(_TICK, self._watch)
+
+    def configure(self, settings: CalibratorParameters) -> None:
+        if settings.field:
+            read_field(settings.field)
+
+    async def _calibrate(self) -> str:
+        settings = self.settings
+        if not settings.field:
+            raise SettingError("no field is set; set 'field' to a built-in field or a field file")
+        field, path = read_field(settings.field), self.own_file(settings.camera_file, DEFAULT_FILE)
+        self._calibrating = True
+        try:
+            await self._calls.until(lambda: not self._checking)
+            header, frame = await self._take_frame()
+            size = frame.width, frame.height
+            lens = (await self._driver_lens(size) or _file_lens(path, size)) if settings.use_known_lens else None
+            calibration, drawn = await self._calls.in_background(_calibrate_and_draw, frame, field, settings, lens)
+        finally:
+            self._calibrating = False
+        write_calibration(path, calibration, drawn)
+        self._moves, self._checked = [], time.monotonic()
+        self._calibrations.publish(String(data=calibration.model_dump_json()))
+        self._overlays.publish(picture_message(header, drawn["overlay"]))
+        return f"{calibration.summary()}; saved to {path}"
+
+    async def _take_frame(self) -> tuple[Header, Frame]:
+        images = image_input(self, self._fresh.offer)
+        remedy = LARGE_IMAGES if self.count_publishers(self.resolve_topic_name("image_raw")) else ""
+        try:
+            return await self._fresh.take(self._calls, self.settings.image_timeout, remedy)
+        finally:
+            images.close()
+
+    async def _driver_lens(self, size: tuple[int, int]) -> Lens | None:
+        topic = self.resolve_topic_name("camera_info")
+        if topic == self.resolve_topic_name("camera_info", only_expand=True):  # it lies beside the image, as in ROS
+            topic = self.resolve_topic_name("image_raw").removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
+        if not (publishers := self.get_publishers_info_by_topic(topic)):
+            return None
+        infos: list[CameraInfo] = []
+        latched = all(each.qos_profile.durability == LATCHED.durability for each in publishers)
+        subscription = self.create_subscription(
+            CameraInfo, topic, infos.append, LATCHED if latched else qos_profile_sensor_data
+        )
+        await self._calls.until(lambda: infos, _INFO_PATIENCE)
+        self.destroy_subscription(subscription)
+        if not infos or not infos[0].k[0]:  # an uncalibrated driver sends zeros
+            return None
+        with naming(topic):
+            file = _as_file(infos[0])
+        return sized_lens(file, size, topic)
+
+    async def _watch(self) -> None:
+        """The file is read each time, since the command may have written it."""
+        settings, suspicious = self.settings, 0 < len(self._moves) < _CONFIRMATIONS
+        if len(self._moves) >= _CONFIRMATIONS and settings.check_period:
+            how = f"by {1e3 * self._moves[-1]:.0f} mm" if math.isfinite(self._moves[-1]) else "entirely"
+            self.complain(f"the camera has moved: the field's lines are missed {how}; call 'calibrate'", warning=True)
+        due = suspicious or time.monotonic() - self._checked >= settings.check_period
+        path = self.own_file(settings.camera_file, DEFAULT_FILE)
+        if self._calibrating or self._checking or not (due and settings.check_period and settings.field):
+            return
+        try:
+            camera, field = placed_camera(read_document(path, CameraFile))[0], read_field(settings.field)
+        except FileError:  # not calibrated yet
+            return
+        self._checking = True
+        try:
+            await self._check(camera, field)
+        finally:
+            self._checking, self._checked = False, time.monotonic()
+
+    async def _check(self, camera: Camera, field: Field) -> None:
+        try:
+            _, frame = await self._take_frame()
+            moved = await self._calls.in_background(misplacement, to_bgr(frame, used_bits_only=True), camera, field)
+        except RobocalError as error:  # the lights may be off, which says nothing about the camera
+            self.status["misplacement (mm)"] = f"unknown: {error}"
+            self._moves = self._moves if len(self._moves) >= _CONFIRMATIONS else []
+        else:
+            self.status["misplacement (mm)"] = round(1e3 * moved, 1)
+            self._moves = [*self._moves, moved][-_CONFIRMATIONS:] if moved > MOVED else []
+
+
+def _calibrate_and_draw(
+    frame: Frame, field: Field, settings: CalibrationSettings, lens: Lens | None
+) -> tuple[Calibration, dict[str, Bytes]]:
+    bgr = to_bgr(frame, used_bits_only=True)
+    try:
+        calibration = calibrate(bgr, field, settings, lens)
+    except RefusedError as refusal:
+        hint = " (the camera's known lens was used; if it is out of date, set 'use_known_lens' to false)"
+        raise RefusedError(f"{refusal}{hint if lens else ''}") from None
+    return calibration, pictures(calibration, bgr, field)
+
+
+def _file_lens(path: Path, size: tuple[int, int]) -> Lens | None:
+    """The lens in the camera file, unless that came from the lines: the camera may have been zoomed since."""
+    with suppress(FileError):
+        if read_document(path, Calibration).report.lens != "given":
+            return None
+    try:
+        file = read_document(path, CameraFile)
+    except FileError:  # a missing or damaged file is what a calibration is for
+        return None
+    return sized_lens(file, size, str(path))
+
+
+def _as_file(info: CameraInfo) -> CameraFile:
+    matrices = {"camera_matrix": {"data": list(info.k)}, "distortion_coefficients": {"data": list(info.d)}}
+    model = {"distortion_model": info.distortion_model or "plumb_bob"}
+    return validate(CameraFile, {"image_width": info.width, "image_height": info.height, **matrices, **model})
+
+
+def main() -> None:
+    run(OverheadCalibrator)

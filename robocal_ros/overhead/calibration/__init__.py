@@ -1,0 +1,1 @@
+"""An overhead camera's lens and pose, from the field lines in one image."""

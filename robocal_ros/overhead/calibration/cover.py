@@ -1,0 +1,84 @@
+"""How the lines in an image and the markings of a field cover each other, under some camera."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from robocal_ros.arrays import Bools, Complexes, Floats, Ints
+from robocal_ros.geometry.camera import Camera, floor_pixels, onto_plane
+from robocal_ros.geometry.field import Field
+from robocal_ros.geometry.line_fit import sight
+from robocal_ros.geometry.line_map import BY_X, BY_Y, COST, MARKING, MISS, LineMap, match_all
+from robocal_ros.geometry.line_trace import trace
+from robocal_ros.imaging.line_points_carpet import is_carpet
+from robocal_ros.overhead.calibration.model import as_complex
+from robocal_ros.overhead.calibration.view import View
+
+_ON_MARKING, _FINEST = 0.03, 2.5
+"""A point this many metres from a marking, or this many units, lies on it. Tape is laid to a centimetre or two."""
+_THINNEST = 0.4
+"""Pixels. A line that would look thinner need not be seen."""
+_GAP = 6
+"""Units. Line points stop this far short of a crossing or a robot."""
+_ANY_DISTANCE = 60
+"""Units: a tolerance so wide that a point is matched by its direction first."""
+_CLEAR = 0.1
+"""Metres beyond the outline up to which a line is on the field. Goals and barriers come after that."""
+
+
+@dataclass(frozen=True)
+class Cover:
+    """Lengths are in pixels, and the arrays have one for each marking."""
+
+    on: Bools
+    """(n,) which of the view's line points lie on a marking."""
+    ground: Complexes
+    """(n,) where they are on the field."""
+    found: Floats
+    """Of lines on the marking."""
+    stray: Floats
+    """Of lines on the field that are on no marking, and nearest to this one."""
+    bare: Floats
+    """Of carpet where the marking should be in plain view."""
+    offsets: Floats
+    """Metres between the marking and its stray lines, on average."""
+    beside: float
+    """Of lines beside the field."""
+
+    @property
+    def merit(self) -> float:
+        """A missing line counts less than a found one, as fields often lack some."""
+        return float(self.found.sum() - self.bare.sum() / 2)
+
+
+def cover(view: View, camera: Camera, field: Field, lines: LineMap) -> Cover:
+    count = len(lines.markings)
+    sightings = sight(lambda pixels: onto_plane(camera, as_complex(pixels), 0.0)[:, None].view(float), view.points)
+    near, far = (match_all(lines, sightings, tolerance * view.unit) for tolerance in (_FINEST, _ANY_DISTANCE))
+    reach = np.maximum(_FINEST * view.unit, _ON_MARKING * np.hypot(near[:, BY_X], near[:, BY_Y]))
+    on = near[:, COST] < reach**2
+    stray = ~on & (np.abs(sightings[:, :2]) < np.add(field.corner, _CLEAR)).all(axis=1) & (far[:, MARKING] >= 0)
+
+    def total(markings: Floats | Ints, lengths: Floats) -> Floats:
+        return np.bincount(markings.astype(int), lengths, count)
+
+    strays = total(far[stray, MARKING], view.lengths[stray])
+    metres = np.abs(far[stray, MISS]) / np.hypot(far[stray, BY_X], far[stray, BY_Y])
+    offsets = total(far[stray, MARKING], view.lengths[stray] * metres) / (strays + 1e-9)
+
+    drawn = trace(field, partial(floor_pixels, camera))
+    plain = np.flatnonzero(drawn.widths > _THINNEST)
+    gaps = _GAP * view.unit + drawn.widths[plain] * max(_ON_MARKING / field.line_width, 1)
+    unseen = plain[cKDTree(view.points[on, :2]).query(drawn.pixels[plain])[0] > gaps]
+    bare = unseen[is_carpet(view.bgr, view.carpet, drawn.pixels[unseen])]
+    return Cover(
+        on,
+        as_complex(sightings),
+        total(near[on, MARKING], view.lengths[on]),
+        strays,
+        total(drawn.markings[bare], drawn.lengths[bare]),
+        offsets,
+        float(view.lengths[~on & ~stray].sum()),
+    )

@@ -1,0 +1,43 @@
+"""Notices that a camera has been moved: the lines then fit another pose, or none."""
+
+import math
+
+import numpy as np
+
+from robocal_ros.arrays import Bytes
+from robocal_ros.errors import ImageError
+from robocal_ros.geometry.camera import Camera, onto_plane
+from robocal_ros.geometry.field import Field
+from robocal_ros.geometry.line_fit import fit_to_lines
+from robocal_ros.geometry.line_map import line_map
+from robocal_ros.overhead.calibration.cover import cover
+from robocal_ros.overhead.calibration.model import Model
+from robocal_ros.overhead.calibration.refine import FINE, ROUGH, UNKNOWN
+from robocal_ros.overhead.calibration.view import look
+
+MOVED = 0.005
+"""Metres by which the floor may be misplaced on average. A truss sways by less."""
+_POINTS = 1000
+_LEAST_FOUND = 0.35
+"""Of the lines in the image. Under a calibration that was accepted, more lie on a marking."""
+
+
+def misplacement(bgr: Bytes, camera: Camera, field: Field) -> float:
+    """Metres by which `camera` misplaces the lines of this image, on average; infinite if they fit no pose near it.
+
+    Raises RefusedError if the image shows too few lines to tell.
+    """
+    if bgr.shape[:2] != (camera.height, camera.width):
+        raise ImageError(
+            f"the image is {bgr.shape[1]}x{bgr.shape[0]}, but the calibration is for {camera.width}x{camera.height}; "
+            "set the camera to that size, or calibrate again"
+        )
+    view = look(bgr).thinned(_POINTS)
+    model, lines = Model(view, camera.lens), line_map(field, view.unit)
+    start = model.parameters(camera.field_from_camera, camera.position, camera.lens.matrix[0, 0])
+    prior, tolerances = model.prior(start, camera.position[2], UNKNOWN), view.unit * np.array(ROUGH[:-2] + FINE[1:-1])
+    fit = fit_to_lines(model.ground, start, prior, lines, view.points, view.pieces, tolerances)
+    now = cover(view, model.camera(fit.parameters), field, lines)
+    if now.found.sum() < _LEAST_FOUND * view.lengths.sum():
+        return math.inf
+    return float(np.nanmean(np.abs(now.ground - onto_plane(camera, view.pixels, 0.0))[now.on]))

@@ -1,0 +1,136 @@
+"""Where the field may lie in the image: any four straight lines may be any rectangle of its markings.
+
+Each such guess is a homography from flat coordinates to the field, and is scored by the line points that it explains.
+"""
+
+import math
+from itertools import combinations
+
+import numpy as np
+
+from robocal_ros.arrays import Complexes, Floats
+from robocal_ros.errors import RefusedError
+from robocal_ros.geometry.field import Field
+from robocal_ros.geometry.line_fit import sight
+from robocal_ros.geometry.line_map import LineMap, agreement, match
+from robocal_ros.kernels import kernel
+from robocal_ros.overhead.calibration.straights import Flatten
+from robocal_ros.overhead.calibration.view import HALF_DIAGONAL, View
+
+FOCALS = np.geomspace(0.35, 8, 24)
+"""In half diagonals: from 140 to 14 degrees of view."""
+_MOST_SQUEEZE = 0.07
+"""Of `squeezes`. An optical axis far from the image's middle, or rough corners, come to about half of this."""
+_SMALLEST_SIDE = 25 / HALF_DIAGONAL
+_SHARPEST_CORNER = math.sin(math.radians(20))
+_MOST_PLACES = 7
+"""Of lines along each axis of the field, the longest first. A league's field has five."""
+_ROUNDS = (40, 8.0, 1500), (300, 5.0, 200)
+"""Line points, the tolerance in units, and the guesses that go on."""
+_DISTINCT, _BASINS = 0.025, 6
+"""Guesses that differ by less than this share of the field's length are one; this many are returned."""
+
+
+def quadrilaterals(ends: Complexes) -> Complexes:
+    """(n, 4) flat corners of what four of the (2, m) lines enclose, where that can be a rectangle on the floor."""
+    points = np.stack([ends.real, ends.imag, np.ones(ends.shape)], axis=-1)
+    lines = np.cross(points[0], points[1])
+    fours = np.array(list(combinations(range(len(lines)), 4)), int).reshape(-1, 4)
+    sides = fours[:, [[0, 1, 2, 3], [0, 1, 3, 2], [0, 2, 1, 3]]].reshape(-1, 4)
+    horizons = np.cross(*(np.cross(lines[sides[:, i]], lines[sides[:, i + 2]]) for i in (0, 1)))
+    heights = np.einsum("enkj,nj->nek", points[:, sides], horizons).reshape(-1, 8)
+    sides = sides[(heights > 0).all(axis=1) | (heights < 0).all(axis=1)]
+    x, y, w = np.moveaxis(np.cross(lines[sides], lines[np.roll(sides, 1, axis=1)]), -1, 0)
+    return _convex((x + 1j * y) / (w + 1e-12))
+
+
+def given_quadrilateral(corners: Complexes) -> Complexes:
+    """(1, 4), from flat corners in any order."""
+    found = _convex(corners[np.argsort(np.angle(corners - corners.mean()))][None])
+    if not len(found):
+        raise RefusedError("the four 'corners' cannot be a rectangle on the floor; give each as u, v in pixels")
+    return found
+
+
+def rectangles(field: Field) -> Floats:
+    """(n, 4): the least x and y, and the greatest, of each rectangle that the field's lines enclose if prolonged."""
+    lines, spans = field.straight_lines(), []
+    lines = lines[np.argsort(-np.hypot(*(lines[:, 2:4] - lines[:, :2]).T))]
+    for axis in (0, 1):
+        places = lines[np.abs(lines[:, axis] - lines[:, axis + 2]) < 1e-3, axis].round(3)
+        spans.append(list(combinations(sorted(list(dict.fromkeys(places.tolist()))[:_MOST_PLACES]), 2)))
+    return np.array([(x0, y0, x1, y1) for x0, x1 in spans[0] for y0, y1 in spans[1]])
+
+
+def search(
+    view: View, flatten: Flatten, lines: LineMap, field: Field, quads: Complexes, boxes: Floats, focals: Floats
+) -> Floats:
+    """(n, 3, 3) homographies that lay one of `quads` on one of `boxes`: the best few that differ, the best first."""
+    guesses = _guesses(quads, boxes, focals)
+    for count, tolerance, kept in _ROUNDS:
+        sightings = sight(lambda pixels: flatten(pixels @ (1, 1j))[:, None].view(float), view.thinned(count).points)
+        sightings = sightings[np.isfinite(sightings).all(axis=1)]
+        guesses = guesses[np.argsort(-_scores(lines, sightings, guesses, tolerance * view.unit))[:kept]]
+    grounds, basins = transformed(guesses, sightings[::10, :2] @ (1, 1j)), []
+    left = np.ones(len(guesses), bool)
+    while left.any() and len(basins) < _BASINS:
+        basins.append(best := left.argmax())
+        # A field looks the same after half a turn. Which way round it lies is settled later.
+        gaps = np.minimum(*(np.median(np.abs(grounds - sign * grounds[best]), axis=1) for sign in (1, -1)))
+        left &= gaps > _DISTINCT * field.length
+    return guesses[basins]
+
+
+def transformed(homographies: Floats, points: Complexes) -> Complexes:
+    x, y, w = np.moveaxis(homographies @ np.array([points.real, points.imag, np.ones(len(points))]), -2, 0)
+    return (x + 1j * y) / w
+
+
+def squeezes(flat_from_field: Floats, focals: Floats) -> Floats:
+    """(n, focals): how far a camera would have to squeeze a square to give each homography; 0 is not at all."""
+    axes = flat_from_field[:, :, 0] + 1j * flat_from_field[:, :, 1]
+    across, along = axes[:, :2], axes[:, 2:] * focals
+    roundness = np.sum(across**2, axis=1, keepdims=True) + along**2
+    return np.abs(roundness) / (np.sum(np.abs(across) ** 2, axis=1, keepdims=True) + np.abs(along) ** 2)
+
+
+def _convex(quads: Complexes) -> Complexes:
+    """Those that are convex and not too slight, each running anticlockwise as seen from above."""
+    steps = np.roll(quads, -1, axis=1) - quads
+    lengths = np.abs(steps) + 1e-12
+    turns = (steps * np.roll(steps, 1, axis=1).conj()).imag / (lengths * np.roll(lengths, 1, axis=1))
+    keep = (np.abs(np.sign(turns).sum(axis=1)) == 4) & (np.abs(turns) > _SHARPEST_CORNER).all(axis=1)
+    return np.where(turns[:, :1] < 0, quads, quads[:, ::-1])[keep & (lengths > _SMALLEST_SIDE).all(axis=1)]
+
+
+def _guesses(quads: Complexes, boxes: Floats, focals: Floats) -> Floats:
+    """Every pairing that a camera with one of the focal lengths could give."""
+    quads = np.concatenate([np.roll(quads, turn, axis=1) for turn in range(4)])
+    a, b, c, d = np.stack([quads.real.T, quads.imag.T, np.ones(quads.T.shape)], axis=-1)
+    weights = np.linalg.solve(np.stack([b, d, -a], axis=-1), c[..., None])
+    a, b, d = weights[:, 2] * a, weights[:, 0] * b, weights[:, 1] * d
+    flat_from_square = np.stack([b - a, d - a, a], axis=-1)
+    square_from_flat = np.linalg.inv(flat_from_square)
+    guesses = []
+    for x0, y0, x1, y1 in boxes:
+        possible = squeezes(flat_from_square / (x1 - x0, y1 - y0, 1), focals).min(axis=1) < _MOST_SQUEEZE
+        guesses.append(np.array([[x1 - x0, 0, x0], [0, y1 - y0, y0], [0, 0, 1]]) @ square_from_flat[possible])
+    return np.concatenate(guesses)
+
+
+@kernel
+def _scores(lines: LineMap, sightings: Floats, homographies: Floats, tolerance: float) -> Floats:
+    """`sightings` are in flat coordinates."""
+    scores = np.zeros(len(homographies))
+    for k in range(len(homographies)):
+        h = homographies[k]
+        for i in range(len(sightings)):
+            s = sightings[i]
+            w = h[2, 0] * s[0] + h[2, 1] * s[1] + h[2, 2]
+            if w > 1e-6:
+                x, y = (h[0, 0] * s[0] + h[0, 1] * s[1] + h[0, 2]) / w, (h[1, 0] * s[0] + h[1, 1] * s[1] + h[1, 2]) / w
+                a, b = (h[0, 0] - x * h[2, 0]) / w, (h[0, 1] - x * h[2, 1]) / w
+                c, d = (h[1, 0] - y * h[2, 0]) / w, (h[1, 1] - y * h[2, 1]) / w
+                x_u, x_v, y_u, y_v = a * s[2] + b * s[4], a * s[3] + b * s[5], c * s[2] + d * s[4], c * s[3] + d * s[5]
+                scores[k] += agreement(match(lines, (x, y, x_u, x_v, y_u, y_v, s[6], s[7]), tolerance)[1], tolerance)
+    return scores

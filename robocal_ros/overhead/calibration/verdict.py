@@ -1,0 +1,145 @@
+"""Whether a fit deserves to be used. Each check looks for one way of being wrong."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from robocal_ros.arrays import Floats
+from robocal_ros.errors import RefusedError
+from robocal_ros.geometry.camera import onto_plane
+from robocal_ros.geometry.line_fit import derivatives
+from robocal_ros.geometry.line_map import BY_X, BY_Y, MARKING
+from robocal_ros.overhead.calibration.model import HEIGHT
+from robocal_ros.overhead.calibration.refine import Fitted
+
+_LEAST_ON_FIELD, _LEAST_OF_ALL = 0.7, 0.4
+"""Of the lines on the field, and of all in the image, that must lie on a marking. The rest are cables, other games'
+lines, goals and barriers."""
+_MOST_BARE = 0.3
+"""Of the markings in plain view: one long line of a quarter's six may be missing."""
+_MOST_SWAPPED, _MOST_MOVED = 0.12, 0.02
+"""Lines may be missing, and there may be others; but both at once are the sign of another field. This share of the
+length may be both, and this share may be missing right beside a line that runs the same way."""
+_SEEN = 25
+"""Units of length from which a marking counts as seen."""
+_FEWEST, _FEWEST_WITH_CORNERS = 5, 3
+"""Markings. Any four lines fit some camera, so only a fifth proves anything."""
+_MOST_ERROR = 1.5, 0.012
+"""Units and metres; the held-out error must exceed both to be refused."""
+_LAID_TO = 0.002
+"""Metres: the standard deviation of a carefully laid line from its place."""
+_MOST_UNCERTAIN = 0.02
+"""Metres, the root mean square over the field in view: about a ball's radius."""
+_HEIGHT_DOUBT = 0.03
+"""Of the height. It moves a robot 4 m from below a camera 6 m up by 3 mm."""
+_ROBOT_HEIGHT = 0.15
+_TILES, _FOLDS = 100, 5
+"""For the held-out error the image is cut into squares of this many units, and every fifth is left out in turn."""
+CHECK_FIELD = "check the field's name or the sizes in its file"
+MORE_LINES = "let the camera see more of the field, or give 'corners'"
+
+
+class NoFitError(RefusedError):
+    """The line points and the field do not agree. Another search still may find that they do."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    error: float
+    """Pixels: the median distance of line points from their markings, when they are left out of the fit."""
+    ground_error: float
+    """The same in metres."""
+    uncertainty: float
+    """Metres: the root mean square standard deviation of a robot's position over the field in view."""
+    explained: float
+    """The share of the lines on the field that lie on a marking."""
+    missing: float
+    """The share of the markings in plain view that are not there."""
+
+
+def check_match(fitted: Fitted, has_corners: bool) -> None:
+    """Raises NoFitError unless the lines in the image are this field's."""
+    cover = fitted.cover
+    found, stray, bare = cover.found.sum() + 1e-9, cover.stray.sum(), cover.bare.sum()
+    mismatch = "the lines in the image do not match the field"
+    if found < _LEAST_ON_FIELD * (found + stray) or found < _LEAST_OF_ALL * (found + stray + cover.beside):
+        share = found / (found + stray + cover.beside)
+        raise NoFitError(f"{mismatch}: at best {share:.0%} of them lie on its markings; {CHECK_FIELD}")
+    moved = np.minimum(cover.stray, cover.bare)
+    moved *= moved > cover.found / 2
+    if moved.sum() > _MOST_MOVED * found:
+        worst = int(moved.argmax())
+        where = f"{_named(fitted.lines.markings[worst])} is seen about {100 * cover.offsets[worst]:.0f} cm away"
+        raise NoFitError(f"{mismatch}: {where}; {CHECK_FIELD}")
+    if bare > _MOST_BARE * (found + bare) or min(stray, bare) > _MOST_SWAPPED * found:
+        raise NoFitError(f"{mismatch}: {bare / (found + bare):.0%} of its markings in view are missing; {CHECK_FIELD}")
+    markings = int(np.sum(cover.found > _SEEN * fitted.model.view.unit))
+    if markings < (_FEWEST_WITH_CORNERS if has_corners else _FEWEST):
+        raise NoFitError(f"too few field lines are in view to prove a calibration ({markings}); {MORE_LINES}")
+
+
+def check_height(fitted: Fitted, stated: float) -> None:
+    """For a fit that left the height to the lines. They must fix it if none is `stated`, and else not contradict it."""
+    doubt = math.sqrt(_covariance(fitted)[HEIGHT, HEIGHT])
+    if not stated and doubt > _HEIGHT_DOUBT:
+        raise RefusedError(
+            "the camera looks too straight down for the lines to tell its height from its focal length; measure from "
+            "the floor to the lens and give that as 'height' (--height METRES), or give the camera's calibrated lens"
+        )
+    if stated and abs(math.log(fitted.height / stated)) > 2 * _HEIGHT_DOUBT + 4 * doubt:
+        raise RefusedError(
+            f"the lines put the camera {fitted.height:.2f} m above the floor, not {stated:g} m; check the height, the "
+            "field's sizes and any given lens"
+        )
+
+
+def judge(fitted: Fitted) -> Findings:
+    """Raises RefusedError unless the camera is known well enough wherever it sees the field."""
+    view, fit, cover = fitted.model.view, fitted.fit, fitted.cover
+    count, (column, row) = len(view.points), (view.points[:, :2] // (_TILES * view.unit)).astype(int).T
+    folds = np.pad((column + 2 * row) % _FOLDS, (0, len(fit.weights) - count), constant_values=_FOLDS)
+    misses = np.abs(fit.held_out_misses(fitted.prior, folds))[:count][cover.on]
+    per_metre = np.hypot(*fit.matches[:count][cover.on, BY_X : BY_Y + 1].T)
+    error, ground_error = float(np.median(misses)), float(np.median(misses / per_metre))
+    if error > _MOST_ERROR[0] * view.unit and ground_error > _MOST_ERROR[1]:
+        raise NoFitError(
+            f"the lines in the image miss the field's by {error:.1f} px ({1e3 * ground_error:.0f} mm); {CHECK_FIELD}, "
+            "and for a very wide lens give its calibration"
+        )
+    uncertainty = _uncertainty(fitted)
+    if not uncertainty <= _MOST_UNCERTAIN:
+        raise RefusedError(
+            f"too few field lines are in view to fix the camera (uncertain by {1e3 * uncertainty:.0f} mm); let it see "
+            "more of the field, or give its calibrated lens"
+        )
+    found = cover.found.sum()
+    explained, missing = found / (found + cover.stray.sum()), cover.bare.sum() / (found + cover.bare.sum())
+    return Findings(error, ground_error, uncertainty, float(explained), float(missing))
+
+
+def _covariance(fitted: Fitted) -> Floats:
+    """Of the parameters, from the noise and from each marking's being a little out of place."""
+    fit = fitted.fit
+    covariance = np.linalg.inv(fit.solve(fitted.prior)[1])
+    shifts = _LAID_TO * np.hypot(fit.matches[:, BY_X], fit.matches[:, BY_Y])[:, None]
+    shifts = shifts * (fit.matches[:, [MARKING]] == np.arange(len(fitted.lines.markings)))
+    moves = covariance @ (fit.jacobian.T * fit.weights) @ shifts
+    return covariance + moves @ moves.T
+
+
+def _uncertainty(fitted: Fitted) -> float:
+    model, (width, height), (x, y) = fitted.model, fitted.model.view.size, fitted.field.corner
+    grid = (np.linspace(0, width - 1, 40) + 1j * np.linspace(0, height - 1, 30)[:, None]).ravel()
+    grid = np.concatenate([grid, model.view.pixels[fitted.cover.on][::100]])
+    ground = onto_plane(fitted.camera, grid, 0.0)
+    pixels = grid[(np.abs(ground.real) < 1.01 * x) & (np.abs(ground.imag) < 1.01 * y)][:, None].view(float)
+    moves = derivatives(lambda each, at: model.ground(each, at, _ROBOT_HEIGHT), fitted.fit.parameters, pixels)
+    return math.sqrt(np.einsum("pnk,pq,qnk->", moves, _covariance(fitted), moves) / len(pixels))
+
+
+def _named(marking: Floats) -> str:
+    x, y, radius, along_x, along_y, _ = marking
+    if radius:
+        return f"its arc of radius {radius:.2f} m about {x:.2f}, {y:.2f}"
+    return f"its line at y = {y:.2f} m" if abs(along_x) > abs(along_y) else f"its line at x = {x:.2f} m"
