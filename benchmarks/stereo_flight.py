@@ -25,9 +25,9 @@ from robocal_ros.stereo.segmenter import MarkerSegmenter
 from robocal_ros.stereo.timing import SECOND
 
 PROFILES = {"markers": "bayer_rggb8", "leds": "mono8"}
-SEEDS, NOISE = range(100, 150), 0.1
+SEEDS, NOISE = range(100, 140), 0.1
 RATE, FRAMES, SWING = 120, 3600, 60
-CHECKPOINTS = 10_000, 30_000, 50_000
+CHECKPOINTS = 5_000, 15_000, 30_000
 NODES = "left", "right", "stereo_positioner"
 
 
@@ -137,14 +137,16 @@ def rate_through_nodes() -> Iterator[Row]:
 
 
 def memory_of_nodes() -> Iterator[Row]:
+    """Without DDS's shared segments, whose size is fixed but whose pages count only once they have been used."""
     with LocalGraph() as graph:
         cameras, resident = Cameras(graph, "markers"), []
         for count in CHECKPOINTS:
             cameras.play(count - len(cameras.sent) // 2)
-            resident.append([_megabytes(graph.processes[name].pid, "VmRSS") for name in NODES])
+            resident.append([_megabytes(graph.processes[name].pid, "RssAnon") for name in NODES])
         for name, sizes in zip(NODES, np.transpose(resident), strict=True):
             yield Row(
-                f"{name}, resident after 10,000, 30,000 and 50,000 frames", "{:.1f}, {:.1f}, {:.1f} MB".format(*sizes)
+                f"{name}, private memory after 5,000, 15,000 and 30,000 frames",
+                "{:.1f}, {:.1f}, {:.1f} MB".format(*sizes),
             )
 
 

@@ -44,6 +44,7 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
         self._transforms, self._frame_prefix = TransformOutput(self), f"{self.get_namespace()}/".lstrip("/")
         self._latest: dict[str, tuple[float, Fix]] = {}
         self._refusals: dict[str, tuple[float, str]] = {}
+        self._causes: dict[str, tuple[float, str]] = {}
         self._sizes: dict[str, tuple[int, int] | None] = {}
         self._reported: dict[str, bool] = {}
         self.start(PositionerSettings)
@@ -68,7 +69,7 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
             for camera in self._inputs:
                 camera.close()
             self._inputs = [CameraInput(self, name, self._on_segments) for name in names]
-        self._sizes, self._latest = {}, {}
+        self._sizes, self._latest, self.status = {}, {}, {}
         self._offer_topics()
 
     def _offer_topics(self) -> None:
@@ -139,9 +140,12 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
         for name in names:
             fix = self._latest[name][1] if name in self._latest else None
             self.status[name] = "lost" if not fix else "tracked" if fix.has_attitude else "tracked, position only"
-            if not fix:
-                cause = faults[0] if faults else positioner.trouble(name)
-                troubles[f"{name} is lost, so it has no pose: {cause}"] = name != main
+            if fix:
+                self._causes.pop(name, None)
+                continue
+            if name not in self._causes or now - self._causes[name][0] > _SILENT:  # it may change with every frame
+                self._causes[name] = now, faults[0] if faults else positioner.trouble(name)
+            troubles[f"{name} is lost, so it has no pose: {self._causes[name][1]}"] = name != main
         return troubles
 
     def _draw(self, positioner: Positioner) -> None:

@@ -127,7 +127,7 @@ class Follower:
         if not self.locked:
             self.trouble = "it has only just come into view"
             return None
-        own = claimed(blobs, fit.claims)
+        own, self.trouble = claimed(blobs, fit.claims), "frames have stopped"  # or the next instant says otherwise
         self._strays.all_but(blobs, own)
         self._strays.acquit()
         self._last = _Sighting(self._stamp, fit.pose[:, 3], self.motion.velocity[3:], blobs[own])

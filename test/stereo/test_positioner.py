@@ -13,6 +13,7 @@ from robocal_ros.sim.flight import LAP, LAYOUT, STANDING, Flight, flight_rig
 from robocal_ros.sim.flight_score import errors_of, fly, positioner_for
 from robocal_ros.stereo.bodies import Body, BodyFile
 from robocal_ros.stereo.filter import difference, quaternion_of
+from robocal_ros.stereo.gabp import fit_network
 from robocal_ros.stereo.positioner import UNKNOWN, Positioner
 from robocal_ros.stereo.positioner_settings import PositionerSettings
 from robocal_ros.stereo.timing import SECOND
@@ -207,6 +208,16 @@ def test_a_third_camera_that_was_moved_is_named_and_the_others_carry_on():
     fixes = show(positioner, lambda _: LAYOUT + MIDDLE, 0, 3, turned(rig.packed, "x", 3.0))
     assert len(fixes) > 170 and max(np.abs(fix.pose[:, 3] - MIDDLE).max() for fix in fixes) < 0.005
     assert positioner.agreement.left_out == ["camera2"]
+
+
+def test_a_network_gives_no_pose_outside_its_samples():
+    points = MIDDLE + np.random.default_rng(0).uniform(-0.4, 0.4, (400, 3))
+    pixels = np.column_stack([images_of(camera[3], apply(camera[:3, :4], points)) for camera in RIG.packed])
+    positioner = Positioner(RIG.but(method="bp", network=fit_network(pixels, points, "bp")[0]))
+    fixes = show(positioner, lambda time: np.add(MIDDLE, (0.5 * time, 0, 0)), 0, 2)
+    reached = np.array([fix.pose[:, 3] - MIDDLE for fix in fixes])
+    assert 0.3 < reached[:, 0].max() < 0.7 and np.abs(reached[:, 1:]).max() < 0.01
+    assert "outside the region" in positioner.trouble("target")
 
 
 def test_settings_must_suit_the_rig():
