@@ -39,6 +39,8 @@ _AREA_RANGE = 0.2, 2.4
 """Over a ball's. Shading and a dribbling robot hide some of a ball, and motion blur smears it."""
 _MIN_HUE_AREA = 0.5
 """Of a ball that only its hue sets off. Smaller patches of hue are the beads along a thin line in a mosaic."""
+_PARTIAL_AREA = 0.4
+"""Over a ball's. Shading alone leaves more, so a smaller spot is measured again by its hue."""
 _MAX_ELONGATION = 2.8
 _MAX_LEAK = 0.12
 _BODY, _WINDOW, _SURROUNDINGS = 0.45, 1.7, 2.2
@@ -127,32 +129,43 @@ def _measure(
 ) -> tuple[Spot, float]:
     """The spot at `at` and its misfit, below 1 for a ball. `radii` are a ball's least, typical and greatest.
 
-    Brightness helps with a pale ball in the open. One that touches a line is set off by its hue alone, at second look.
+    Brightness helps with a pale ball in the open. One that touches a line runs into it, or shows only the part that
+    the line brightens, unless hue alone sets it off.
     """
+    spot = measure_spot(raster, at, radii[1], _WINDOW * radii[1], ground, (0.0, 0.0, 0.0), patch)
+    misfit = _misfit(spot, radii, _AREA_RANGE[0], ground, amplify, trust, model)
+    partial = misfit < 1 and spot.area < _PARTIAL_AREA * math.pi * radii[1] ** 2
+    if not partial and (misfit < 1 or spot.leak < _MAX_LEAK / 4):
+        return spot, misfit
     length = math.sqrt(amplify[0] ** -2 + amplify[1] ** -2 + amplify[2] ** -2)
     white = 1 / (amplify[0] * length), 1 / (amplify[1] * length), 1 / (amplify[2] * length)
-    for ignored, least_area in (((0.0, 0.0, 0.0), _AREA_RANGE[0]), (white, _MIN_HUE_AREA)):
-        spot = measure_spot(raster, at, radii[1], _WINDOW * radii[1], ground, ignored, patch)
-        core = _hue(spot.colour, amplify, model)
-        edge = _hue((ground[0] + spot.tint[0], ground[1] + spot.tint[1], ground[2] + spot.tint[2]), amplify, model)
-        turn = min(abs(cmath.phase(core)), abs(cmath.phase(edge)))
-        if core.imag > 0 and spot.colour[1] < _CLIPPED_GREEN and spot.colour[0] > CLIPPED:
-            turn /= 2  # with its red cut off, a ball looks more yellow than it is
-        flaws = (
-            turn / model.half_range,
-            model.min_saturation / (max(abs(core), abs(edge)) + 1e-9),
-            model.min_reddening / max((spot.colour[0] - ground[0]) * amplify[0] * trust, 1e-9),
-            (spot.elongation - 1) / (_MAX_ELONGATION - 1),
-            spot.leak / _MAX_LEAK,
-            least_area * math.pi * radii[0] ** 2 / (spot.area + 1e-9),
-            spot.area / (_AREA_RANGE[1] * math.pi * radii[2] ** 2),
-        )
-        misfit = 0.0
-        for flaw in flaws:  # the worst counts most, but several that are near their limits add up
-            misfit += flaw**4
-        if misfit < 1 or spot.leak < _MAX_LEAK / 4:
-            break
-    return spot, misfit**0.25
+    by_hue = measure_spot(raster, at, radii[1], _WINDOW * radii[1], ground, white, patch)
+    hue_misfit = _misfit(by_hue, radii, _MIN_HUE_AREA, ground, amplify, trust, model)
+    return (by_hue, hue_misfit) if hue_misfit < 1 else (spot, misfit)
+
+
+@leaf
+def _misfit(
+    spot: Spot, radii: Rgb, least_area: float, ground: Rgb, amplify: Rgb, trust: float, model: BallModel
+) -> float:
+    core = _hue(spot.colour, amplify, model)
+    edge = _hue((ground[0] + spot.tint[0], ground[1] + spot.tint[1], ground[2] + spot.tint[2]), amplify, model)
+    turn = min(abs(cmath.phase(core)), abs(cmath.phase(edge)))
+    if core.imag > 0 and spot.colour[1] < _CLIPPED_GREEN and spot.colour[0] > CLIPPED:
+        turn /= 2  # with its red cut off, a ball looks more yellow than it is
+    flaws = (
+        turn / model.half_range,
+        model.min_saturation / (max(abs(core), abs(edge)) + 1e-9),
+        model.min_reddening / max((spot.colour[0] - ground[0]) * amplify[0] * trust, 1e-9),
+        (spot.elongation - 1) / (_MAX_ELONGATION - 1),
+        spot.leak / _MAX_LEAK,
+        least_area * math.pi * radii[0] ** 2 / (spot.area + 1e-9),
+        spot.area / (_AREA_RANGE[1] * math.pi * radii[2] ** 2),
+    )
+    misfit = 0.0
+    for flaw in flaws:  # the worst counts most, but several that are near their limits add up
+        misfit += flaw**4
+    return misfit**0.25
 
 
 @inlined
