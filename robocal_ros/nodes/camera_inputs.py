@@ -144,7 +144,7 @@ class CameraInputs:
             mixed = len(topic.reversals) == _REVERSALS and now - topic.reversals[0] < _SILENCE
             if mixed and publishers > sum(member.topic == name for member in running) > 0:
                 node.complain(
-                    f"two cameras have one id, as {publishers} nodes publish {name} alike; launch each in a namespace "
+                    f"{publishers} nodes publish {name} alike, so two cameras have one id; launch each in a namespace "
                     "of its own"
                 )
         if silent:

@@ -1,4 +1,4 @@
-"""The overhead demo: player, segmenter and pattern_localizer as separate processes, against the simulator's truth."""
+"""The overhead demo: the nodes as separate processes, against the simulator's truth."""
 
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.documents import read_field
 from robocal_ros.files.pictures import write_picture
 from robocal_ros.imaging.decode import from_message, to_bgr
+from robocal_ros.nodes.demo_match import run_match
 from robocal_ros.nodes.graph import LocalGraph
 from robocal_ros.nodes.messages import table_from
 from robocal_ros.overhead.drawing import annotate
@@ -23,6 +24,11 @@ _RADIUS = 21.0
 
 
 def run_demo(out: Path) -> None:
+    _detect(out)
+    run_match(out)
+
+
+def _detect(out: Path) -> None:
     camera, camera_file = hanging_camera(), (out / "overhead_camera.yaml").resolve()
     write_camera(camera_file, camera)
     with LocalGraph() as graph:

@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from robocal_ros.arrays import Complexes, Floats, Table
+from robocal_ros.arrays import Complexes, Floats, Ints, Table
 from robocal_ros.files.documents import read_field
 from robocal_ros.overhead.detections import BALL, BLUE, YELLOW
 from robocal_ros.overhead.pattern import BALL_RADIUS
@@ -18,14 +18,13 @@ _ACCELERATION, _SPIN, _SPIN_UP = 4.0, 6.0, 30.0
 _FRICTION, _SHOT_PERIOD = 0.6, 1.5
 _HEIGHT = 0.15
 _ROBOT_BOUNCE, _BALL_BOUNCE = 0.2, 0.6
-_CHASERS = 4
-"""Robots that go for an opponent. No robot avoids another."""
 
 
 class Match:
     """Collisions and shots change velocities within a millisecond. The ball is the last of everything."""
 
-    def __init__(self, seconds: float, robots: int = 22, seed: int = 0) -> None:
+    def __init__(self, seconds: float, robots: int = 22, seed: int = 0, chasers: int = 0) -> None:
+        """No robot avoids another, and `chasers` of them go for one."""
         self._rng = rng = np.random.default_rng(seed)
         self._half = complex(*read_field(FIELD).corner)
         self._things = things = np.zeros(robots + 1, TRACK)
@@ -36,7 +35,7 @@ class Match:
         things["confidence"] = 1
         self.collisions = 0
         """Between robots, at more than 0.5 m/s."""
-        self._places, self._yaws = self._play(round(seconds / _STEP) + 2)
+        self._places, self._yaws = self._play(round(seconds / _STEP) + 2, np.arange(chasers))
 
     def truth(self, time: float) -> Table:
         """TRACK rows, always in the same order."""
@@ -52,12 +51,11 @@ class Match:
         x, y = self._rng.uniform(-0.97, 0.97, (2, number))
         return x * self._half.real + 1j * y * self._half.imag
 
-    def _play(self, steps: int) -> tuple[Complexes, Floats]:
+    def _play(self, steps: int, chasers: Ints) -> tuple[Complexes, Floats]:
         rng, size = self._rng, len(self._things)
         at = next(p for p in (self._anywhere(size) for _ in count()) if np.sort(abs(p - p[:, None]))[:, 1].min() > 0.3)
         goals, velocity = self._anywhere(size), ROBOT_SPEED * rng.random(size) * -at / abs(at)
         yaw, spin, wanted_spin = rng.uniform(-3, 3, size), np.zeros(size), np.zeros(size)
-        chasers = np.arange(min(_CHASERS, size // 4))
         places, yaws = np.empty((steps, size), complex), np.empty((steps, size))
         for step in range(steps):
             places[step], yaws[step] = at, yaw

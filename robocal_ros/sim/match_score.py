@@ -7,6 +7,8 @@ import numpy as np
 from robocal_ros.arrays import Table
 from robocal_ros.overhead.detections import BALL
 
+SETTLING = 0.1
+"""Seconds from a camera's first frame until its robots and the ball count."""
 _LOST = 0.15
 """Metres. A track further than this from its own robot or ball is on something else."""
 

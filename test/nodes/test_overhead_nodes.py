@@ -14,11 +14,12 @@ from rclpy.duration import Duration
 from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from robocal_ros.files.camera_file import write_camera
+from robocal_ros.files.camera_file import CameraFile, write_camera
+from robocal_ros.files.documents import read_document
 from robocal_ros.files.pictures import write_picture
 from robocal_ros.imaging.colours import NOMINAL, Colour
 from robocal_ros.imaging.decode import from_message, to_bgr
@@ -89,7 +90,7 @@ def test_nodes_give_the_librarys_numbers_and_everything_rviz_shows(graph, scene,
     kinds = {"markers": MarkerArray, "poses": PoseArray, "image_classes": Image, "image_color": Image}
     view = yaml.safe_load((Path(__file__).parents[2] / "config/overhead.rviz").read_text())["Visualization Manager"]
     assert {d["Topic"]["Value"]: d["Class"].split("/")[1] for d in view["Displays"] if "Topic" in d} == {
-        topic: kind.__name__ for topic, kind in kinds.items()
+        topic: kind.__name__ for topic, kind in (kinds | {"track_markers": MarkerArray}).items()
     }
     shown = {topic: graph.collect(kind, topic, 1) for topic, kind in kinds.items()}
     info, segments = graph.collect(CameraInfo, "segments_info", LATCHED), graph.collect(PointCloud2, "segments")
@@ -188,6 +189,34 @@ def test_a_bad_parameter_at_the_start_is_named_and_the_rest_apply(graph, scene, 
     assert (result.robots.found, result.robots.position_rms < 1e-3) == (6, True)
 
 
+def test_a_calibration_is_taken_up_from_a_new_file_and_from_the_topic(graph, scene, tmp_path):
+    file, (frame, truth) = tmp_path / "later.yaml", scene.shot(0)
+    graph.start("pattern_localizer", camera_file=str(file))
+    graph.node.create_publisher(CameraInfo, "segments_info", LATCHED).publish(CameraInfo(width=800, height=600))
+    answers, publisher = (
+        graph.collect(PointCloud2, "detections"),
+        graph.node.create_publisher(PointCloud2, "segments", 1),
+    )
+    segments = table_message(Header(), Segmenter().segment(frame))
+
+    def ball_is_at(x):
+        return lambda: answers and table_from(answers[-1])["x"][-1] == pytest.approx(x, abs=0.002, nan_ok=True)
+
+    repeat_until(graph, publisher, segments, ball_is_at(np.nan), "pixels only")
+    graph.wait(lambda: "later.yaml yet" in graph.log("pattern_localizer"), "the warning")
+    write_camera(file, scene.camera)
+    repeat_until(graph, publisher, segments, ball_is_at(truth["x"][-1]), "the file")
+    write_camera(tmp_path / "moved.yaml", scene.camera._replace(position=scene.camera.position + np.array([1, 0, 0])))
+    moved = String(data=read_document(tmp_path / "moved.yaml", CameraFile).model_dump_json())
+    graph.node.create_publisher(String, "calibration", LATCHED).publish(moved)
+    repeat_until(graph, publisher, segments, ball_is_at(truth["x"][-1] + 1), "the topic")
+    file.write_text("image_width: 800")
+    graph.wait(lambda: "'image_height' is missing" in graph.log("pattern_localizer"), "the complaint")
+    assert set_parameter(graph, "pattern_localizer", "weights", "area").successful
+    answers.clear()
+    repeat_until(graph, publisher, segments, ball_is_at(truth["x"][-1] + 1), "the last good calibration")
+
+
 def test_the_venue_is_saved_by_the_service_and_used_at_the_next_start(graph, scene, tmp_path):
     venue, segments = tmp_path / "venue.yaml", graph.collect(PointCloud2, "segments")
     write_picture(tmp_path / "raw.png", scene.shot(0).frame.pixels)
@@ -235,4 +264,5 @@ def test_the_demo_reports_its_errors_and_ends(robocal, tmp_path):
     done = robocal("demo", "overhead", "--out", tmp_path)
     assert done.returncode == 0, done.stderr
     assert "0 false" in done.stdout
+    assert "0 wrong" in done.stdout
     assert cv2.imread(str(tmp_path / "overhead_detections.jpg")).shape == (2048, 2448, 3)

@@ -92,7 +92,7 @@ def _describe_field(message: Any, field: Field) -> None:
 def _named_lines(field: Field) -> Iterator[tuple[str, str, list[float]]]:
     """Name, type and x0, y0, x1, y1, width: first the league's own lines, in its order and direction, then the rest."""
     lines = field.straight_lines()
-    rest, tolerance = list(range(len(lines))), _SAME + field.line_width
+    rest, tolerance = list(range(len(lines))), _SAME + lines[:, 4].max()
     for name, ends in _league_lines(field).items():
         for index in rest:
             ways = [

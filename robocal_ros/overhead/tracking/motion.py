@@ -26,13 +26,13 @@ class Agility(NamedTuple):
     """The change of velocity in a collision or a kick."""
 
 
-DRIVING, ROLLING, TURNING = Agility(2, 3.0, 2.0), Agility(2, 1.5, 4.0), Agility(1, 15.0, 8.0)
+DRIVING, ROLLING, TURNING = Agility(2, 2.0, 1.5), Agility(2, 1.0, 4.0), Agility(1, 12.0, 6.0)
 
 _PERSISTENCE = 0.4
 """Seconds for which an acceleration lasts."""
-_SWERVES, _BLOWS = 1.0, 0.2
+_SWERVES, _BLOWS = 0.6, 0.1
 """A second. A swerve reverses the acceleration; a blow changes the velocity at once."""
-_SWERVE_TIME = 0.04
+_SWERVE_TIME = 0.025
 """Seconds for which a swerve goes on before it shows in the positions."""
 _LEVER = 0.42
 """The covariance of a sudden change of velocity with the displacement that it leaves, over its variance and the

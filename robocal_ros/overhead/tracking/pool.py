@@ -36,7 +36,7 @@ CANDIDATE = np.dtype(
 )
 VIEW = np.dtype([("offset", "c16"), ("variance", "f8"), ("seen", "f8")])
 """How far from the leader another camera sees a candidate."""
-CAMERA = np.dtype([("time", "f8"), ("period", "f8"), ("robot", "f8"), ("ball", "f8"), ("heading", "f8")])
+CAMERA = np.dtype([("frames", "i8"), *((name, "f8") for name in ("time", "period", "robot", "ball", "heading"))])
 """The last three are the variances of its measurements."""
 OVERLAP = np.dtype([("distance", "f8"), ("count", "i8"), ("seen", "f8")])
 """How far apart two cameras see the same robots."""

@@ -17,8 +17,8 @@ from robocal_ros.overhead.tracking.tracks import TRACK
 
 _UNPROVEN_LIFE, _LEAST_LIFE = 0.1, 3.5
 """Seconds for which a candidate that is not shown may be missing, and frames for which any may."""
-_PERIOD_RANGE, _PERIOD_GROWTH = (0.001, 2.0), 1.1
-"""Seconds, and the factor by which one gap may raise a camera's period."""
+_PERIOD_RANGE, _PERIOD_CHANGE = (0.001, 2.0), (0.8, 1.1)
+"""Seconds, and the factors by which one gap may change a camera's period, so that lost or bunched frames hardly do."""
 
 
 @kernel
@@ -45,12 +45,12 @@ def step(pool: Pool, camera: int, time: float, now: float, detections: Table, ti
 
 @leaf
 def _time_frame(camera: np.void, time: float) -> None:
-    """The period falls quickly from its first guess, and lost frames hardly raise it."""
-    gap = min(max(time - camera["time"], _PERIOD_RANGE[0]), _PERIOD_RANGE[1])
     if time > camera["time"]:
-        period = camera["period"]
-        camera["period"] = min((period + gap) / 2, _PERIOD_GROWTH * period) if gap > period / 4 else gap
-        camera["time"] = time
+        gap, period = min(max(time - camera["time"], _PERIOD_RANGE[0]), _PERIOD_RANGE[1]), camera["period"]
+        camera["period"] = (
+            gap if camera["frames"] < 2 else min(max(gap, _PERIOD_CHANGE[0] * period), _PERIOD_CHANGE[1] * period)
+        )
+        camera["time"], camera["frames"] = time, camera["frames"] + 1
 
 
 @leaf

@@ -18,8 +18,8 @@ from robocal_ros.schema import Schema
 MAX_DISAGREEMENT = 0.015
 """Metres. Well calibrated cameras differ by a third of this."""
 
-_NEW_CAMERA = -np.inf, 0.1, 0.002**2, 0.003**2, 0.02**2
-"""A CAMERA row: a slow and noisy one, until it shows better."""
+_NEW_CAMERA = 0, -np.inf, 0.0, 0.002**2, 0.003**2, 0.02**2
+"""A CAMERA row: a noisy one, until it shows better."""
 _ENOUGH, _RECENT = 10, 10.0
 """The detections that a disagreement must rest on, and the seconds for which it is reported after the last."""
 

@@ -1,0 +1,72 @@
+"""The jitter of still robots before tracking, and the time that tracking and encoding take."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks import DATA, Row
+from benchmarks.venues import real_shots
+from robocal_ros.overhead.detections import BALL, as_detections
+from robocal_ros.overhead.league.packets import detection_packet, tracked_packet
+from robocal_ros.overhead.localizer import Localizer
+from robocal_ros.overhead.segmenter import Segmenter
+from robocal_ros.overhead.tracking.clocks import SECOND, Timing
+from robocal_ros.overhead.tracking.tracker import Tracker
+from robocal_ros.overhead.tracking.tracks import as_tracks
+from robocal_ros.sim.match import Match
+from robocal_ros.sim.match_cameras import RATE, detect, exposures
+from robocal_ros.sim.overhead import hanging_camera
+
+_SECONDS = 4.0
+
+
+def jitter() -> tuple[float, float, float]:
+    """The standard deviation over each camera's still frames, RMS over things: robots' pixels and radians, balls'."""
+    shots, variances, kinds = real_shots(), [], []
+    for camera in ("quad_cam0", "quad_cam1", "quad_cam2"):
+        segmenter, localizer = Segmenter(), Localizer()
+        frames = [shot.frame for name, shot in shots.items() if name.startswith(camera)]
+        found = [localizer.locate(segmenter.segment(frame), frame.width, frame.height) for frame in frames]
+        points = [each["u"].astype(float) + 1j * each["v"] for each in found]
+        same = np.array(
+            [each[abs(points[0][:, None] - at).argmin(axis=1)] for each, at in zip(found, points, strict=True)]
+        )
+        places, turns = same["u"].astype(float) + 1j * same["v"], np.exp(1j * same["image_heading"].astype(float))
+        variances.append(np.var([places, turns], axis=1, ddof=1))
+        kinds.append(found[0]["kind"])
+    (place, turn), ball = np.hstack(variances), np.concatenate(kinds) == BALL
+    return np.sqrt(place[~ball].mean()), np.sqrt(turn[~ball].mean()), np.sqrt(place[ball].mean())
+
+
+def _milliseconds(match: Match, cameras: int) -> tuple[float, float]:
+    """Of tracking and of encoding, for one frame. Every camera sees everything, which is the worst case."""
+    tracker, view, rng, times = Tracker(), hanging_camera(metres_per_pixel=0.007), np.random.default_rng(0), []
+    for number, (taken, name) in enumerate(exposures([f"cam{i}" for i in range(cameras)], _SECONDS)):
+        detections, stamp = detect(match.truth(taken), view, 0.0005, rng), round(taken * SECOND)
+        start = time.perf_counter()
+        state = tracker.add(name, Timing(stamp, stamp, stamp), detections)
+        middle = time.perf_counter()
+        detection_packet(as_detections(detections), 0, number, taken, taken)
+        tracked_packet(as_tracks(state.tracks), "uuid", number, taken)
+        times.append((middle - start, time.perf_counter() - middle))
+    assert len(detections) == len(state.tracks) == 23
+    return tuple(1e3 * np.median(times, axis=0))
+
+
+def measure() -> Iterator[Row]:
+    if DATA.is_dir():
+        pixels, radians, ball = jitter()
+        result = f"robots {pixels:.3f} px, {np.degrees(radians):.3f}°; balls {ball:.3f} px"
+        yield Row("jitter on still real frames", result, "ssl-vision's robots: 0.13 px, 0.13°")
+    else:
+        yield Row("jitter on still real frames", "skipped: the data is absent")
+    match = Match(_SECONDS)
+    for cameras in (1, 2, 4, 8):
+        tracking, encoding = _milliseconds(match, cameras)
+        total = tracking + encoding
+        yield Row(
+            f"22 robots and a ball, in {cameras} cameras at {RATE:g} Hz",
+            f"{total:.3f} ms a frame ({tracking:.3f} tracking); {cameras * total:.2f} ms for a frame of each",
+            "0.5 ms a frame",
+        )

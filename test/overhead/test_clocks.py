@@ -1,0 +1,74 @@
+"""The timeline of several cameras, and their ids."""
+
+import pytest
+
+from robocal_ros.overhead.tracking.clocks import SECOND, Timeline, Timing
+from robocal_ros.overhead.tracking.roster import CameraNote, Roster
+
+NOW, PERIOD = 1_800_000_000 * SECOND, SECOND // 60
+
+
+def run(timeline, frames, start=0, speed=1.0, **leads):
+    """Each camera's last answer, less the true time of its frame."""
+    errors = {}
+    for index in range(start, start + frames):
+        for phase, (name, lead) in enumerate(leads.items()):
+            taken = index * PERIOD + phase * PERIOD // 3
+            time, _ = timeline.place(name, Timing(NOW + taken + round(lead * SECOND), NOW + round(taken / speed)))
+            errors[name] = None if time is None else (time - NOW - taken) / SECOND
+    return errors
+
+
+@pytest.mark.parametrize("lead", [0.5, -3.0, 3600.0, -1.8e9])
+@pytest.mark.parametrize("wrong_is_first", [False, True])
+def test_a_wrong_clock_is_named_and_its_frames_are_put_right(lead, wrong_is_first):
+    timeline, leads = Timeline(0.05), dict(sorted({"right": 0, "wrong": lead}.items(), reverse=wrong_is_first))
+    assert None in run(timeline, 2, **leads).values()
+    assert run(timeline, 30, 2, **leads) == {"right": 0, "wrong": pytest.approx(0, abs=1e-6)}
+    (trouble,) = timeline.troubles(NOW)
+    assert f"the stamps of wrong are {abs(lead):.3f} s {'ahead of' if lead > 0 else 'behind'} those of right" in trouble
+    assert run(timeline, 20, 32, right=0, wrong=0) == {"right": 0, "wrong": 0}
+    assert not list(timeline.troubles(NOW))
+
+
+def test_a_small_lead_may_be_latency_so_it_is_only_reported():
+    timeline = Timeline(0.05)
+    assert run(timeline, 20, a=0, b=-0.1) == {"a": 0, "b": -0.1}
+    assert "0.100 s behind" in next(timeline.troubles(NOW))
+
+
+@pytest.mark.parametrize("speed", [0.05, 1.0, 30.0])
+def test_a_recording_at_any_speed_with_a_camera_that_pauses_is_no_trouble(speed):
+    timeline = Timeline(0.05)
+    for start, frames, cameras in ((0, 30, "ab"), (30, 200, "b"), (230, 30, "ab"), (260, 200, "a"), (460, 30, "ab")):
+        assert run(timeline, frames, start, speed, **dict.fromkeys(cameras, 0)) == dict.fromkeys(cameras, 0)
+        assert not list(timeline.troubles(NOW))
+
+
+def test_stamps_that_stand_still_and_a_host_whose_clock_is_off_are_named():
+    timeline = Timeline(0.05)
+    for index in range(60):
+        timeline.place("still", Timing(0, NOW + index * PERIOD))
+    assert "the stamps of still do not advance" in next(timeline.troubles(NOW))
+    timeline = Timeline(0.05)
+    for time in range(NOW, NOW + SECOND, PERIOD):
+        timeline.place("far", Timing(time, time, time + SECOND // 25))
+    assert "the host of far is 0.040 s ahead of this one" in next(timeline.troubles(NOW))
+
+
+def test_a_cameras_id_is_given_or_in_its_name_or_the_lowest_free():
+    roster = Roster()
+    roster.note("/cam1/detections", CameraNote(camera_id=4_000_000_000))
+    names = ("/a/detections", "field"), ("/cam1/detections", ""), ("/hall2/cam17/detections", ""), ("/d", "cam0")
+    assert [member.camera_id for member in [roster.hear(*name, 0) for name in names]] == [1, 4_000_000_000, 17, 0]
+
+
+def test_two_cameras_with_one_id_clash_only_while_both_run():
+    roster = Roster()
+    roster.hear("/a/cam3/detections", "field", 0)
+    second = roster.hear("/b/cam3/detections", "field", 1)
+    assert not roster.rival(second, 1)
+    first = roster.hear("/a/cam3/detections", "field", 1.1)
+    assert (roster.rival(second, 1.2), roster.rival(first, 1.2)) == (first, None)
+    assert "/a/cam3/detections and /b/cam3/detections are both camera 3" in next(roster.clashes(1.2))
+    assert not roster.rival(second, 4)
