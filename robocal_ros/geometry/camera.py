@@ -26,7 +26,7 @@ def project(camera: Camera, points: Complexes, height: float) -> Complexes:
     """The pixels of (n,) points x + iy that lie `height` above the floor."""
     in_field = np.column_stack([points.real, points.imag, np.full(len(points), height)])
     x, y, z = ((in_field - camera.position) @ camera.field_from_camera).T
-    return pixels_of(camera.lens, (x + 1j * y) / np.where(z > 0, z, np.nan))
+    return pixels_of(camera.lens, (x + 1j * y) * (1 / np.where(z > 0, z, np.nan)))
 
 
 @kernel

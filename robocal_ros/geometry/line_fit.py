@@ -14,6 +14,8 @@ Camera = Callable[[Floats, Floats], Floats]
 
 PARAMETER_STEP, _PIXEL_STEP = 1e-6, 1e-3
 """For finite differences; parameters are of the order of one."""
+FAR_OFF = 2.0
+"""Tolerances. A point that misses by more keeps under 4 % of its weight."""
 _LEAST_NOISE = 0.05
 """Pixels. No line point is better than this, whatever the residuals say."""
 
@@ -146,8 +148,12 @@ def linearised(
     camera: Camera, lines: LineMap, points: Floats, pieces: Ints, parameters: Floats, tolerance: float
 ) -> LineFit:
     """With numerical derivatives. The `tolerance` is in pixels; `LineFit.weighed` explains `pieces`."""
-    matches = match_all(lines, sight(partial(camera, parameters), points), tolerance)
-    moves = derivatives(camera, parameters, np.ascontiguousarray(points[:, :2]))
+    sightings = sight(partial(camera, parameters), points)
+    matches = match_all(lines, sightings, tolerance)
+    # Derivatives are taken on the markings. Beside them, they would say that shrinking the world shrinks the misses.
+    normals = np.nan_to_num(matches[:, [BY_X]] * sightings[:, 2:4] + matches[:, [BY_Y]] * sightings[:, 4:6])
+    feet = points[:, :2] - normals * matches[:, [MISS]].clip(-FAR_OFF * tolerance, FAR_OFF * tolerance)
+    moves = derivatives(camera, parameters, feet)
     return LineFit.weighed(
         parameters, matches, miss_derivatives(moves, matches[:, BY_X : BY_Y + 1]), pieces, tolerance, 0.0
     )

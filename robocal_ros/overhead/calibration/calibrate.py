@@ -33,7 +33,7 @@ def calibrate(bgr: Bytes, field: Field, settings: CalibrationSettings, lens: Len
     x0, y0, x1, y1 = _part_box(field, settings)
     fine = partial(refine.fine, corners=corners, box=(np.array([x0, x1]) + 1j * np.array([[y0], [y1]])).ravel())
 
-    fitted = fine(fitted, fitted.prior)
+    fitted = fine(fitted, settings.height or fitted.height, refine.UNKNOWN)
     verdict.check_match(fitted, bool(len(corners)))
     if rival:
         raise RefusedError(f"too few field lines are in view: they fit the field in two places; {verdict.MORE_LINES}")
@@ -44,7 +44,8 @@ def calibrate(bgr: Bytes, field: Field, settings: CalibrationSettings, lens: Len
         )
     verdict.check_height(fitted, settings.height)
     if settings.height:
-        fitted = fine(fitted, model.prior(fitted.fit.parameters, settings.height, refine.MEASURED))
+        fitted = fine(fitted, settings.height, refine.MEASURED)
+        verdict.check_match(fitted, bool(len(corners)))
     return _result(fitted, verdict.judge(fitted), settings)
 
 

@@ -49,8 +49,8 @@ class Cover:
 
     @property
     def merit(self) -> float:
-        """A missing line counts less than a found one, as fields often lack some."""
-        return float(self.found.sum() - self.bare.sum() / 2)
+        """A missing or a stray line counts less than a found one, as fields often have some."""
+        return float(self.found.sum() - (self.bare.sum() + self.stray.sum()) / 2)
 
 
 def cover(view: View, camera: Camera, field: Field, lines: LineMap) -> Cover:

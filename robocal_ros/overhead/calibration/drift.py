@@ -8,11 +8,9 @@ from robocal_ros.arrays import Bytes
 from robocal_ros.errors import ImageError
 from robocal_ros.geometry.camera import Camera, onto_plane
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_fit import fit_to_lines
 from robocal_ros.geometry.line_map import line_map
-from robocal_ros.overhead.calibration.cover import cover
 from robocal_ros.overhead.calibration.model import Model
-from robocal_ros.overhead.calibration.refine import FINE, ROUGH, UNKNOWN
+from robocal_ros.overhead.calibration.refine import rough
 from robocal_ros.overhead.calibration.view import look
 
 MOVED = 0.005
@@ -33,11 +31,9 @@ def misplacement(bgr: Bytes, camera: Camera, field: Field) -> float:
             "set the camera to that size, or calibrate again"
         )
     view = look(bgr).thinned(_POINTS)
-    model, lines = Model(view, camera.lens), line_map(field, view.unit)
+    model = Model(view, camera.lens)
     start = model.parameters(camera.field_from_camera, camera.position, camera.lens.matrix[0, 0])
-    prior, tolerances = model.prior(start, camera.position[2], UNKNOWN), view.unit * np.array(ROUGH[:-2] + FINE[1:-1])
-    fit = fit_to_lines(model.ground, start, prior, lines, view.points, view.pieces, tolerances)
-    now = cover(view, model.camera(fit.parameters), field, lines)
+    now = rough(model, field, line_map(field, view.unit), start, camera.position[2], _POINTS).cover
     if now.found.sum() < _LEAST_FOUND * view.lengths.sum():
         return math.inf
     return float(np.nanmean(np.abs(now.ground - onto_plane(camera, view.pixels, 0.0))[now.on]))

@@ -16,15 +16,17 @@ from robocal_ros.geometry.lens import Lens
 from robocal_ros.geometry.line_fit import Prior
 from robocal_ros.overhead.calibration.view import View
 
-AIM_X, AIM_Y, YAW, TILT_X, TILT_Y, HEIGHT, ZOOM = range(7)
+AIM_X, AIM_Y, YAW, TILT_X, TILT_Y, HEIGHT, ZOOM, AXIS_U, AXIS_V, OBLONG = range(10)
 """Where the optical axis meets the floor; the turn about the vertical, then the tilt as a rotation vector; and the logs
-of the height and of the pixels per metre. The lens has eight more: see `_LENS`."""
+of the height and of the pixels per metre. Then come the eight of `_LENS`."""
 
 _LOOSE = 3.0
 """Of the parameters that the lines always fix."""
 _LENS = np.array([0.025, 0.025, 0.002, 0.3, 0.06, 0.03, 0.0007, 0.0007])
 """How far lenses stray, in half diagonals of the image: the optical axis from its middle; the pixels from square,
 which also covers a field that was laid a little long; the three radial terms; and the two tangential ones."""
+_WILD = 12.0
+"""Bounds the logs, which the fit of a wrong guess can send anywhere."""
 _DOWNWARDS = np.diag([1.0, -1, -1])
 
 
@@ -37,9 +39,10 @@ class Model:
     def camera(self, parameters: Floats) -> Camera:
         tilt, turn = Rotation.from_rotvec([(*parameters[TILT_X:HEIGHT], 0), (0, 0, parameters[YAW])]).as_matrix()
         rotation = tilt @ turn @ _DOWNWARDS
-        distance = np.exp(parameters[HEIGHT]) / -rotation[2, 2]
+        height, *zoom = np.exp(parameters[HEIGHT:AXIS_U].clip(-_WILD, _WILD))
+        distance = height / -rotation[2, 2]
         position = np.array([*parameters[:YAW], 0]) - distance * rotation[:, 2]
-        lens = self.lens or self._lens(distance * np.exp(parameters[ZOOM]), parameters[ZOOM + 1 :])
+        lens = self.lens or self._lens(distance * zoom[0], parameters[AXIS_U:])
         return Camera(*self.view.size, lens, rotation, position)
 
     def ground(self, parameters: Floats, pixels: Floats, height: float = 0.0) -> Floats:
@@ -59,7 +62,11 @@ class Model:
         """`doubt` is the standard deviation of the `height`, as a share of it."""
         mean = np.array([*around[:HEIGHT], math.log(height), *around[ZOOM : ZOOM + 1], *np.zeros(len(_LENS))])
         deviation = np.array([*np.full(HEIGHT, _LOOSE), doubt, _LOOSE, *_LENS])
-        return Prior(mean[: len(around)], deviation[: len(around)])
+        return Prior(mean[: self.count], deviation[: self.count])
+
+    @property
+    def count(self) -> int:
+        return ZOOM if self.lens else AXIS_U + len(_LENS)
 
     def _lens(self, focal: float, terms: Floats) -> Lens:
         u, v, oblong, k1, k2, k3, p1, p2 = terms

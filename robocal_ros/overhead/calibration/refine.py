@@ -9,25 +9,28 @@ import numpy as np
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_fit import LineFit, Prior, derivatives, descend, fit_to_lines, linearised, sight
-from robocal_ros.geometry.line_map import LineMap
+from robocal_ros.geometry.line_blend import log_evidence
+from robocal_ros.geometry.line_fit import FAR_OFF, LineFit, Prior, derivatives, descend, linearised, sight
+from robocal_ros.geometry.line_map import BY_X, BY_Y, COST, MARKING, LineMap
 from robocal_ros.geometry.rigid import nearest_rotation
 from robocal_ros.overhead.calibration.cover import Cover, cover
-from robocal_ros.overhead.calibration.model import HEIGHT, Model, as_complex
+from robocal_ros.overhead.calibration.model import Model, as_complex
 from robocal_ros.overhead.calibration.search import squeezes, transformed
 from robocal_ros.overhead.calibration.straights import Flatten
+from robocal_ros.overhead.calibration.view import View
 
-ROUGH, FINE = (8.0, 6, 4, 3, 2, 2), (3.0, 2, 1.5, 1.5, 1.5)
+ROUGH, FINE = (6.0, 5, 4, 3, 2, 2), (4.0, 3, 2, 2, 2)
 """Tolerances in units, one for each step."""
 UNKNOWN, MEASURED = 0.5, 0.003
 """The doubt about a height, as a share of it: while the lines are left to tell it, and if a tape has."""
-ROUGH_POINTS = 500
 
 _USUAL_FOCAL = 1.3
 """Half diagonals."""
 _USUAL_SQUEEZE = 0.02
 _GUESS_ERROR, _CORNER_ERROR = 2.0, 3.0
 """Units."""
+_LAYINGS = 0.0003, 0.001, 0.003, 0.008
+"""Metres: rival standard deviations of a marking from its place."""
 _STEEPEST = math.cos(math.radians(80))
 
 
@@ -37,12 +40,26 @@ class Fitted:
     field: Field
     lines: LineMap
     fit: LineFit
-    """Its first rows are the view's line points; any others are given corners."""
+    """Its first rows are the view's line points, and any others are given corners. In a fine fit the camera's
+    parameters are followed by the metres by which each marking is out of place."""
     prior: Prior
+
+    @property
+    def parameters(self) -> Floats:
+        return self.fit.parameters[: self.model.count]
+
+    @property
+    def shifts(self) -> Floats:
+        return self.fit.parameters[self.model.count :]
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """Of the camera's parameters."""
+        return np.linalg.inv(self.fit.solve(self.prior)[1])[: self.model.count, : self.model.count]
 
     @cached_property
     def camera(self) -> Camera:
-        return self.model.camera(self.fit.parameters)
+        return self.model.camera(self.parameters)
 
     @cached_property
     def cover(self) -> Cover:
@@ -50,7 +67,7 @@ class Fitted:
 
     @property
     def height(self) -> float:
-        return math.exp(self.fit.parameters[HEIGHT])
+        return float(self.camera.position[2])
 
 
 def from_homography(model: Model, flatten: Flatten, guess: Floats, focals: Floats, height: float) -> Floats | None:
@@ -80,24 +97,44 @@ def from_homography(model: Model, flatten: Flatten, guess: Floats, focals: Float
     return descend(linearise, start, prior, [_GUESS_ERROR * each for each in (8, 3, 1, 1)]).parameters
 
 
-def rough(model: Model, field: Field, lines: LineMap, start: Floats, height: float) -> Fitted:
-    """Quick, on some of the points; good enough to choose among guesses."""
-    view, prior = model.view.thinned(ROUGH_POINTS), model.prior(start, height or math.exp(start[HEIGHT]), UNKNOWN)
-    fit = fit_to_lines(model.ground, start, prior, lines, view.points, view.pieces, view.unit * np.array(ROUGH))
+def rough(model: Model, field: Field, lines: LineMap, start: Floats, height: float, points: int = 500) -> Fitted:
+    """Quick, on some of the `points`; good enough to choose among guesses."""
+    prior = model.prior(start, height or model.camera(start).position[2], UNKNOWN)
+    fit = descend(partial(_linearised, model, model.view.thinned(points), lines), start, prior, ROUGH)
     return Fitted(model, field, lines, fit, prior)
 
 
-def fine(fitted: Fitted, prior: Prior, corners: Complexes, box: Complexes) -> Fitted:
-    """On all points, and on the pixels of any given `corners`, each of which shows the nearest point of `box`."""
-    model, view, pixels = fitted.model, fitted.model.view, corners[:, None].view(float)
-    seen = as_complex(model.ground(fitted.fit.parameters, pixels))
+def fine(fitted: Fitted, height: float, doubt: float, corners: Complexes, box: Complexes) -> Fitted:
+    """On all points, and on the pixels of any given `corners`, each of which shows the nearest point of `box`.
+
+    Markings may be out of place by as much as the evidence suggests. Held rigid, they would bend the lens instead.
+    """
+    model, view, lines, pixels = fitted.model, fitted.model.view, fitted.lines, corners[:, None].view(float)
+    seen, count = as_complex(model.ground(fitted.parameters, pixels)), len(lines.markings)
     ground = box[np.abs(seen[:, None] - box).argmin(axis=1)][:, None].view(float)
 
     def linearise(parameters: Floats, tolerance: float) -> LineFit:
-        fit = linearised(model.ground, fitted.lines, view.points, view.pieces, parameters, tolerance * view.unit)
-        return _pinned(fit, model, pixels, ground, _CORNER_ERROR) if len(pixels) else fit
+        own, shifts = np.split(parameters, [model.count])
+        fit = _linearised(model, view, lines.shifted(shifts), own, tolerance)
+        fit = _pinned(fit, model, pixels, ground, _CORNER_ERROR) if len(pixels) else fit
+        per_metre = np.hypot(fit.matches[:, [BY_X]], fit.matches[:, [BY_Y]])
+        by_shift = -per_metre * (fit.matches[:, [MARKING]] == np.arange(count))
+        return LineFit(parameters, fit.matches, np.hstack([fit.jacobian, by_shift]), fit.weights)
 
-    return replace(fitted, fit=descend(linearise, fitted.fit.parameters, prior, FINE), prior=prior)
+    camera = model.prior(fitted.parameters, height, doubt)
+    layings = [Prior.joined([camera, Prior(np.zeros(count), np.full(count, metres))]) for metres in _LAYINGS]
+    parameters = np.pad(fitted.fit.parameters, (0, model.count + count - len(fitted.fit.parameters)))
+    for tolerance in FINE:
+        fit = linearise(parameters, tolerance)
+        prior = layings[log_evidence(fit, [[(1.0, laying) for laying in layings]]).argmax()]
+        parameters = parameters + fit.solve(prior)[0]
+    return replace(fitted, fit=linearise(parameters, tolerance), prior=prior)
+
+
+def _linearised(model: Model, view: View, lines: LineMap, parameters: Floats, tolerance: float) -> LineFit:
+    """Points far off count for nothing: however faintly, a barrier would pull a missing line towards itself."""
+    fit = linearised(model.ground, lines, view.points, view.pieces, parameters, tolerance * view.unit)
+    return replace(fit, weights=fit.weights * (fit.matches[:, COST] < (FAR_OFF * tolerance * view.unit) ** 2))
 
 
 def _pinned(fit: LineFit, model: Model, pixels: Floats, ground: Floats, error: float) -> LineFit:

@@ -25,9 +25,9 @@ _SMALLEST_SIDE = 25 / HALF_DIAGONAL
 _SHARPEST_CORNER = math.sin(math.radians(20))
 _MOST_PLACES = 7
 """Of lines along each axis of the field, the longest first. A league's field has five."""
-_ROUNDS = (40, 8.0, 1500), (300, 5.0, 200)
+_ROUNDS = (60, 6.0, 2000), (300, 3.0, 2000)
 """Line points, the tolerance in units, and the guesses that go on."""
-_DISTINCT, _BASINS = 0.025, 6
+_DISTINCT, _BASINS = 0.008, 8
 """Guesses that differ by less than this share of the field's length are one; this many are returned."""
 
 
@@ -76,7 +76,7 @@ def search(
     while left.any() and len(basins) < _BASINS:
         basins.append(best := left.argmax())
         # A field looks the same after half a turn. Which way round it lies is settled later.
-        gaps = np.minimum(*(np.median(np.abs(grounds - sign * grounds[best]), axis=1) for sign in (1, -1)))
+        gaps = np.minimum(*(np.mean(np.abs(grounds - sign * grounds[best]), axis=1) for sign in (1, -1)))
         left &= gaps > _DISTINCT * field.length
     return guesses[basins]
 
@@ -120,10 +120,11 @@ def _guesses(quads: Complexes, boxes: Floats, focals: Floats) -> Floats:
 
 @kernel
 def _scores(lines: LineMap, sightings: Floats, homographies: Floats, tolerance: float) -> Floats:
-    """`sightings` are in flat coordinates."""
-    scores = np.zeros(len(homographies))
+    """`sightings` are in flat coordinates. Each marking counts by the root of its points, so that many short ones
+    outweigh the long barriers around a field, which look just like its outline."""
+    scores, points = np.zeros(len(homographies)), np.zeros(len(lines.markings))
     for k in range(len(homographies)):
-        h = homographies[k]
+        h, points[:] = homographies[k], 0.0
         for i in range(len(sightings)):
             s = sightings[i]
             w = h[2, 0] * s[0] + h[2, 1] * s[1] + h[2, 2]
@@ -132,5 +133,8 @@ def _scores(lines: LineMap, sightings: Floats, homographies: Floats, tolerance: 
                 a, b = (h[0, 0] - x * h[2, 0]) / w, (h[0, 1] - x * h[2, 1]) / w
                 c, d = (h[1, 0] - y * h[2, 0]) / w, (h[1, 1] - y * h[2, 1]) / w
                 x_u, x_v, y_u, y_v = a * s[2] + b * s[4], a * s[3] + b * s[5], c * s[2] + d * s[4], c * s[3] + d * s[5]
-                scores[k] += agreement(match(lines, (x, y, x_u, x_v, y_u, y_v, s[6], s[7]), tolerance)[1], tolerance)
+                _, cost, _, _, marking = match(lines, (x, y, x_u, x_v, y_u, y_v, s[6], s[7]), tolerance)
+                points[marking] += agreement(cost, tolerance) ** 2
+        for total in points:
+            scores[k] += math.sqrt(total + 1)
     return scores

@@ -9,8 +9,8 @@ from robocal_ros.arrays import Floats
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.camera import onto_plane
 from robocal_ros.geometry.line_fit import derivatives
-from robocal_ros.geometry.line_map import BY_X, BY_Y, MARKING
-from robocal_ros.overhead.calibration.model import HEIGHT
+from robocal_ros.geometry.line_map import BY_X, BY_Y
+from robocal_ros.overhead.calibration.model import AXIS_U, HEIGHT, OBLONG
 from robocal_ros.overhead.calibration.refine import Fitted
 
 _LEAST_ON_FIELD, _LEAST_OF_ALL = 0.7, 0.4
@@ -27,8 +27,9 @@ _FEWEST, _FEWEST_WITH_CORNERS = 5, 3
 """Markings. Any four lines fit some camera, so only a fifth proves anything."""
 _MOST_ERROR = 1.5, 0.012
 """Units and metres; the held-out error must exceed both to be refused."""
-_LAID_TO = 0.002
-"""Metres: the standard deviation of a carefully laid line from its place."""
+_MOST_OBLONG, _MOST_OFF_AXIS = 0.012, 0.25
+"""Of the pixels' sides, and in half diagonals from the image's middle. A lens beyond these stands in for a field with
+other proportions."""
 _MOST_UNCERTAIN = 0.02
 """Metres, the root mean square over the field in view: about a ball's radius."""
 _HEIGHT_DOUBT = 0.03
@@ -74,6 +75,11 @@ def check_match(fitted: Fitted, has_corners: bool) -> None:
         raise NoFitError(f"{mismatch}: {where}; {CHECK_FIELD}")
     if bare > _MOST_BARE * (found + bare) or min(stray, bare) > _MOST_SWAPPED * found:
         raise NoFitError(f"{mismatch}: {bare / (found + bare):.0%} of its markings in view are missing; {CHECK_FIELD}")
+    axis, oblong = fitted.parameters[AXIS_U:OBLONG], fitted.parameters[OBLONG : OBLONG + 1]
+    if np.linalg.norm(axis) > _MOST_OFF_AXIS or np.linalg.norm(oblong) > _MOST_OBLONG:
+        raise NoFitError(
+            f"{mismatch}: they have other proportions; {CHECK_FIELD}, or give the lens if the image is cropped"
+        )
     markings = int(np.sum(cover.found > _SEEN * fitted.model.view.unit))
     if markings < (_FEWEST_WITH_CORNERS if has_corners else _FEWEST):
         raise NoFitError(f"too few field lines are in view to prove a calibration ({markings}); {MORE_LINES}")
@@ -81,7 +87,7 @@ def check_match(fitted: Fitted, has_corners: bool) -> None:
 
 def check_height(fitted: Fitted, stated: float) -> None:
     """For a fit that left the height to the lines. They must fix it if none is `stated`, and else not contradict it."""
-    doubt = math.sqrt(_covariance(fitted)[HEIGHT, HEIGHT])
+    doubt = math.sqrt(fitted.covariance[HEIGHT, HEIGHT])
     if not stated and doubt > _HEIGHT_DOUBT:
         raise RefusedError(
             "the camera looks too straight down for the lines to tell its height from its focal length; measure from "
@@ -99,7 +105,8 @@ def judge(fitted: Fitted) -> Findings:
     view, fit, cover = fitted.model.view, fitted.fit, fitted.cover
     count, (column, row) = len(view.points), (view.points[:, :2] // (_TILES * view.unit)).astype(int).T
     folds = np.pad((column + 2 * row) % _FOLDS, (0, len(fit.weights) - count), constant_values=_FOLDS)
-    misses = np.abs(fit.held_out_misses(fitted.prior, folds))[:count][cover.on]
+    shifted = fit.jacobian[:, fitted.model.count :] @ fitted.shifts  # the error is from the field as its file has it
+    misses = np.abs(fit.held_out_misses(fitted.prior, folds) - shifted)[:count][cover.on]
     per_metre = np.hypot(*fit.matches[:count][cover.on, BY_X : BY_Y + 1].T)
     error, ground_error = float(np.median(misses)), float(np.median(misses / per_metre))
     if error > _MOST_ERROR[0] * view.unit and ground_error > _MOST_ERROR[1]:
@@ -118,24 +125,14 @@ def judge(fitted: Fitted) -> Findings:
     return Findings(error, ground_error, uncertainty, float(explained), float(missing))
 
 
-def _covariance(fitted: Fitted) -> Floats:
-    """Of the parameters, from the noise and from each marking's being a little out of place."""
-    fit = fitted.fit
-    covariance = np.linalg.inv(fit.solve(fitted.prior)[1])
-    shifts = _LAID_TO * np.hypot(fit.matches[:, BY_X], fit.matches[:, BY_Y])[:, None]
-    shifts = shifts * (fit.matches[:, [MARKING]] == np.arange(len(fitted.lines.markings)))
-    moves = covariance @ (fit.jacobian.T * fit.weights) @ shifts
-    return covariance + moves @ moves.T
-
-
 def _uncertainty(fitted: Fitted) -> float:
     model, (width, height), (x, y) = fitted.model, fitted.model.view.size, fitted.field.corner
     grid = (np.linspace(0, width - 1, 40) + 1j * np.linspace(0, height - 1, 30)[:, None]).ravel()
     grid = np.concatenate([grid, model.view.pixels[fitted.cover.on][::100]])
     ground = onto_plane(fitted.camera, grid, 0.0)
     pixels = grid[(np.abs(ground.real) < 1.01 * x) & (np.abs(ground.imag) < 1.01 * y)][:, None].view(float)
-    moves = derivatives(lambda each, at: model.ground(each, at, _ROBOT_HEIGHT), fitted.fit.parameters, pixels)
-    return math.sqrt(np.einsum("pnk,pq,qnk->", moves, _covariance(fitted), moves) / len(pixels))
+    moves = derivatives(lambda each, at: model.ground(each, at, _ROBOT_HEIGHT), fitted.parameters, pixels)
+    return math.sqrt(np.einsum("pnk,pq,qnk->", moves, fitted.covariance, moves) / len(pixels))
 
 
 def _named(marking: Floats) -> str:
