@@ -9,13 +9,22 @@ from robocal_ros.nodes.launching_league import LEAGUE_NODES, as_asked
 
 def generate_launch_description() -> LaunchDescription:
     pattern = {"pattern": "The robots' pattern: league, sectors or a pattern file."}
+    place = {
+        "camera_file": "The camera's calibration, with its pose. Default: ~/.ros/NAMESPACE/overhead_camera.yaml.",
+        "field": "A built-in field or a field file.",
+    }
     nodes = {
         "segmenter": {"venue_file": "Where the learnt colours and gain are saved and loaded.", **pattern},
         "pattern_localizer": {
-            "camera_file": "The camera's calibration, with its pose. Without one, detections are in pixels only.",
-            "field": "A built-in field or a field file.",
             "camera_id": "The camera's id in the league's protocol. Default: the number in the namespace.",
+            **place,
             **pattern,
+        },
+        "overhead_calibrator": {
+            "height": "Metres from the floor to the lens.",
+            "part": "The part of the field that the camera sees, such as whole, +x or -x+y.",
+            "x_towards": "Where the field's +x points in the image: right, left, up or down.",
+            **place,
         },
         **LEAGUE_NODES,
     }

@@ -21,7 +21,7 @@ class CalibrationInput(Generic[AnySchema]):
         self,
         node: RobocalNode[Any],
         schema: type[AnySchema],
-        path: Callable[[], Path | None],
+        path: Callable[[], Path],
         use: Callable[[AnySchema], None],
     ) -> None:
         """`use` may refuse a calibration with a RobocalError; the one before then stays."""
@@ -40,7 +40,7 @@ class CalibrationInput(Generic[AnySchema]):
         if self._read and self._read[0] != path:
             self._read, self._usable, self.trouble = None, False, ""
         with suppress(OSError):  # there is none before the first calibration
-            if path and (version := (path, path.stat().st_mtime_ns)) != self._read:
+            if (version := (path, path.stat().st_mtime_ns)) != self._read:
                 self._read = version
                 self._usable = self._take(lambda: read_document(path, self._schema), "")
 

@@ -1,5 +1,6 @@
 """`pattern_localizer`: segments in, robots and balls out."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from visualization_msgs.msg import MarkerArray
 from robocal_ros.arrays import Table
 from robocal_ros.files.camera_file import CameraFile, placed_camera
 from robocal_ros.files.documents import read_document
-from robocal_ros.files.storage import at_home, naming
+from robocal_ros.files.storage import naming
 from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode, run
 from robocal_ros.nodes.calibration_input import CalibrationInput
 from robocal_ros.nodes.detection_markers import detection_markers, named_poses
@@ -22,7 +23,7 @@ from robocal_ros.nodes.messages import planar_pose, table_from, table_message
 from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.localizer import Localizer
-from robocal_ros.overhead.settings import LocalizerSettings
+from robocal_ros.overhead.settings import DEFAULT_CAMERA_FILE, LocalizerSettings
 from robocal_ros.overhead.tracking.roster import MAX_CAMERA_ID, CameraNote
 from robocal_ros.overhead.warm_up import warm_up_localizer
 
@@ -31,6 +32,10 @@ _PATIENCE = 100
 
 
 class LocalizerParameters(LocalizerSettings):
+    camera_file: str = pydantic.Field(
+        "",
+        description=f"The calibration. Empty: ~/.ros/NAMESPACE/{DEFAULT_CAMERA_FILE}, if it is there.",
+    )
     camera_id: int = pydantic.Field(
         -1, ge=-1, le=MAX_CAMERA_ID, description="In the league's protocol. -1 takes the number in the namespace."
     )
@@ -53,7 +58,7 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
         self.start(LocalizerParameters)
         self._calibrations = CalibrationInput(self, CameraFile, self._path, self._use)
         warm_up_localizer()
-        if not self.settings.camera_file:
+        if not (self.settings.camera_file or self._calibration):
             self.get_logger().warning("no 'camera_file': until a calibration arrives, detections have pixels only")
         self.create_subscription(CameraInfo, "segments_info", self._on_info, LATCHED)
         Input(self, [(self.resolve_topic_name("segments"), PointCloud2)], self._on_segments)
@@ -63,11 +68,12 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
         """At the start the camera file may be yet to be made; one that is set later must be there."""
         calibration = self._calibration
         if self._calibrations and "camera_file" in self.changing:
-            calibration = read_document(Path(settings.camera_file), CameraFile) if settings.camera_file else None
+            path = self._path(settings)
+            calibration = read_document(path, CameraFile) if settings.camera_file or os.path.isfile(path) else None
         self._set_up(settings, calibration)
 
-    def _path(self) -> Path | None:
-        return at_home(self.settings.camera_file) if self.settings.camera_file else None
+    def _path(self, settings: LocalizerParameters | None = None) -> Path:
+        return self.own_file((settings or self.settings).camera_file, DEFAULT_CAMERA_FILE)
 
     def _use(self, calibration: CameraFile) -> None:
         if calibration != self._calibration:
@@ -75,11 +81,12 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
             self.get_logger().info(f"using a calibration for {calibration.image_width}x{calibration.image_height}")
 
     def _set_up(self, settings: LocalizerParameters, calibration: CameraFile | None) -> None:
-        localizer, source = Localizer(settings.model_copy(update={"camera_file": ""})), settings.camera_file
+        localizer, path = Localizer(settings.model_copy(update={"camera_file": ""})), self._path(settings)
         if calibration:
-            with naming(source or "the calibration"):
+            source = str(path) if os.path.isfile(path) else "the calibration"
+            with naming(source):
                 placed = placed_camera(calibration)
-            localizer.use_camera(*placed, source or "the calibration")
+            localizer.use_camera(*placed, source)
         self._localizer, self._calibration, field = localizer, calibration, localizer.field
         self._field = field_markers(field, localizer.frame_id) if field and localizer.frame_id else []
         camera_id = None if settings.camera_id < 0 else settings.camera_id

@@ -6,6 +6,9 @@ from pydantic import Field
 
 from robocal_ros.schema import Schema
 
+DEFAULT_CAMERA_FILE = "overhead_camera.yaml"
+"""In ~/.ros/NAMESPACE, for the nodes."""
+
 
 class PatternSettings(Schema):
     pattern: str = Field("league", description="The robots' pattern: league, sectors or a pattern file.")

@@ -89,8 +89,9 @@ def test_nodes_give_the_librarys_numbers_and_everything_rviz_shows(graph, scene,
 
     kinds = {"markers": MarkerArray, "poses": PoseArray, "image_classes": Image, "image_color": Image}
     view = yaml.safe_load((Path(__file__).parents[2] / "config/overhead.rviz").read_text())["Visualization Manager"]
+    of_other_nodes = {"track_markers": MarkerArray, "overhead_calibrator/overlay": Image}
     assert {d["Topic"]["Value"]: d["Class"].split("/")[1] for d in view["Displays"] if "Topic" in d} == {
-        topic: kind.__name__ for topic, kind in (kinds | {"track_markers": MarkerArray}).items()
+        topic: kind.__name__ for topic, kind in (kinds | of_other_nodes).items()
     }
     shown = {topic: graph.collect(kind, topic, 1) for topic, kind in kinds.items()}
     info, segments = graph.collect(CameraInfo, "segments_info", LATCHED), graph.collect(PointCloud2, "segments")
