@@ -7,10 +7,9 @@ import numpy as np
 
 from benchmarks import Row
 from robocal_ros.arrays import Table
-from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.segmenter import Segmenter
-from robocal_ros.overhead.settings import LocalizerSettings
+from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
 from robocal_ros.overhead.tracking.clocks import SECOND, Timing
 from robocal_ros.overhead.tracking.tracker import Tracker
 from robocal_ros.sim.match import FIELD, Match
@@ -31,7 +30,11 @@ def filmed(match: Match, seconds: float, exposure: float = 0.004, restart: float
     """The light falls to half and turns warm halfway. At `restart`, the east camera forgets all that it has learnt."""
     chains = {}
     for name, camera in half_field_cameras().items():
-        chains[name] = MatchCamera(match, camera, exposure), Segmenter(), Localizer(LocalizerSettings(field=FIELD))
+        chains[name] = (
+            MatchCamera(match, camera, exposure),
+            Segmenter(SegmenterSettings(carry=True)),
+            Localizer(LocalizerSettings(field=FIELD)),
+        )
         chains[name][2].use_camera(camera, "field", name)
     bright = set(chains)
     for time, name in exposures(list(chains), seconds):
@@ -80,10 +83,6 @@ def measure() -> Iterator[Row]:
     yield Row(f"{what}: robots", f"{whole.robots}; {np.degrees(yaw):.2f}°, {yaw_rate:.2f} rad/s", "3 mm, 0.1 m/s")
     position, velocity = np.median(whole.balls.errors, axis=0)[:2]
     yield Row("the ball", f"{whole.balls}; medians {1e3 * position:.2f} mm, {velocity:.3f} m/s")
-    carried = np.mean(
-        [(tracks["unseen"][tracks["kind"] != BALL] > 0.02).mean() for t, tracks in states if t > SETTLING]
-    )
-    yield Row("robots carried on unseen", f"{carried:.2%}")
 
     states = list(tracked(seen for seen in frames if seen.camera == "west" or not stop <= seen.time < restart))
     meanwhile = [state for state in states if state[0] < restart]

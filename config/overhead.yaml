@@ -4,6 +4,7 @@
   ros__parameters:
     profile: league
     adapt: true
+    carry: true
     metric: k_nearest
     neighbours: 3
     residue_threshold: 0.0

@@ -33,6 +33,7 @@ class SegmenterNodeSettings(SegmenterSettings):
     profile: Literal["league", "markers", "leds"] = pydantic.Field(
         "league", description="What to look for: robot patterns and balls, coloured markers, or bright LEDs."
     )
+    carry: bool = pydantic.Field(True, description=SegmenterSettings.model_fields["carry"].description)
     led_threshold: int = pydantic.Field(
         0, ge=0, le=255, description="The level that an LED reaches. 0 takes it from each frame."
     )

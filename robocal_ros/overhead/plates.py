@@ -21,7 +21,7 @@ MAX_ROBOTS = 256
 MIN_DISTANCE = 1.3
 """Pattern radii between two robots' centres. Robots that touch front to front are about 1.7 apart."""
 
-_WINDOW = 1.3
+WINDOW = 1.3
 """Marker radii. The plate ends 1.25 radii from the centre of a league marker."""
 _MIN_CONTRAST = 2.0
 """A typical marker's height above the plate, over that of the plate's brighter gaps."""
@@ -103,7 +103,7 @@ def add_plates(
         for _ in range(2):  # a rough proposal gets a second chance, from the markers that the first one found
             if is_on_robot(plates, found, origin, MIN_DISTANCE * pattern.radius):
                 break
-            ground, promising = _read_gaps(raster, origin, axis, pattern, probes)
+            ground, promising = read_gaps(raster, origin, axis, pattern, probes)
             if not promising:
                 break
             budget -= 1
@@ -132,7 +132,7 @@ def is_on_robot(plates: Plates, count: int, at: complex, radius: float) -> bool:
 
 
 @leaf
-def _read_gaps(raster: Raster, origin: complex, axis: complex, pattern: Pattern, probes: Floats) -> tuple[Rgb, bool]:
+def read_gaps(raster: Raster, origin: complex, axis: complex, pattern: Pattern, probes: Floats) -> tuple[Rgb, bool]:
     """The plate's colour, and whether the markers stand out from it. Screws and glints may take a quarter of it."""
     for i in range(len(probes)):
         at = origin + axis * pattern.gaps[i]
@@ -175,7 +175,7 @@ def _read_markers(
     for m in range(count):
         radius = scale * pattern.radii[m]
         spot = measure_spot(
-            raster, origin + axis * pattern.centres[m], radius, _WINDOW * radius, ground, (0.0, 0.0, 0.0), patch
+            raster, origin + axis * pattern.centres[m], radius, WINDOW * radius, ground, (0.0, 0.0, 0.0), patch
         )
         plates.markers[row, m], plates.areas[row, m] = spot.at, spot.area
         for channel in range(3):

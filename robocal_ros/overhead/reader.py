@@ -12,6 +12,7 @@ from robocal_ros.imaging.sampling import Raster
 from robocal_ros.imaging.segments import SEGMENT, set_segment, unite_runs
 from robocal_ros.kernels import kernel, variable
 from robocal_ros.overhead.balls import ball_model, find_balls
+from robocal_ros.overhead.carrying import carry
 from robocal_ros.overhead.matching import any_of, match_pattern
 from robocal_ros.overhead.palette import name_markers
 from robocal_ros.overhead.pattern import BALL_RADIUS, Pattern
@@ -62,6 +63,10 @@ class Reader:
         return Reading(
             *_assemble(plates, *name_markers(plates, pattern.allowed, classifier.level, self._papers), balls), plates
         )
+
+    def carry(self, raster: Raster, light: Floats, reading: Reading, known: Table) -> tuple[Table, Table]:
+        """The reading's segments with those of partly hidden robots, and what to pass as `known` for the next frame."""
+        return carry(raster, *reading[:2], known, self._pattern, self.venue.level / light, self._papers)
 
     def classes(self, raster: Raster, light: Floats, stride: int) -> Bytes:
         """What the colour table makes of every `stride`-th pixel."""

@@ -11,6 +11,7 @@ from robocal_ros.errors import ImageError, RefusedError
 from robocal_ros.imaging.frame import ENCODINGS, Frame
 from robocal_ros.imaging.light import compare_light, read_probes
 from robocal_ros.imaging.sampling import Raster, raster_of
+from robocal_ros.overhead.carrying import KNOWN
 from robocal_ros.overhead.labelled import read_samples
 from robocal_ros.overhead.learning import Prior
 from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
@@ -44,6 +45,7 @@ class Segmenter:
             venue = read_venue(Path(settings.venue_file))
         self._reader = Reader(venue, self._pattern, settings) if venue else None
         self._hints = new_plates(0, len(self._pattern.centres))
+        self._known = np.zeros(0, KNOWN)
         self._light: Floats = np.ones(3)
         self._pending: Future[Survey] | None = None
         self._view_changed, self._idle_since = False, 0.0
@@ -84,7 +86,10 @@ class Segmenter:
             if time.monotonic() - self._idle_since > _PAUSE:
                 # The caller may reuse the frame's memory.
                 self._pending = self._background.submit(survey, raster_of(frame.copy()), prior, self._settings)
-        return reading.segments
+        if not self._settings.carry or self._pattern.is_sectors:
+            return reading.segments
+        segments, self._known = reader.carry(raster, self._light, reading, self._known)
+        return segments
 
     def classes(self, frame: Frame, stride: int = 1) -> Bytes:
         """The Colour that the table gives every `stride`-th pixel. Another thread may call this."""

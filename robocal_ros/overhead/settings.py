@@ -19,6 +19,7 @@ class SegmenterSettings(PatternSettings):
         "", description="Start from the colours, gain and marker size that were saved in this file."
     )
     adapt: bool = Field(True, description="Follow the light, and learn again when the view changes.")
+    carry: bool = Field(False, description="Follow a robot from frame to frame while up to two markers are hidden.")
     samples_file: str = Field("", description="A CSV file of labelled colours (r, g, b, color) to use as they are.")
     metric: Literal["k_nearest", "minimum_distance", "mahalanobis"] = Field(
         "k_nearest", description="The distance by which colour space is divided among the classes."

@@ -28,7 +28,7 @@ def warm_up_segmenter(pattern_name: str) -> None:
     )[::-1]:
         at = round(_SIDE / 2 + scale * centre.real), round(_SIDE / 2 + scale * centre.imag)
         cv2.circle(rgb, at, round(scale * radius), NOMINAL[colour].tolist(), cv2.FILLED)
-    segmenter, frame = Segmenter(SegmenterSettings(pattern=pattern_name)), Frame.from_array(rgb, "rgb8")
+    segmenter, frame = Segmenter(SegmenterSettings(pattern=pattern_name, carry=True)), Frame.from_array(rgb, "rgb8")
     segmenter.segment(frame)
     segmenter.classes(frame)
 
