@@ -125,6 +125,11 @@ class Field(Schema):
             curves.append(np.column_stack([x + radius * np.cos(angles), y + radius * np.sin(angles)]))
         return curves
 
+    def grid(self, count: int) -> Floats:
+        """(count², 2) points spread evenly within the outline."""
+        steps = (2 * np.arange(count) + 1) / count - 1
+        return np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * self.corner
+
     @property
     def surface(self) -> tuple[float, float]:
         """How far the playing surface reaches in x and y, margins included."""

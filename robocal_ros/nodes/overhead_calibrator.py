@@ -32,20 +32,21 @@ from robocal_ros.overhead.calibration.drift import MOVED, misplacement
 from robocal_ros.overhead.calibration.result import Calibration, sized_lens
 from robocal_ros.overhead.calibration.settings import CalibrationSettings
 from robocal_ros.overhead.calibration.warm_up import warm_up
+from robocal_ros.overhead.settings import DEFAULT_CAMERA_FILE
 from robocal_ros.schema import validate
 
-DEFAULT_FILE = "overhead_camera.yaml"
 _TICK = 0.5
 _CONFIRMATIONS = 2
 """Checks in a row that must find the camera moved; a ball that hits the truss shakes one frame."""
 _INFO_PATIENCE = 2.0
 """Seconds for which a call waits for a publisher of camera_info to send one."""
+_LENS_HINT = " (if the camera's known lens is out of date, set 'use_known_lens' to false)"
 
 
 class CalibratorParameters(CalibrationSettings):
     field: str = pydantic.Field("", description="A built-in field or a field file.")
     camera_file: str = pydantic.Field(
-        "", description=f"Where the result is kept. Empty: ~/.ros/NAMESPACE/{DEFAULT_FILE}."
+        "", description=f"Where the result is kept. Empty: ~/.ros/NAMESPACE/{DEFAULT_CAMERA_FILE}."
     )
     use_known_lens: bool = pydantic.Field(True, description="Take the lens from camera_info or the file, if there.")
     image_timeout: float = pydantic.Field(3.0, gt=0, le=60, description="Seconds for which a call waits for an image.")
@@ -76,13 +77,13 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         settings = self.settings
         if not settings.field:
             raise SettingError("no field is set; set 'field' to a built-in field or a field file")
-        field, path = read_field(settings.field), self.own_file(settings.camera_file, DEFAULT_FILE)
+        field, path = read_field(settings.field), self.own_file(settings.camera_file, DEFAULT_CAMERA_FILE)
         self._calibrating = True
         try:
             await self._calls.until(lambda: not self._checking)
             header, frame = await self._take_frame()
             size = frame.width, frame.height
-            lens = (await self._driver_lens(size) or _file_lens(path, size)) if settings.use_known_lens else None
+            lens = await self._known_lens(path, size) if settings.use_known_lens else None
             calibration, drawn = await self._calls.in_background(_calibrate_and_draw, frame, field, settings, lens)
         finally:
             self._calibrating = False
@@ -99,6 +100,12 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
             return await self._fresh.take(self._calls, self.settings.image_timeout, remedy)
         finally:
             images.close()
+
+    async def _known_lens(self, path: Path, size: tuple[int, int]) -> Lens | None:
+        try:
+            return await self._driver_lens(size) or _file_lens(path, size)
+        except FileError as error:
+            raise FileError(f"{error}{_LENS_HINT}") from None
 
     async def _driver_lens(self, size: tuple[int, int]) -> Lens | None:
         topic = self.resolve_topic_name("camera_info")
@@ -119,14 +126,14 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
             file = _as_file(infos[0])
         return sized_lens(file, size, topic)
 
-    async def _watch(self) -> None:
+    def _watch(self) -> None:
         """The file is read each time, since the command may have written it."""
         settings, suspicious = self.settings, 0 < len(self._moves) < _CONFIRMATIONS
         if len(self._moves) >= _CONFIRMATIONS and settings.check_period:
             how = f"by {1e3 * self._moves[-1]:.0f} mm" if math.isfinite(self._moves[-1]) else "entirely"
             self.complain(f"the camera has moved: the field's lines are missed {how}; call 'calibrate'", warning=True)
         due = suspicious or time.monotonic() - self._checked >= settings.check_period
-        path = self.own_file(settings.camera_file, DEFAULT_FILE)
+        path = self.own_file(settings.camera_file, DEFAULT_CAMERA_FILE)
         if self._calibrating or self._checking or not (due and settings.check_period and settings.field):
             return
         try:
@@ -134,10 +141,7 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         except FileError:  # not calibrated yet
             return
         self._checking = True
-        try:
-            await self._check(camera, field)
-        finally:
-            self._checking, self._checked = False, time.monotonic()
+        self.executor.create_task(self._check, camera, field)
 
     async def _check(self, camera: Camera, field: Field) -> None:
         try:
@@ -149,6 +153,7 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         else:
             self.status["misplacement (mm)"] = round(1e3 * moved, 1)
             self._moves = [*self._moves, moved][-_CONFIRMATIONS:] if moved > MOVED else []
+        self._checking, self._checked = False, time.monotonic()
 
 
 def _calibrate_and_draw(
@@ -158,8 +163,7 @@ def _calibrate_and_draw(
     try:
         calibration = calibrate(bgr, field, settings, lens)
     except RefusedError as refusal:
-        hint = " (the camera's known lens was used; if it is out of date, set 'use_known_lens' to false)"
-        raise RefusedError(f"{refusal}{hint if lens else ''}") from None
+        raise RefusedError(f"{refusal}{_LENS_HINT if lens else ''}") from None
     return calibration, pictures(calibration, bgr, field)
 
 

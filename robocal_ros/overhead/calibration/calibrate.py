@@ -18,7 +18,7 @@ from robocal_ros.overhead.calibration.model import Model, as_complex, half_turne
 from robocal_ros.overhead.calibration.refine import Fitted
 from robocal_ros.overhead.calibration.result import Calibration, Report
 from robocal_ros.overhead.calibration.settings import CalibrationSettings
-from robocal_ros.overhead.calibration.view import look
+from robocal_ros.overhead.calibration.view import View, look
 
 _TIE = 0.03
 """Fits whose merits differ by less than this share are as good as each other."""
@@ -28,8 +28,8 @@ _ELSEWHERE = 0.02
 
 def calibrate(bgr: Bytes, field: Field, settings: CalibrationSettings, lens: Lens | None = None) -> Calibration:
     """Raises RefusedError, with the reason and what to try, unless the lines bear the result out."""
-    model, corners = Model(look(bgr), lens), as_complex(np.reshape(settings.corners, (-1, 2)))
-    fitted, rival = _choose(_rough_fits(model, field, settings, corners), settings)
+    corners = as_complex(np.reshape(settings.corners, (-1, 2)))
+    fitted, rival = _choose(_rough_fits(look(bgr), lens, field, settings, corners), settings)
     x0, y0, x1, y1 = _part_box(field, settings)
     fine = partial(refine.fine, corners=corners, box=(np.array([x0, x1]) + 1j * np.array([[y0], [y1]])).ravel())
 
@@ -37,9 +37,10 @@ def calibrate(bgr: Bytes, field: Field, settings: CalibrationSettings, lens: Len
     verdict.check_match(fitted, bool(len(corners)))
     if rival:
         raise RefusedError(f"too few field lines are in view: they fit the field in two places; {verdict.MORE_LINES}")
-    if not orientation.shows_part(fitted, settings):
+    if not orientation.shows_part(fitted.camera, field, settings):
+        seen = orientation.part_seen(fitted.camera, field)
         raise RefusedError(
-            f"the image shows the part '{orientation.part_seen(fitted)}' of the field, not '{settings.part}'; check "
+            f"the image shows the part '{seen}' of the field, not '{settings.part}'; check "
             "'part' and 'x_towards' (seen from above, +y is a quarter turn anticlockwise from +x)"
         )
     verdict.check_height(fitted, settings.height)
@@ -57,9 +58,11 @@ def pictures(calibration: Calibration, bgr: Bytes, field: Field) -> dict[str, By
     return {"overlay": picture}
 
 
-def _rough_fits(model: Model, field: Field, settings: CalibrationSettings, corners: Complexes) -> list[Fitted]:
-    view, lens, lines = model.view, model.lens, line_map(field, model.view.unit)
+def _rough_fits(
+    view: View, lens: Lens | None, field: Field, settings: CalibrationSettings, corners: Complexes
+) -> list[Fitted]:
     flatten = straights.by_lens(view, lens) if lens else straights.by_straightness(view)
+    model, lines = Model(view, lens, abs(flatten(np.zeros(1, complex))[0])), line_map(field, view.unit)
     focals = np.array([lens.matrix[0, 0] / view.radius]) if lens else search.FOCALS
     if len(corners):
         quads, boxes = search.given_quadrilateral(flatten(corners)), _part_box(field, settings)[None]
@@ -72,7 +75,7 @@ def _rough_fits(model: Model, field: Field, settings: CalibrationSettings, corne
     fits = []
     for guess in search.search(view, flatten, lines, field, quads, boxes, focals):
         if (start := refine.from_homography(model, flatten, guess, focals, settings.height)) is not None:
-            turn = orientation.is_reversed(view, model.camera(start), field, settings)
+            turn = orientation.is_reversed(model.camera(start), field, settings)
             fits.append(refine.rough(model, field, lines, half_turned(start) if turn else start, settings.height))
     if not fits:
         what, also = ("'corners'", ", and 'part'") if len(corners) else ("lines in the image", "")
@@ -85,7 +88,7 @@ def _choose(fits: list[Fitted], settings: CalibrationSettings) -> tuple[Fitted, 
     fits = sorted(fits, key=lambda fit: -fit.cover.merit)
     least = fits[0].cover.merit - _TIE * abs(fits[0].cover.merit)
     tied = [fit for fit in fits if fit.cover.merit >= least]
-    best, *rivals = [fit for fit in tied if orientation.shows_part(fit, settings)] or tied
+    best, *rivals = [fit for fit in tied if orientation.shows_part(fit.camera, fit.field, settings)] or tied
     pixels, ground = best.model.view.pixels[best.cover.on], best.cover.ground[best.cover.on]
     others = (onto_plane(rival.camera, pixels, 0.0) for rival in rivals)
     gaps = (min(np.sum(np.abs(other - ground)), np.sum(np.abs(other + ground))) for other in others)
@@ -102,10 +105,10 @@ def _result(fitted: Fitted, findings: verdict.Findings, settings: CalibrationSet
     camera = fitted.camera
     report = Report(
         **{name: round(value, 5) for name, value in asdict(findings).items()},
-        part=orientation.part_seen(fitted),
+        part=orientation.part_seen(camera, fitted.field),
         lens="given" if fitted.model.lens else "from the lines",
         height="given" if settings.height else "from the lines",
-        assumed=orientation.assumptions(fitted, settings),
+        assumed=orientation.assumptions(camera, fitted.field, settings),
     )
     pose = Pose.of(np.column_stack([camera.field_from_camera, camera.position]), "field")
     return Calibration(**dict(CameraFile.of("overhead", fitted.model.view.size, camera.lens, pose)), report=report)

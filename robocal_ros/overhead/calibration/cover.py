@@ -16,10 +16,10 @@ from robocal_ros.imaging.line_points_carpet import is_carpet
 from robocal_ros.overhead.calibration.model import as_complex
 from robocal_ros.overhead.calibration.view import View
 
-_ON_MARKING, _FINEST = 0.03, 2.5
+ON_MARKING, _FINEST = 0.03, 2.5
 """A point this many metres from a marking, or this many units, lies on it. Tape is laid to a centimetre or two."""
-_THINNEST = 0.4
-"""Pixels. A line that would look thinner need not be seen."""
+_THINNEST = 0.8
+"""A marking need not be seen if it would look thinner than this share of the thinnest that are."""
 _GAP = 6
 """Units. Line points stop this far short of a crossing or a robot."""
 _ANY_DISTANCE = 60
@@ -57,7 +57,7 @@ def cover(view: View, camera: Camera, field: Field, lines: LineMap) -> Cover:
     count = len(lines.markings)
     sightings = sight(lambda pixels: onto_plane(camera, as_complex(pixels), 0.0)[:, None].view(float), view.points)
     near, far = (match_all(lines, sightings, tolerance * view.unit) for tolerance in (_FINEST, _ANY_DISTANCE))
-    reach = np.maximum(_FINEST * view.unit, _ON_MARKING * np.hypot(near[:, BY_X], near[:, BY_Y]))
+    reach = np.maximum(_FINEST * view.unit, ON_MARKING * np.hypot(near[:, BY_X], near[:, BY_Y]))
     on = near[:, COST] < reach**2
     stray = ~on & (np.abs(sightings[:, :2]) < np.add(field.corner, _CLEAR)).all(axis=1) & (far[:, MARKING] >= 0)
 
@@ -69,9 +69,11 @@ def cover(view: View, camera: Camera, field: Field, lines: LineMap) -> Cover:
     offsets = total(far[stray, MARKING], view.lengths[stray] * metres) / (strays + 1e-9)
 
     drawn = trace(field, partial(floor_pixels, camera))
-    plain = np.flatnonzero(drawn.widths > _THINNEST)
-    gaps = _GAP * view.unit + drawn.widths[plain] * max(_ON_MARKING / field.line_width, 1)
-    unseen = plain[cKDTree(view.points[on, :2]).query(drawn.pixels[plain])[0] > gaps]
+    ahead = np.flatnonzero(drawn.widths > 0)
+    gaps = _GAP * view.unit + drawn.widths[ahead] * max(ON_MARKING / field.line_width, 1)
+    seen = cKDTree(view.points[on, :2]).query(drawn.pixels[ahead], distance_upper_bound=gaps.max(initial=0))[0] < gaps
+    thinnest = _THINNEST * np.percentile(drawn.widths[ahead[seen]], 5) if seen.any() else 0
+    unseen = ahead[~seen & (drawn.widths[ahead] > thinnest)]
     bare = unseen[is_carpet(view.bgr, view.carpet, drawn.pixels[unseen])]
     return Cover(
         on,

@@ -8,7 +8,7 @@ from robocal_ros.arrays import Bytes
 from robocal_ros.errors import ImageError
 from robocal_ros.geometry.camera import Camera, onto_plane
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_map import line_map
+from robocal_ros.geometry.line_map import BY_X, BY_Y, MISS, line_map
 from robocal_ros.overhead.calibration.model import Model
 from robocal_ros.overhead.calibration.refine import rough
 from robocal_ros.overhead.calibration.view import look
@@ -33,7 +33,11 @@ def misplacement(bgr: Bytes, camera: Camera, field: Field) -> float:
     view = look(bgr).thinned(_POINTS)
     model = Model(view, camera.lens)
     start = model.parameters(camera.field_from_camera, camera.position, camera.lens.matrix[0, 0])
-    now = rough(model, field, line_map(field, view.unit), start, camera.position[2], _POINTS).cover
+    fitted = rough(model, field, line_map(field, view.unit), start, camera.position[2], _POINTS)
+    now = fitted.cover
     if now.found.sum() < _LEAST_FOUND * view.lengths.sum():
         return math.inf
-    return float(np.nanmean(np.abs(now.ground - onto_plane(camera, view.pixels, 0.0))[now.on]))
+    moves, matches = np.abs(now.ground - onto_plane(camera, view.pixels, 0.0))[now.on], fitted.fit.matches[now.on]
+    # On a carelessly laid field, poses that differ by as much as the lines are out of place fit equally well.
+    slack = np.median(np.abs(matches[:, MISS]) / np.hypot(matches[:, BY_X], matches[:, BY_Y]))
+    return max(float(np.nan_to_num(moves, nan=np.inf, posinf=np.inf).mean() - slack), 0.0)

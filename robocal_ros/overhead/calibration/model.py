@@ -25,6 +25,9 @@ _LOOSE = 3.0
 _LENS = np.array([0.025, 0.025, 0.002, 0.3, 0.06, 0.03, 0.0007, 0.0007])
 """How far lenses stray, in half diagonals of the image: the optical axis from its middle; the pixels from square,
 which also covers a field that was laid a little long; the three radial terms; and the two tangential ones."""
+_WIDE, _FISHEYE = 1.3, 1.8
+"""From this reach on, a polynomial folds back before the image's corners. The rational model is then used, with the
+denominator that a fisheye has: this multiple of the first term."""
 _WILD = 12.0
 """Bounds the logs, which the fit of a wrong guess can send anywhere."""
 _DOWNWARDS = np.diag([1.0, -1, -1])
@@ -35,6 +38,8 @@ class Model:
     view: View
     lens: Lens | None
     """If it is known, the parameters end with HEIGHT."""
+    reach: float = 1.0
+    """Roughly, by what factor the image's diagonal grows when the distortion is taken out."""
 
     def camera(self, parameters: Floats) -> Camera:
         tilt, turn = Rotation.from_rotvec([(*parameters[TILT_X:HEIGHT], 0), (0, 0, parameters[YAW])]).as_matrix()
@@ -72,9 +77,11 @@ class Model:
         u, v, oblong, k1, k2, k3, p1, p2 = terms
         centre, ratio = self.view.middle + self.view.radius * complex(u, v), focal / self.view.radius
         matrix = np.array([[focal, 0, centre.real], [0, focal * (1 + oblong), centre.imag], [0, 0, 1]])
-        # A barrel lens has a second term of about the first one's square, which keeps it from folding back.
-        k2 += min(k1, 0) ** 2
-        distortion = np.array([k1, k2, p1, p2, k3, 0, 0, 0]) * ratio ** np.array([2, 4, 1, 1, 6, 0, 0, 0])
+        if self.reach > _WIDE:
+            below, k2, k3 = -_FISHEYE * k1, k2 / self.reach**4, k3 / self.reach**6
+        else:  # a barrel lens has a second term of about the first one's square
+            below, k2 = 0.0, k2 + min(k1, 0) ** 2
+        distortion = np.array([k1 + below, k2, p1, p2, k3, below, 0, 0]) * ratio ** np.array([2, 4, 1, 1, 6, 2, 0, 0])
         return Lens(matrix, distortion, False)
 
 

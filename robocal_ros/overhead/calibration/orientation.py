@@ -5,64 +5,70 @@ import math
 
 import numpy as np
 
-from robocal_ros.geometry.camera import Camera, onto_plane, project
+from robocal_ros.arrays import Floats
+from robocal_ros.geometry.camera import Camera, floor_pixels, project
 from robocal_ros.geometry.field import Field
-from robocal_ros.overhead.calibration.refine import Fitted
 from robocal_ros.overhead.calibration.settings import CalibrationSettings
-from robocal_ros.overhead.calibration.view import View
 
 _DIRECTIONS = {"right": 1, "left": -1, "up": -1j, "down": 1j}
 _OFF_CENTRE = 0.2
 """Of the field's half size. A view of a half has its middle at about 0.5, and one of the whole field near 0."""
 _SQUARE_ON = math.sin(math.radians(20))
 """An axis this near to a right angle with the stated direction might as well point the other way."""
+_AS_MUCH = 0.7
+"""Of the best seen quarter. A camera must see this much of a quarter of its part."""
+_GRID = 24
 
 
-def is_reversed(view: View, camera: Camera, field: Field, settings: CalibrationSettings) -> bool:
-    side, middle = settings.side, _middle(view, camera, field)
-    if side and not settings.x_towards:
-        return side.real * middle.real + side.imag * middle.imag < 0
-    return _agreement(view, camera, field, settings) < 0
+def is_reversed(camera: Camera, field: Field, settings: CalibrationSettings) -> bool:
+    if settings.side and not settings.x_towards:
+        return _towards_part(camera, field, settings) < 0
+    return _towards_direction(camera, field, settings) < 0
 
 
-def part_seen(fitted: Fitted) -> str:
-    middle = _middle(fitted.model.view, fitted.camera, fitted.field)
-    offsets = zip("xy", np.divide((middle.real, middle.imag), fitted.field.corner), strict=True)
+def part_seen(camera: Camera, field: Field) -> str:
+    offsets = zip("xy", _in_view(camera, field).mean(axis=0) / field.corner, strict=True)
     return "".join("+-"[int(offset < 0)] + axis for axis, offset in offsets if abs(offset) > _OFF_CENTRE) or "whole"
 
 
-def shows_part(fitted: Fitted, settings: CalibrationSettings) -> bool:
-    """A camera may see less than its part, or somewhat more, but the middle of its view lies within it."""
-    side, middle = settings.side, _middle(fitted.model.view, fitted.camera, fitted.field)
-    return side.real * middle.real >= 0 and side.imag * middle.imag >= 0
+def shows_part(camera: Camera, field: Field, settings: CalibrationSettings) -> bool:
+    """A camera may see less than its part, or more, but not another one much better."""
+    quarters, counts = np.unique(np.sign(_in_view(camera, field)), axis=0, return_counts=True)
+    within = (quarters * (settings.side.real, settings.side.imag) >= 0).all(axis=1)
+    return bool(counts[within].max(initial=0) >= _AS_MUCH * counts.max())
 
 
-def assumptions(fitted: Fitted, settings: CalibrationSettings) -> tuple[str, ...]:
+def assumptions(camera: Camera, field: Field, settings: CalibrationSettings) -> tuple[str, ...]:
     """What nothing that was stated, and nothing in the image, decides."""
-    view, camera, field = fitted.model.view, fitted.camera, fitted.field
-    axis = _x_axis(view, camera, field)
-    nearest = max(_DIRECTIONS, key=lambda name: (axis / _DIRECTIONS[name]).real)
     if settings.side and not settings.x_towards:
-        decided = part_seen(fitted) != "whole"
+        decided = _towards_part(camera, field, settings) > _OFF_CENTRE
     else:
-        decided = abs(_agreement(view, camera, field, settings)) > _SQUARE_ON
-        decided &= bool(settings.x_towards) or part_seen(fitted) == "whole"
+        decided = _towards_direction(camera, field, settings) > _SQUARE_ON
+        decided &= bool(settings.x_towards) or part_seen(camera, field) == "whole"
+    nearest = max(_DIRECTIONS, key=lambda name: (_x_axis(camera, field) / _DIRECTIONS[name]).real)
     return () if decided else (f"+x points {nearest} in the image (set 'part' or 'x_towards' if it does not)",)
 
 
-def _middle(view: View, camera: Camera, field: Field) -> complex:
-    """Of the field's lines that are in view."""
-    ground = onto_plane(camera, view.pixels, 0.0)
-    x, y = field.surface
-    ground = ground[(np.abs(ground.real) < x) & (np.abs(ground.imag) < y)]
-    return complex(*(np.percentile(axis, [3, 97]).mean() for axis in (ground.real, ground.imag))) if len(ground) else 0j
+def _in_view(camera: Camera, field: Field) -> Floats:
+    """(n, 2) points of the field; its centre if none is seen."""
+    grid = field.grid(_GRID)
+    seen = np.isfinite(floor_pixels(camera, grid)[:, 0])
+    return grid[seen] if seen.any() else np.zeros((1, 2))
 
 
-def _x_axis(view: View, camera: Camera, field: Field) -> complex:
-    """Its direction in the image."""
-    here, ahead = project(camera, _middle(view, camera, field) + np.array([0, 0.01]), 0.0)
+def _towards_part(camera: Camera, field: Field, settings: CalibrationSettings) -> float:
+    """In half sizes of the field: how far into the part the camera aims."""
+    axis = camera.field_from_camera[:, 2]
+    aim = (camera.position - axis * camera.position[2] / axis[2])[:2]
+    return float(aim / field.corner @ (settings.side.real, settings.side.imag))
+
+
+def _towards_direction(camera: Camera, field: Field, settings: CalibrationSettings) -> float:
+    """The cosine of the angle between the field's +x and where it is said to point."""
+    return (_x_axis(camera, field) / _DIRECTIONS[settings.x_towards or "right"]).real
+
+
+def _x_axis(camera: Camera, field: Field) -> complex:
+    """Its direction in the image, in the middle of what is seen."""
+    here, ahead = project(camera, complex(*_in_view(camera, field).mean(axis=0)) + np.array([0, 0.01]), 0.0)
     return cmath.rect(1, cmath.phase(ahead - here))
-
-
-def _agreement(view: View, camera: Camera, field: Field, settings: CalibrationSettings) -> float:
-    return (_x_axis(view, camera, field) / _DIRECTIONS[settings.x_towards or "right"]).real

@@ -42,11 +42,12 @@ class Calibration(CameraFile):
     def summary(self) -> str:
         camera, report = placed_camera(self)[0], self.report
         (x, y, z), slant = camera.position, math.degrees(math.acos(min(-camera.field_from_camera[2, 2], 1)))
+        k = camera.lens.distortion
         parts = [
             f"error {report.error:.2f} px ({1e3 * report.ground_error:.1f} mm) on held-out lines, "
             f"robots' positions uncertain by {1e3 * report.uncertainty:.1f} mm",
             f"camera at x {x:.3f} m, y {y:.3f} m, {z:.3f} m high ({report.height}), {slant:.1f} degrees from vertical",
-            f"focal length {camera.lens.matrix[0, 0]:.1f} px, k1 {camera.lens.distortion[0]:.3f} ({report.lens})",
+            f"focal length {camera.lens.matrix[0, 0]:.1f} px, distortion {k[0] - k[5]:+.3f} ({report.lens})",
             f"part in view: {report.part}",
         ]
         if report.missing > _NOTABLE:

@@ -16,7 +16,7 @@ from robocal_ros.overhead.calibration.view import HALF_DIAGONAL, View
 Flatten = Callable[[Complexes], Complexes]
 """From pixels to flat coordinates."""
 
-_BENDS = np.arange(-0.6, 0.31, 0.02)
+_BENDS = np.arange(-0.7, 0.31, 0.02)
 """Of the division model, flat = d / (1 + bend |d|²): from nearly a fisheye's barrel to a strong pincushion."""
 _SHORTEST_PIECE = 8
 """Units. A shorter one has no direction to speak of."""

@@ -7,9 +7,10 @@ import numpy as np
 
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import RefusedError
-from robocal_ros.geometry.camera import onto_plane
+from robocal_ros.geometry.camera import floor_pixels
 from robocal_ros.geometry.line_fit import derivatives
 from robocal_ros.geometry.line_map import BY_X, BY_Y
+from robocal_ros.overhead.calibration.cover import ON_MARKING
 from robocal_ros.overhead.calibration.model import AXIS_U, HEIGHT, OBLONG
 from robocal_ros.overhead.calibration.refine import Fitted
 
@@ -18,31 +19,30 @@ _LEAST_ON_FIELD, _LEAST_OF_ALL = 0.7, 0.4
 lines, goals and barriers."""
 _MOST_BARE = 0.3
 """Of the markings in plain view: one long line of a quarter's six may be missing."""
-_MOST_SWAPPED, _MOST_MOVED = 0.12, 0.02
+_MOST_SWAPPED = 0.06
 """Lines may be missing, and there may be others; but both at once are the sign of another field. This share of the
-length may be both, and this share may be missing right beside a line that runs the same way."""
+length may be both, beyond one missing marking."""
+_MOST_LOST, _NEARBY = 0.02, 0.07
+"""The share of the length that may be missing beside a stray line; and what counts as beside, in field lengths."""
 _SEEN = 25
 """Units of length from which a marking counts as seen."""
 _FEWEST, _FEWEST_WITH_CORNERS = 5, 3
 """Markings. Any four lines fit some camera, so only a fifth proves anything."""
-_MOST_ERROR = 1.5, 0.012
-"""Units and metres; the held-out error must exceed both to be refused."""
-_MOST_OBLONG, _MOST_OFF_AXIS = 0.012, 0.25
+_MOST_ERROR = 1.0, 0.015
+"""Pixels and metres; the held-out error must exceed both to be refused."""
+_MOST_OBLONG, _MOST_OFF_AXIS = 0.012, 0.15
 """Of the pixels' sides, and in half diagonals from the image's middle. A lens beyond these stands in for a field with
 other proportions."""
 _MOST_UNCERTAIN = 0.02
 """Metres, the root mean square over the field in view: about a ball's radius."""
 _HEIGHT_DOUBT = 0.03
 """Of the height. It moves a robot 4 m from below a camera 6 m up by 3 mm."""
-_ROBOT_HEIGHT = 0.15
+_ROBOT_HEIGHT, _GRID = 0.15, 24
 _TILES, _FOLDS = 100, 5
 """For the held-out error the image is cut into squares of this many units, and every fifth is left out in turn."""
 CHECK_FIELD = "check the field's name or the sizes in its file"
+_CHECK_VIEW = f"{CHECK_FIELD}, and that enough of it is in view"
 MORE_LINES = "let the camera see more of the field, or give 'corners'"
-
-
-class NoFitError(RefusedError):
-    """The line points and the field do not agree. Another search still may find that they do."""
 
 
 @dataclass(frozen=True)
@@ -60,29 +60,27 @@ class Findings:
 
 
 def check_match(fitted: Fitted, has_corners: bool) -> None:
-    """Raises NoFitError unless the lines in the image are this field's."""
+    """Raises RefusedError unless the lines in the image are this field's."""
     cover = fitted.cover
     found, stray, bare = cover.found.sum() + 1e-9, cover.stray.sum(), cover.bare.sum()
     mismatch = "the lines in the image do not match the field"
     if found < _LEAST_ON_FIELD * (found + stray) or found < _LEAST_OF_ALL * (found + stray + cover.beside):
         share = found / (found + stray + cover.beside)
-        raise NoFitError(f"{mismatch}: at best {share:.0%} of them lie on its markings; {CHECK_FIELD}")
-    moved = np.minimum(cover.stray, cover.bare)
-    moved *= moved > cover.found / 2
-    if moved.sum() > _MOST_MOVED * found:
-        worst = int(moved.argmax())
-        where = f"{_named(fitted.lines.markings[worst])} is seen about {100 * cover.offsets[worst]:.0f} cm away"
-        raise NoFitError(f"{mismatch}: {where}; {CHECK_FIELD}")
-    if bare > _MOST_BARE * (found + bare) or min(stray, bare) > _MOST_SWAPPED * found:
-        raise NoFitError(f"{mismatch}: {bare / (found + bare):.0%} of its markings in view are missing; {CHECK_FIELD}")
+        raise RefusedError(f"{mismatch}: at best {share:.0%} of them lie on its markings; {_CHECK_VIEW}")
+    if misplaced := _misplaced(fitted):
+        raise RefusedError(f"{mismatch}: {misplaced}; {CHECK_FIELD}")
+    if bare > _MOST_BARE * (found + bare) or min(stray, bare - cover.bare.max()) > _MOST_SWAPPED * found:
+        raise RefusedError(
+            f"{mismatch}: {bare / (found + bare):.0%} of its markings in view are missing; {_CHECK_VIEW}"
+        )
     axis, oblong = fitted.parameters[AXIS_U:OBLONG], fitted.parameters[OBLONG : OBLONG + 1]
     if np.linalg.norm(axis) > _MOST_OFF_AXIS or np.linalg.norm(oblong) > _MOST_OBLONG:
-        raise NoFitError(
+        raise RefusedError(
             f"{mismatch}: they have other proportions; {CHECK_FIELD}, or give the lens if the image is cropped"
         )
     markings = int(np.sum(cover.found > _SEEN * fitted.model.view.unit))
     if markings < (_FEWEST_WITH_CORNERS if has_corners else _FEWEST):
-        raise NoFitError(f"too few field lines are in view to prove a calibration ({markings}); {MORE_LINES}")
+        raise RefusedError(f"too few field lines are in view to prove a calibration ({markings}); {MORE_LINES}")
 
 
 def check_height(fitted: Fitted, stated: float) -> None:
@@ -109,8 +107,8 @@ def judge(fitted: Fitted) -> Findings:
     misses = np.abs(fit.held_out_misses(fitted.prior, folds) - shifted)[:count][cover.on]
     per_metre = np.hypot(*fit.matches[:count][cover.on, BY_X : BY_Y + 1].T)
     error, ground_error = float(np.median(misses)), float(np.median(misses / per_metre))
-    if error > _MOST_ERROR[0] * view.unit and ground_error > _MOST_ERROR[1]:
-        raise NoFitError(
+    if error > _MOST_ERROR[0] and ground_error > _MOST_ERROR[1]:
+        raise RefusedError(
             f"the lines in the image miss the field's by {error:.1f} px ({1e3 * ground_error:.0f} mm); {CHECK_FIELD}, "
             "and for a very wide lens give its calibration"
         )
@@ -125,12 +123,24 @@ def judge(fitted: Fitted) -> Findings:
     return Findings(error, ground_error, uncertainty, float(explained), float(missing))
 
 
+def _misplaced(fitted: Fitted) -> str:
+    """Names the marking that is most out of place, if any is. The fit follows a near one and loses a far one."""
+    cover = fitted.cover
+    lost = np.minimum(cover.stray, cover.bare)
+    lost *= (lost > cover.found / 2) & (cover.offsets < _NEARBY * fitted.field.length)
+    if lost.sum() > _MOST_LOST * cover.found.sum():
+        worst, metres = lost.argmax(), cover.offsets[lost.argmax()]
+    elif (metres := np.abs(fitted.shifts).max()) > ON_MARKING:
+        worst = np.abs(fitted.shifts).argmax()
+    else:
+        return ""
+    return f"{_named(fitted.lines.markings[worst])} is seen about {100 * metres:.0f} cm away"
+
+
 def _uncertainty(fitted: Fitted) -> float:
-    model, (width, height), (x, y) = fitted.model, fitted.model.view.size, fitted.field.corner
-    grid = (np.linspace(0, width - 1, 40) + 1j * np.linspace(0, height - 1, 30)[:, None]).ravel()
-    grid = np.concatenate([grid, model.view.pixels[fitted.cover.on][::100]])
-    ground = onto_plane(fitted.camera, grid, 0.0)
-    pixels = grid[(np.abs(ground.real) < 1.01 * x) & (np.abs(ground.imag) < 1.01 * y)][:, None].view(float)
+    model, on_lines = fitted.model, fitted.model.view.points[fitted.cover.on, :2][::100]
+    pixels = floor_pixels(fitted.camera, fitted.field.grid(_GRID))
+    pixels = np.vstack([pixels[np.isfinite(pixels[:, 0])], on_lines])
     moves = derivatives(lambda each, at: model.ground(each, at, _ROBOT_HEIGHT), fitted.parameters, pixels)
     return math.sqrt(np.einsum("pnk,pq,qnk->", moves, fitted.covariance, moves) / len(pixels))
 
