@@ -20,7 +20,7 @@ import numpy as np
 from sensor_msgs.msg import Image, PointCloud2
 
 from benchmarks import Row
-from benchmarks.overhead_match import score
+from benchmarks.overhead_match import SEED, score
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.camera_inputs import LOSSY, nanoseconds_of
@@ -37,12 +37,15 @@ LOSS = 5
 """Per cent of the IP packets that arrive at each host."""
 _ADDRESSES = {"hub": "10.77.0.1", "west": "10.77.0.2", "east": "10.77.0.3"}
 _CAMERA_IDS = {"west": 7, "east": 42}
-_SEED, _SETTLING = 1001, 0.3
+_SETTLING = 0.3
+_SLOW_MOTION = 4
+"""Images are played this much slower, since one machine does the work of three."""
 _DROP = f"""table ip loss {{ chain in {{ type filter hook prerouting priority -450;
     iifname != "lo" numgen random mod 100 < {LOSS} drop; }}; }}"""
 _OWN_HOST = (
     'mount -t tmpfs shm /dev/shm && { [ ! -e /etc/machine-id ] || mount --bind "$0" /etc/machine-id; } && exec "$@"'
 )
+_RESULT = "{tracked} of {frames} frames tracked, {multicast} multicast; robots {robots}"
 
 
 def is_possible() -> bool:
@@ -89,7 +92,7 @@ def _network(stack: ExitStack) -> dict[str, str]:
 
 
 def _camera_host(graph: LocalGraph, name: str, folder: Path, seconds: float, images: bool) -> None:
-    match, cameras = Match(seconds, seed=_SEED), half_field_cameras()
+    match, cameras = Match(seconds, seed=SEED), half_field_cameras()
     times = [taken for taken, whose in exposures(list(cameras), seconds) if whose == name]
     if images:
         send = _image_sender(graph, name, MatchCamera(match, cameras[name]), times)
@@ -105,7 +108,7 @@ def _camera_host(graph: LocalGraph, name: str, folder: Path, seconds: float, ima
         time.sleep(0.05)
     start = int((folder / "start").read_text())
     for index, taken in enumerate(times):
-        time.sleep(max(start / SECOND + taken - time.time(), 0))
+        time.sleep(max(start / SECOND + (_SLOW_MOTION if images else 1) * taken - time.time(), 0))
         send(index, start + round(taken * SECOND))
     time.sleep(0.5)
 
@@ -131,8 +134,8 @@ def _image_sender(graph: LocalGraph, name: str, camera: MatchCamera, times: list
     return send
 
 
-def _hub(graph: LocalGraph, folder: Path, seconds: float) -> None:
-    match, client = Match(seconds, seed=_SEED), graph.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
+def _hub(graph: LocalGraph, folder: Path, seconds: float, images: bool) -> None:
+    match, client = Match(seconds, seed=SEED), graph.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))
     client.bind((LEAGUE_ADDRESS, VISION_PORT))
     group = socket.inet_aton(LEAGUE_ADDRESS) + socket.inet_aton(_ADDRESSES["hub"])
     client.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, group)
@@ -153,9 +156,10 @@ def _hub(graph: LocalGraph, folder: Path, seconds: float) -> None:
     start = time.time_ns() + SECOND // 2
     (folder / "soon").write_text(str(start))
     (folder / "soon").rename(folder / "start")
-    graph.wait(
-        lambda: both_in_packets() is None or time.time() > start / SECOND + seconds + 0.3, "the end", 2 * seconds + 9
-    )
+    end = start / SECOND + (_SLOW_MOTION if images else 1) * seconds + 0.3
+    while time.time() < end:
+        graph.executor.spin_once(timeout_sec=0.02)
+        both_in_packets()
     played = [((nanoseconds_of(state) - start) / SECOND, table_from(state)) for state in states]
     robots = score(match, played, _SETTLING).robots
     result = {
@@ -170,18 +174,17 @@ def _hub(graph: LocalGraph, folder: Path, seconds: float) -> None:
 
 
 def measure() -> Iterator[Row]:
-    what = f"raw images on two hosts in real time, {LOSS} % of packets lost"
-    if not is_possible():
-        yield Row(what, "skipped: it needs root, iproute2 and nftables")
-        return
-    result = play(4.0, images=True)
-    yield Row(what, "{tracked} of {frames} frames tracked, {multicast} multicast; robots {robots}".format(**result))
+    for images, what in ((True, "raw images through all nodes, in slow motion"), (False, "detections, in real time")):
+        result = "skipped: it needs root, iproute2 and nftables"
+        if is_possible():
+            result = _RESULT.format(**play(6.0, images))
+        yield Row(f"{LOSS} % of packets lost; {what}", result)
 
 
 if __name__ == "__main__":
     role, shared, length, rendered = sys.argv[1:]
     with LocalGraph(ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET", ROS_DOMAIN_ID="7") as host_graph:
         if role == "hub":
-            _hub(host_graph, Path(shared), float(length))
+            _hub(host_graph, Path(shared), float(length), rendered == "1")
         else:
             _camera_host(host_graph, role, Path(shared), float(length), rendered == "1")

@@ -63,7 +63,8 @@ class LeagueBridge(RobocalNode[BridgeSettings]):
         self._inputs.select(topics if sender and settings.port else None)
 
     def _send(self, datagram: bytes, port: int) -> None:
-        if self._sender:
+        # A setting that was refused at the start has its default, which may be the league's own network or port.
+        if self._sender and not self._refused:
             self._sender.send(datagram, port)
             self._sent += 1
 

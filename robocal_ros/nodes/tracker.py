@@ -68,8 +68,8 @@ class TrackerNode(RobocalNode[TrackerParameters]):
     def _publish(self, state: State) -> None:
         header, tracks = header_at(state.stamp, self._frame_id), state.tracks
         self._tracks.publish(table_message(header, tracks))
+        self._odometry.publish(header, tracks)
         if state.stamp != self._state.stamp:  # TF refuses a second pose for one instant
-            self._odometry.publish(header, tracks)
             self._transforms.publish(header, named_poses(self, tracks))
         self._state = state
 

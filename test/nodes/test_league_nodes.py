@@ -86,7 +86,8 @@ def test_a_tracker_without_parameters_finds_its_cameras_and_survives_their_comin
     state = next(table_from(one)[0] for one in tracks if one.header == odometry[-5].header)
     pose, twist = odometry[-5].pose, odometry[-5].twist.twist
     assert (odometry[-5].header.frame_id, odometry[-5].child_frame_id) == ("field", "blue_1")
-    assert (pose.pose.position.x, pose.pose.position.y, pose.covariance[0] > 0) == (state["x"], 21, True)
+    assert (pose.pose.position.x, pose.pose.position.y) == pytest.approx((state["x"], 21), abs=0.002)
+    assert pose.covariance[0] > 0
     assert (state["vx"], twist.linear.x, twist.linear.y) == pytest.approx((1, 0, -1), abs=0.02)
     assert "velocities" in {marker.ns for marker in markers[-1].markers}
 
@@ -106,12 +107,15 @@ def test_a_tracker_without_parameters_finds_its_cameras_and_survives_their_comin
 
 def test_two_cameras_with_one_id_are_named_and_only_the_first_is_sent(graph):
     client, reports = Client(graph), graph.collect(DiagnosticArray, "/diagnostics")
-    graph.start("league_bridge", address="127.0.0.1", port=client.port, tracked_port=0, field="ssl_div_b")
+    graph.start("league_bridge", address="127.0.0.1", port=client.port, tracked_port=-1, field="ssl_div_b")
 
     def reported(words):
         return any(words in status.message for report in reports for status in report.status)
 
     camera(graph, "a/cam17/detections", 1)
+    graph.wait(lambda: any("17" in v.value for r in reports for v in r.status[0].values if v.key == "cameras"), "it")
+    assert (reported("'tracked_port' is -1"), client()) == (True, [])  # a bad setting keeps it silent
+    assert set_parameters(graph, "league_bridge", tracked_port=0)[0].successful
     graph.wait(lambda: client.latest("detection"), "a packet")
     camera(graph, "b/cam17/detections", 2)
     graph.wait(lambda: reported("/a/cam17/detections and /b/cam17/detections are both camera 17"), "the clash")

@@ -59,7 +59,7 @@ def test_stamps_that_stand_still_and_a_host_whose_clock_is_off_are_named():
 def test_a_cameras_id_is_given_or_in_its_name_or_the_lowest_free():
     roster = Roster()
     roster.note("/cam1/detections", CameraNote(camera_id=4_000_000_000))
-    names = ("/a/detections", "field"), ("/cam1/detections", ""), ("/hall2/cam17/detections", ""), ("/d", "cam0")
+    names = ("/hall2/a/detections", "field"), ("/cam1/detections", ""), ("/hall2/cam17/detections", ""), ("/d", "cam0")
     assert [member.camera_id for member in [roster.hear(*name, 0) for name in names]] == [1, 4_000_000_000, 17, 0]
 
 

@@ -88,8 +88,10 @@ class Roster:
         """A camera that claims no id keeps the lowest that was free, until another claims it."""
         members = self._members.values()
         for member in members:
-            given = self.notes.get(member.topic, CameraNote()).camera_id
-            member.claim = _number_in(member.frame_id, member.topic) if given is None else given
+            # A camera with a note is a pattern_localizer, whose frame is the field's and not its own.
+            note, own_name = self.notes.get(member.topic), "/".join(member.topic.split("/")[-2:])
+            named = _number_in(own_name, "" if note else member.frame_id)
+            member.claim = named if note is None or note.camera_id is None else note.camera_id
         taken = {member.claim for member in members}
         for member in members:
             if member.claim is not None:
