@@ -18,10 +18,13 @@ from robocal_ros.imaging.segments import SEGMENT, label_runs, set_segment
 from robocal_ros.imaging.spots import Spot, measure_spot, new_patch
 from robocal_ros.kernels import inlined, kernel, leaf
 
-_STRIDE = 3
-"""Pixels between the coarse pass's samples. A ball 5 pixels across always holds one."""
+_STRIDE, _FINE_STRIDE, _SMALL_IMAGE = 3, 2, 600_000
+"""Pixels between the coarse pass's samples, so that a ball 5 pixels across always holds one. In an image of fewer
+pixels there is time to look for balls of 3."""
 _LEAST_SATURATION, _LEAST_CHROMA = 0.4, 30.0
 """Above skin, wood and a poor white balance; and, in levels, above the noise of dark surfaces."""
+_VIVID_SATURATION, _VIVID_CHROMA, _VIVID = 0.7, 90.0, 16
+"""Above varnished wood, cardboard and turf, from which a ball of the same hue must be parted; and the class's flag."""
 _HUE_LIMITS = -160.0, -90.0, -20.0, 42.0, 80.0, 165.0
 """Degrees. Each lies between the hues in which balls and tape are sold."""
 _HUES = tuple(
@@ -56,7 +59,7 @@ class MarkerSegmenter:
         """The Colour of the coarse pass's samples, at most every `stride`-th pixel's. Another thread may call this."""
         _, grid, runs, _ = self._runs(frame)
         step = -(-stride // grid.stride)
-        return np.ascontiguousarray(paint_runs(runs, grid)[::step, ::step])
+        return np.ascontiguousarray(paint_runs(runs, grid)[::step, ::step] & (_VIVID - 1))
 
     def _runs(self, frame: Frame) -> tuple[Raster, Grid, Ints, float]:
         family, _, _, depth = ENCODINGS[frame.encoding]
@@ -75,7 +78,7 @@ class MarkerSegmenter:
             level = 2.0 ** (16 - self._bits)
         raster, shape = raster_of(frame), gain_shape(frame.width, frame.height)
         gain = self._gain = self._gain if self._gain.shape == shape else np.ones(shape, np.float32)
-        grid = whole_grid(raster, _STRIDE)
+        grid = whole_grid(raster, _FINE_STRIDE if frame.width * frame.height < _SMALL_IMAGE else _STRIDE)
         return raster, grid, encode_runs(raster, Classifier(gain, np.full(3, level), self._table), grid), level
 
 
@@ -94,7 +97,8 @@ def _hue_table() -> Bytes:
     for r, g, b in np.ndindex(table.shape):
         high, low = (max(r, g, b) + 0.5) * CELL, (min(r, g, b) + 0.5) * CELL
         if high - low > max(_LEAST_SATURATION * high, _LEAST_CHROMA):
-            table[r, g, b] = _hue_class(r + 0.5, g + 0.5, b + 0.5)
+            vivid = high - low > max(_VIVID_SATURATION * high, _VIVID_CHROMA)
+            table[r, g, b] = _hue_class(r + 0.5, g + 0.5, b + 0.5) + _VIVID * vivid
     return table
 
 
@@ -125,22 +129,42 @@ def _bright_runs(raster: Raster, peaks: Bytes, threshold: int) -> Ints:
 
 
 @kernel
-def _measure(raster: Raster, grid: Grid, runs: Ints, least_contrast: float) -> Table:
+def _by_hue(runs: Ints) -> Ints:
+    """With the vivid ones joined to their duller neighbours."""
+    joined, count = runs.copy(), 0
+    for run in runs:
+        hue, last = run[CLASS] % _VIVID, joined[count - 1]
+        if count and last[ROW] == run[ROW] and last[END] == run[START] and last[CLASS] == hue:
+            last[END] = run[END]
+        else:
+            new, count = joined[count], count + 1
+            new[ROW], new[START], new[END], new[CLASS] = run[ROW], run[START], run[END], hue
+    return joined[:count]
+
+
+@kernel
+def _boxes(runs: Ints) -> Ints:
+    """(segments, 6): left, right, top, bottom, colour and the number of samples."""
     labels, count = label_runs(runs)
-    boxes, areas = np.empty((count, 5), np.int64), np.zeros(count, np.int64)
+    boxes = np.zeros((count, 6), np.int64)
     for i in range(len(runs)):
         box, row, start, end = boxes[labels[i]], runs[i, ROW], runs[i, START], runs[i, END]
-        if not areas[labels[i]]:
-            box[0], box[1], box[2], box[4] = start, end, row, runs[i, CLASS]
-        box[0], box[1], box[3] = min(box[0], start), max(box[1], end), row + 1
-        areas[labels[i]] += end - start
-    segments, found, tried = np.zeros(min(count, _MOST_CANDIDATES), SEGMENT), 0, 0
+        if not box[5]:
+            box[0], box[1], box[2], box[4] = start, end, row, runs[i, CLASS] % _VIVID
+        box[0], box[1], box[3], box[5] = min(box[0], start), max(box[1], end), row + 1, box[5] + end - start
+    return boxes
+
+
+@kernel
+def _measure(raster: Raster, grid: Grid, runs: Ints, least_contrast: float) -> Table:
+    boxes = np.concatenate((_boxes(_by_hue(runs)), _boxes(runs[runs[:, CLASS] > _VIVID])))
+    segments, found, tried = np.zeros(min(len(boxes), _MOST_CANDIDATES), SEGMENT), 0, 0
     patch, ring = new_patch(), np.empty((3, 8))
-    for label in np.argsort(-areas):
-        left, right, top, bottom, colour = boxes[label]
+    for label in np.argsort(-boxes[:, 5], kind="mergesort"):
+        left, right, top, bottom, colour, samples = boxes[label]
         at = complex(left + right - 1, top + bottom - 1) * (grid.stride / 2) + complex(grid.x0, grid.y0)
         at += complex(raster.origin, raster.origin)
-        radius, extent = grid.stride * math.sqrt(areas[label] / math.pi), grid.stride * max(right - left, bottom - top)
+        radius, extent = grid.stride * math.sqrt(samples / math.pi), grid.stride * max(right - left, bottom - top)
         if extent > 2 * _LARGEST * raster.width or tried == len(segments) or _is_known(segments, found, at):
             continue
         spot, tried = _free_spot(raster, at, radius, extent / 2, colour, least_contrast, patch, ring), tried + 1

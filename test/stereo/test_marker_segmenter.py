@@ -54,6 +54,17 @@ def test_a_ball_is_found_on_a_coloured_floor_and_across_an_edge_but_tape_is_not(
     assert np.abs(found("markers", picture([(255, 110, 20)] * 2, 6, ground, places), "bgr8")[0] - places).max() < 0.15
 
 
+@pytest.mark.parametrize(("ball", "ground"), [((220, 35, 30), (165, 115, 70)), ((40, 190, 40), (45, 90, 45))])
+def test_a_ball_is_parted_from_a_duller_ground_of_its_own_hue(ball, ground):
+    pixels, _ = found("markers", picture([ball] * len(PLACES), 5, ground), "rgb8")
+    assert len(pixels) == len(PLACES) and np.abs(pixels - PLACES).max() < 0.2
+
+
+def test_a_small_image_shows_balls_of_three_pixels():
+    pixels, _ = found("markers", picture([(220, 35, 30)] * len(PLACES), 1.5, 110), "rgb8")
+    assert len(pixels) == len(PLACES) and np.abs(pixels - PLACES).max() < 0.2
+
+
 @pytest.mark.parametrize("encoding", ["mono8", "mono16", "rgb8"])
 @pytest.mark.parametrize(("radius", "level"), [(1.2, 400), (3, 150), (8, 900)])
 def test_leds_are_found_however_bright(encoding, radius, level):
