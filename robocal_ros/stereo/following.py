@@ -122,7 +122,9 @@ class Follower:
         self._run += 1
         if in_doubt and not self.shows_attitude:
             self._run = 0
-        if fit.paired == len(self.body.markers) and self._run >= _CONFIRMED:
+        # A marker that flies past a lamp keeps its distance from it for a few instants.
+        rigid = self.defined or self.ever_found or len(self.body.markers) == 1
+        if rigid and fit.paired == len(self.body.markers) and self._run >= _CONFIRMED:
             self._run = _CONFIRMED_IN_PART
         if not self.locked:
             self.trouble = "it has only just come into view"

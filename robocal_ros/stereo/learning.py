@@ -10,7 +10,7 @@ from robocal_ros.arrays import Floats, Ints, Table
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.triangulation import ERROR, POSITION
 from robocal_ros.stereo.bodies import MOST_MARKERS, Body
-from robocal_ros.stereo.matching import Points, pixel_of
+from robocal_ros.stereo.matching import Points, pair_misfits, pixel_of
 from robocal_ros.stereo.optics import Optics
 
 CAPTURE = 30
@@ -19,11 +19,17 @@ CAPTURE = 30
 _STEADY = 0.8
 """The share of a capture for which a still marker is within `_WOBBLE` tolerances of one place."""
 _WOBBLE = 2.0
+_AVERAGED = 0.5
+"""The share of the noise that is left in a capture's mean, since a centroid's bias does not average out."""
 _MOST_CONTESTED = 12
 """Points that share a blob with another. The ways to choose among them grow exponentially."""
 _LOOSER = 1.25
 """Crosswise pairs lie far apart in depth, so a reading that is this much less compact than another is the false one."""
 _AMBIGUOUS = "the cameras can pair the markers up in more than one way; turn or tilt the body a little"
+_PARTLY = (
+    "only some of the markers pair up across the cameras; turn the body until none covers another in any view, "
+    "or calibrate again if a camera has been moved"
+)
 
 
 def learn_still(optics: Optics, capture: Sequence[Table], spacing: float) -> Body:
@@ -32,7 +38,7 @@ def learn_still(optics: Optics, capture: Sequence[Table], spacing: float) -> Bod
     near = np.abs(blobs["pixel"][:, None] - every["pixel"]) < _WOBBLE * optics.tolerance
     near &= blobs["camera"][:, None] == every["camera"]
     blobs["pixel"] = near @ every["pixel"] / near.sum(axis=1)
-    body, members = learn_at_once(optics, blobs, spacing)
+    body, members = learn_at_once(optics._replace(noise=_AVERAGED * optics.noise), blobs, spacing)
     if (near[members].sum(axis=1) < _STEADY * len(capture)).any():
         raise RefusedError("the markers moved or flickered during the capture; put the body down in clear view")
     return body
@@ -40,6 +46,8 @@ def learn_still(optics: Optics, capture: Sequence[Table], spacing: float) -> Bod
 
 def learn_at_once(optics: Optics, blobs: Table, spacing: float) -> tuple[Body, Ints]:
     """The largest group of markers within `spacing` metres of a neighbour, and its blobs."""
+    single = _unmerged(optics, blobs)
+    blobs = blobs[single]
     points = optics.match(blobs)
     if not len(points.colours):
         raise RefusedError("no marker is seen by two cameras; put the body in view of both")
@@ -53,9 +61,24 @@ def learn_at_once(optics: Optics, blobs: Table, spacing: float) -> tuple[Body, I
         raise RefusedError(f"{sizes.max()} markers lie together, over the limit of {MOST_MARKERS}; hide some")
     chosen = reading[groups == sizes.argmax()]
     positions, paired = points.found[chosen, POSITION], points.members[reading]
-    _check_none_left_over(optics, np.delete(blobs, paired[paired >= 0]), positions.mean(axis=0), spacing)
     members = points.members[chosen]
-    return Body.around(positions, points.colours[chosen]), members[members >= 0]
+    members, unpaired = members[members >= 0], np.delete(blobs, paired[paired >= 0])
+    _check_none_left_over(optics, _around(optics, unpaired, positions.mean(axis=0), spacing / 2), blobs[members])
+    return Body.around(positions, points.colours[chosen]), single[members]
+
+
+def _unmerged(optics: Optics, blobs: Table) -> Ints:
+    """The blobs, without those into which two markers have run, if two other cameras can tell."""
+    kept = np.arange(len(blobs))
+    for index, camera in enumerate(optics.cameras):
+        own = kept[blobs["camera"][kept] == index]
+        points = optics.match(blobs[np.setdiff1d(kept, own)])
+        if len(own) and len(points.colours):
+            pixels = np.array([pixel_of(camera, *position) for position in points.found[:, POSITION]])
+            gaps = np.abs(pixels[:, None] - blobs["pixel"][own])
+            inside = (gaps < blobs["radius"][own]) & (points.colours[:, None] == blobs["color"][own])
+            kept = np.setdiff1d(kept, own[(inside & (gaps == gaps.min(axis=1, keepdims=True))).sum(axis=0) > 1])
+    return kept
 
 
 def _best_reading(points: Points, noise: float, spacing: float) -> Ints:
@@ -93,15 +116,19 @@ def _spread(positions: Floats, spacing: float) -> float:
     return (cdist(positions, positions) + spacing * np.eye(len(positions))).min(axis=1).sum()
 
 
-def _check_none_left_over(optics: Optics, unpaired: Table, centre: Floats, spacing: float) -> None:
-    """Once a camera has been moved, a few markers still pair up by chance, and the rest stay single in every view."""
-    cameras = set()
-    for pixel, index in unpaired[["pixel", "camera"]].tolist():
-        camera = optics.cameras[index]
-        middle, aside = pixel_of(camera, *centre), pixel_of(camera, *(centre + spacing / 2 * camera[0, :3]))
-        if abs(pixel - middle) < abs(aside - middle):
-            cameras.add(index)
-    if len(cameras) > 1:
-        raise RefusedError(
-            "only some of the markers pair up across the cameras; if a camera has been moved, calibrate again"
-        )
+def _around(optics: Optics, blobs: Table, centre: Floats, reach: float) -> Table:
+    """Those that appear within `reach` metres of `centre`."""
+    middles = np.array([pixel_of(camera, *centre) for camera in optics.cameras])
+    asides = np.array([pixel_of(camera, *(centre + reach * camera[0, :3])) for camera in optics.cameras])
+    return blobs[np.abs(blobs["pixel"] - middles[blobs["camera"]]) < np.abs(asides - middles)[blobs["camera"]]]
+
+
+def _check_none_left_over(optics: Optics, unpaired: Table, paired: Table) -> None:
+    """A glint beside the body does no harm, but a marker that has found no partner does."""
+    for blob in unpaired:
+        for other in paired[paired["camera"] != blob["camera"]]:
+            pair, reach = optics.cameras[[blob["camera"], other["camera"]]], other["radius"] / 2
+            if pair_misfits(pair, np.array([blob]), np.array([other]), reach)[0] < reach:
+                raise RefusedError(_PARTLY)
+        if ((unpaired["color"] == blob["color"]) & (unpaired["camera"] != blob["camera"])).any():
+            raise RefusedError(_PARTLY)

@@ -97,6 +97,13 @@ def test_two_separate_markers_and_no_body_give_no_pose():
     )
 
 
+def test_a_marker_that_flies_past_a_lamp_is_not_taken_for_one_body_with_it():
+    def both(time):
+        return [MIDDLE, np.add(MIDDLE, (2 * time - 1, 0, 0.4))]
+
+    assert not show(Positioner(RIG), both, 0, 1)
+
+
 def test_a_lone_marker_is_not_exchanged_for_a_decoy_however_long_it_is_hidden():
     positioner, elsewhere = Positioner(RIG), np.add(MIDDLE, (-0.5, 0.2, -0.3))
 
@@ -174,6 +181,37 @@ def test_a_poor_capture_is_refused(points_at, end, message):
     show(positioner, points_at, 0, end)
     with pytest.raises(RobocalError, match=message):
         positioner.finish_capture()
+
+
+def captured(rig, views):
+    positioner = Positioner(rig)
+    positioner.start_capture("drone")
+    show(positioner, lambda _: views, 0, 1, rig.packed)
+    return positioner.finish_capture().bodies["drone"].model
+
+
+def with_two_merged(rig):
+    """Markers, and what each camera sees of them: in the first, the last one lies nearly behind another."""
+    points = LAYOUT + MIDDLE
+    points[3] = points[0] + 0.05 * (points[0] - rig.cameras[0].pose.position) + (0.004, 0, 0.004)
+    merged = np.vstack([(points[0] + points[3]) / 2, points[1:3]])
+    return points, (merged, *[points] * (len(rig.cameras) - 1))
+
+
+def test_markers_that_cover_each_other_in_one_of_two_views_are_not_learnt():
+    with pytest.raises(RobocalError, match="turn"):
+        captured(RIG, with_two_merged(RIG)[1])
+
+
+def test_a_third_camera_makes_up_for_markers_that_cover_each_other():
+    points, views = with_two_merged(flight_rig(3))
+    model = captured(flight_rig(3), views)
+    assert np.linalg.norm(model[:, None] - (points - points.mean(axis=0)), axis=2).min(axis=0).max() < 1e-3
+
+
+def test_a_glint_beside_the_body_does_not_keep_it_from_being_learnt():
+    points = LAYOUT + MIDDLE
+    assert len(captured(RIG, (np.vstack([points, np.add(MIDDLE, (0, 0, 0.18))]), points))) == 4
 
 
 @pytest.mark.parametrize("known", [BodyFile(), bodies(drone=LAYOUT)])
