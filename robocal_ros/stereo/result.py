@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from robocal_ros.arrays import Floats
+from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.held_out import Samples
 from robocal_ros.geometry.triangulation import ERROR, pack_cameras, triangulate
 from robocal_ros.stereo.rig import Rig, RigCamera
@@ -47,6 +48,12 @@ class RigFit:
             pixel_noise=max(math.sqrt(np.nanmean(squares)), _LEAST_NOISE),
             cameras=tuple(map(RigCamera.of, lenses, camera_from_world, sizes, reach)),
         )
+        for number, camera in enumerate(rig.cameras, 1):
+            if camera.image_size and np.greater(camera.sampled_to, camera.image_size).any():
+                raise RefusedError(
+                    "camera {}: its pixels reach u {:.0f} and v {:.0f}, beyond an image of {}x{}; give the size that "
+                    "they were measured in".format(number, *camera.sampled_to, *camera.image_size)
+                )
         return cls(rig, samples, outliers)
 
     def with_method(self, settings: FitSettings, progress: Callable[[int, int], None] | None = None) -> "RigFit":

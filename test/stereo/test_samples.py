@@ -66,6 +66,11 @@ def test_bad_samples_are_refused_with_their_cause(spoil, message):
         fit_samples(*spoil(random_room(4)))
 
 
+def test_a_size_that_the_samples_do_not_fit_into_is_refused():
+    with pytest.raises(RefusedError, match="beyond an image of 320x240"):
+        fit_samples(*random_room(4).samples(99), [(320, 240)] * 2)
+
+
 @pytest.mark.parametrize(
     ("training", "test", "limit"),
     [
