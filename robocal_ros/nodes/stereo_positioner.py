@@ -127,12 +127,14 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
         troubles, main = {}, self._main_body(positioner)
         names = positioner.bodies.bodies.keys() or {UNNAMED}
         refusals = [text for when, text in self._refusals.values() if now - when < _SILENT]
-        faults = [*refusals, *filter(None, [positioner.agreement.fault])]
+        faults = [*refusals, *filter(None, [positioner.clocks.fault, positioner.agreement.fault])]
         for camera in self._inputs:
             if now - camera.heard > _SILENT:
                 troubles[f"{camera.name} is silent: nothing arrives on {camera.topic}; check its camera"] = True
             elif camera.waiting_since and now - camera.waiting_since > _SILENT:
                 troubles[f"{camera.name} sends segments but no segments_info; remap both topics alike"] = False
+        if positioner.clocks.fault:  # the gaps may each be too short for the body to count as lost
+            troubles[positioner.clocks.fault] = True
         for name in positioner.agreement.left_out:
             troubles[f"{name} misses the markers that the other cameras agree on; has it been moved?"] = True
         if main not in names:

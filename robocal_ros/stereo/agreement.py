@@ -34,7 +34,7 @@ class Agreement:
         if self._doubt >= _CONVINCED:
             return (
                 "the cameras see markers, but their rays do not meet: a camera has been moved since calibration, "
-                "or the rig file is for other cameras; calibrate again"
+                "or the rig file is for other cameras; calibrate again. If it is only so in motion, their clocks differ"
             )
         return ""
 

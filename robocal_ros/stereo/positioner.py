@@ -13,6 +13,7 @@ from robocal_ros.schema import validate
 from robocal_ros.stereo.agreement import Agreement
 from robocal_ros.stereo.blobs import BLOB
 from robocal_ros.stereo.bodies import BodyFile
+from robocal_ros.stereo.clocks import Clocks
 from robocal_ros.stereo.following import Follower
 from robocal_ros.stereo.learning import CAPTURE, learn_at_once, learn_still
 from robocal_ros.stereo.matching import MIRROR_SLACK
@@ -70,6 +71,7 @@ class Positioner:
         self._optics = Optics(rig.packed, max(rig.pixel_noise, _LEAST_NOISE), tolerance, volume)
         self._timing = Synchroniser(self.names, self._settings.max_skew)
         self.agreement = Agreement(self._optics, self.names)
+        self.clocks = Clocks(self._optics, self.names)
         self.markers: Floats = np.zeros((0, 3))
         """Every point on which two cameras agreed at the latest instant."""
         self._capture: deque[Table] | None = None
@@ -172,8 +174,11 @@ class Positioner:
         return contested
 
     def _fix(self, name: str, follower: Follower, stamp: int, fit: Fit, blobs: Table) -> list[Fix]:
-        """One, or none where the rig's network cannot be believed."""
+        """One, or none where the cameras' clocks or the rig's network cannot be believed."""
         assert follower.motion
+        if self.clocks.spoil(blobs, fit.claims, self._timing.lags):
+            follower.trouble = self.clocks.fault
+            return []
         pose, covariance = fit.pose.copy(), follower.variance * fit.covariance[_SWAP][:, _SWAP]
         velocity, variances = follower.motion.velocity[_SWAP], follower.motion.velocity_variances[_SWAP]
         markers = apply(fit.pose, follower.body.model)

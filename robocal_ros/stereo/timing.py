@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from robocal_ros.arrays import Table
 from robocal_ros.errors import RefusedError
 from robocal_ros.stereo.blobs import MOST_BLOBS, blobs_from, earlier, follow
@@ -11,7 +13,7 @@ from robocal_ros.stereo.blobs import MOST_BLOBS, blobs_from, earlier, follow
 SECOND = 10**9
 """Stamps are whole nanoseconds, which a float would round."""
 MAX_SKEW = 0.05
-"""Seconds by which one camera's frames may arrive later than another's, beyond a frame period."""
+"""Seconds by which one camera's frames may arrive later than another's."""
 
 _SIMULTANEOUS = SECOND // 20_000
 """0.1 mm at 2 m/s."""
@@ -21,6 +23,8 @@ _RESTART = SECOND // 2
 """A stamp that goes back further means that a bag or a simulation began again."""
 _PATIENCE = 10
 """Frames in a row with impossible stamps before the clock is blamed, and not a passing delay."""
+_RECENT = 30
+"""Frames, of which at least one should have got through without a wait."""
 _HISTORY = 256
 """Frames kept of each camera."""
 
@@ -49,6 +53,9 @@ class Synchroniser:
         self._shots: list[deque[_Shot]] = [deque(maxlen=_HISTORY) for _ in names]
         self._stuck, self._late = [0] * len(names), [0] * len(names)
         self._done, self._tracks = -1, 0
+        self._behind = [deque([0], maxlen=_RECENT) for _ in names]
+        self.lags = np.zeros(len(names))
+        """Seconds by which each camera's stamps are always behind the newest when they arrive: its driver or clock."""
 
     def add(self, camera: int, stamp: int, segments: Table) -> list[Instant]:
         """The instants that this frame completes, in order. Raises if its segments or its stamps cannot be used."""
@@ -70,17 +77,19 @@ class Synchroniser:
 
         newest = [each[-1].stamp if each else -1 for each in self._shots]
         period = max(each[-1].gap for each in self._shots if each)
-        horizon = max(newest) - self._skew - period
-        self._check_clock(camera, newest, horizon)
-        return self._complete(newest, horizon)
+        self._check_clock(camera, newest)
+        return self._complete(newest, max(newest) - self._skew - period)
 
-    def _check_clock(self, camera: int, newest: list[int], horizon: int) -> None:
-        self._late[camera] = self._late[camera] + 1 if newest[camera] < horizon else 0
+    def _check_clock(self, camera: int, newest: list[int]) -> None:
+        behind = max(newest) - newest[camera]
+        self._behind[camera].append(behind)
+        self.lags[camera] = min(self._behind[camera]) / SECOND
+        self._late[camera] = self._late[camera] + 1 if behind > self._skew else 0
         if self._late[camera] >= _PATIENCE:
             ahead = newest.index(max(newest))
             raise RefusedError(
                 f"stamps from different clocks: those of {self._names[camera]} lie "
-                f"{(newest[ahead] - newest[camera]) / SECOND:.3f} s behind those of {self._names[ahead]}; synchronise "
+                f"{behind / SECOND:.3f} s behind those of {self._names[ahead]}; synchronise "
                 "the hosts' clocks, or raise 'max_skew' if its frames really take that much longer to arrive"
             )
 

@@ -60,6 +60,12 @@ def test_stamps_from_another_clock_are_named_and_never_paired(offset):
         play([0, 0], clocks=(0, offset))
 
 
+@pytest.mark.parametrize("milliseconds", [60, 70, -60, -70])
+def test_an_offset_just_beyond_the_limit_is_named(milliseconds):
+    with pytest.raises(RobocalError, match="different clocks"):
+        play([0, 8_000_000], clocks=(0, milliseconds * 1_000_000))
+
+
 def test_a_bag_may_start_again():
     timing = Synchroniser("ab")
     stamps = [EPOCH + i * PERIOD for i in range(60)] * 2
