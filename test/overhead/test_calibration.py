@@ -76,6 +76,8 @@ def test_a_wide_lens_is_modelled_out_to_the_corners():
 def test_a_camera_that_looks_straight_down_needs_its_height_or_its_lens():
     with pytest.raises(RefusedError, match="--height"):
         run(whole(), height=0)
+    with pytest.raises(RefusedError, match="check the height"):
+        run(whole(), height=0.6)
     calibration = run(whole(), CAMERA.lens, height=0)
     assert calibration.pose.position == pytest.approx(CAMERA.position, abs=0.005)
     assert (calibration.lens.matrix == CAMERA.lens.matrix).all()

@@ -62,7 +62,7 @@ def cover(view: View, camera: Camera, field: Field, lines: LineMap) -> Cover:
     stray = ~on & (np.abs(sightings[:, :2]) < np.add(field.corner, _CLEAR)).all(axis=1) & (far[:, MARKING] >= 0)
 
     def total(markings: Floats | Ints, lengths: Floats) -> Floats:
-        return np.bincount(markings.astype(int), lengths, count)
+        return np.bincount(markings.astype(int), lengths, count).astype(float)
 
     strays = total(far[stray, MARKING], view.lengths[stray])
     metres = np.abs(far[stray, MISS]) / np.hypot(far[stray, BY_X], far[stray, BY_Y])

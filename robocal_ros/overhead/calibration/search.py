@@ -37,7 +37,8 @@ def quadrilaterals(ends: Complexes) -> Complexes:
     lines = np.cross(points[0], points[1])
     fours = np.array(list(combinations(range(len(lines)), 4)), int).reshape(-1, 4)
     sides = fours[:, [[0, 1, 2, 3], [0, 1, 3, 2], [0, 2, 1, 3]]].reshape(-1, 4)
-    horizons = np.cross(*(np.cross(lines[sides[:, i]], lines[sides[:, i + 2]]) for i in (0, 1)))
+    vanishing = np.cross(lines[sides[:, :2]], lines[sides[:, 2:]])
+    horizons = np.cross(vanishing[:, 0], vanishing[:, 1])
     heights = np.einsum("enkj,nj->nek", points[:, sides], horizons).reshape(-1, 8)
     sides = sides[(heights > 0).all(axis=1) | (heights < 0).all(axis=1)]
     x, y, w = np.moveaxis(np.cross(lines[sides], lines[np.roll(sides, 1, axis=1)]), -1, 0)
@@ -71,10 +72,10 @@ def search(
         sightings = sight(lambda pixels: flatten(pixels @ (1, 1j))[:, None].view(float), view.thinned(count).points)
         sightings = sightings[np.isfinite(sightings).all(axis=1)]
         guesses = guesses[np.argsort(-_scores(lines, sightings, guesses, tolerance * view.unit))[:kept]]
-    grounds, basins = transformed(guesses, sightings[::10, :2] @ (1, 1j)), []
-    left = np.ones(len(guesses), bool)
+    grounds, left = transformed(guesses, sightings[::10, :2] @ (1, 1j)), np.ones(len(guesses), bool)
+    basins: list[int] = []
     while left.any() and len(basins) < _BASINS:
-        basins.append(best := left.argmax())
+        basins.append(best := int(left.argmax()))
         # A field looks the same after half a turn. Which way round it lies is settled later.
         gaps = np.minimum(*(np.mean(np.abs(grounds - sign * grounds[best]), axis=1) for sign in (1, -1)))
         left &= gaps > _DISTINCT * field.length

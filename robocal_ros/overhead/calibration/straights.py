@@ -11,6 +11,7 @@ import numpy as np
 
 from robocal_ros.arrays import Bools, Complexes, Floats
 from robocal_ros.geometry.lens import Lens, directions_of, pack
+from robocal_ros.overhead.calibration.model import as_complex
 from robocal_ros.overhead.calibration.view import HALF_DIAGONAL, View
 
 Flatten = Callable[[Complexes], Complexes]
@@ -32,7 +33,7 @@ _MOST_LINES = 14
 def by_lens(view: View, lens: Lens) -> Flatten:
     def flatten(pixels: Complexes) -> Complexes:
         x, y, z = directions_of(pack(lens), pixels).T
-        return (x + 1j * y) / np.where(z > 0, z, np.nan) * lens.matrix[0, 0] / view.radius
+        return (x + 1j * y) * (lens.matrix[0, 0] / view.radius / np.where(z > 0, z, np.nan))
 
     return flatten
 
@@ -64,7 +65,7 @@ def straight_lines(view: View, flatten: Flatten) -> Complexes:
         reach = ((ends[:, members[best]] - centres[best]) / along[best]).real
         lines.append(centres[best] + along[best] * np.array([reach.min(), reach.max()]))
         members &= ~members[best]
-    return np.array(lines, complex).reshape(-1, 2).T
+    return np.array(lines, np.complex128).reshape(-1, 2).T
 
 
 def _divided(view: View, bend: float, pixels: Complexes) -> Complexes:
@@ -77,7 +78,8 @@ def _piece_ends(view: View) -> Complexes:
     pieces = np.unique(view.pieces, return_inverse=True)[1]
 
     def mean(values: Complexes) -> Complexes:
-        return (np.bincount(pieces, values.real) + 1j * np.bincount(pieces, values.imag)) / np.bincount(pieces)
+        sums = np.column_stack([np.bincount(pieces, values.real), np.bincount(pieces, values.imag)])
+        return as_complex(sums / np.bincount(pieces)[:, None])
 
     middles = mean(view.pixels)
     halves = np.sqrt(3 * mean((view.pixels - middles[pieces]) ** 2))

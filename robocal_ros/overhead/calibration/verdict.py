@@ -33,6 +33,8 @@ _MOST_ERROR = 1.0, 0.015
 _MOST_OBLONG, _MOST_OFF_AXIS = 0.012, 0.15
 """Of the pixels' sides, and in half diagonals from the image's middle. A lens beyond these stands in for a field with
 other proportions."""
+_WIDEST = 0.27
+"""The shortest focal length, in half diagonals: 150 degrees of view."""
 _MOST_UNCERTAIN = 0.02
 """Metres, the root mean square over the field in view: about a ball's radius."""
 _HEIGHT_DOUBT = 0.03
@@ -112,6 +114,8 @@ def judge(fitted: Fitted) -> Findings:
             f"the lines in the image miss the field's by {error:.1f} px ({1e3 * ground_error:.0f} mm); {CHECK_FIELD}, "
             "and for a very wide lens give its calibration"
         )
+    if not fitted.model.lens and fitted.camera.lens.matrix[0, 0] < _WIDEST * view.radius:
+        raise RefusedError(f"no lens sees this much of the field from {fitted.height:.2f} m; check the height")
     uncertainty = _uncertainty(fitted)
     if not uncertainty <= _MOST_UNCERTAIN:
         raise RefusedError(
