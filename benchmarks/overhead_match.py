@@ -91,6 +91,11 @@ def measure() -> Iterator[Row]:
     for noise in (0.001, 0.002):
         result = score(match, tracked(idealised(match, SECONDS, noise)))
         yield Row(f"detections with {1e3 * noise:g} mm of noise on each axis", str(result.robots))
-    rough = Match(SECONDS, seed=SEED, chasers=4)
-    result = score(rough, tracked(idealised(rough, SECONDS, 0.0002)))
-    yield Row(f"0.2 mm of noise, and four robots that ram others: {rough.collisions} collisions", str(result.robots))
+    others = [Match(SECONDS, seed=SEED + number) for number in range(1, 11)]
+    tallies = [score(other, tracked(idealised(other, SECONDS, 0.0002))).robots for other in others]
+    position, velocity = np.sort([tally.rms[:2] for tally in tallies], axis=0).T
+    faults = sum(tally.wrong + tally.missing for tally in tallies)
+    yield Row(
+        "ten other matches, as detections with 0.2 mm of noise",
+        f"{faults} wrong or missing; {1e3 * position[0]:.2f} to {1e3 * position[-1]:.2f} mm; {velocity.round(3)} m/s",
+    )

@@ -21,7 +21,7 @@ from robocal_ros.sim.match import BALL_SPEED, FIELD, ROBOT_SPEED, Match
 from robocal_ros.sim.match_cameras import RATE, MatchCamera, exposures, half_field_cameras
 from robocal_ros.sim.match_score import SETTLING, TrackScore
 
-_SECONDS = 0.8
+_SECONDS = 0.5
 _RESEND = 0.5
 """Seconds after which a frame without an answer is sent again, as discovery may swallow the first."""
 

@@ -68,7 +68,7 @@ def carry(
         old = known[count]
         if not _find(raster, old, pattern, level, papers, markers, areas):
             old["lost"] += 1
-        elif _is_taken(known, count, pattern):
+        elif _is_taken(known, count, pattern) or _leaves_image(old, raster, pattern):
             continue
         else:
             for m in range(size):
@@ -111,6 +111,13 @@ def _is_taken(known: Table, count: int, pattern: Pattern) -> bool:
         if not known[i]["lost"] and _are_within(known[i], known[count], MIN_DISTANCE * pattern.radius):
             return True
     return False
+
+
+@inlined
+def _leaves_image(robot: np.void, raster: Raster, pattern: Pattern) -> bool:
+    """Beyond the edge, the last pixels repeat and look like a marker that is not where it seems."""
+    u, v = robot["origin"].real, robot["origin"].imag
+    return min(u, v, raster.width - u, raster.height - v) < abs(robot["axis"]) * pattern.radius
 
 
 @inlined

@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from robocal_ros.arrays import Complexes, Floats, Ints, Table
+from robocal_ros.arrays import Complexes, Floats, Table
 from robocal_ros.files.documents import read_field
 from robocal_ros.overhead.detections import BALL, BLUE, YELLOW
 from robocal_ros.overhead.pattern import BALL_RADIUS
@@ -21,10 +21,9 @@ _ROBOT_BOUNCE, _BALL_BOUNCE = 0.2, 0.6
 
 
 class Match:
-    """Collisions and shots change velocities within a millisecond. The ball is the last of everything."""
+    """No robot avoids another. Collisions and shots change velocities within a millisecond. The ball comes last."""
 
-    def __init__(self, seconds: float, robots: int = 22, seed: int = 0, chasers: int = 0) -> None:
-        """No robot avoids another, and `chasers` of them go for one."""
+    def __init__(self, seconds: float, robots: int = 22, seed: int = 0) -> None:
         self._rng = rng = np.random.default_rng(seed)
         self._half = complex(*read_field(FIELD).corner)
         self._things = things = np.zeros(robots + 1, TRACK)
@@ -35,7 +34,7 @@ class Match:
         things["confidence"] = 1
         self.collisions = 0
         """Between robots, at more than 0.5 m/s."""
-        self._places, self._yaws = self._play(round(seconds / _STEP) + 2, np.arange(chasers))
+        self._places, self._yaws = self._play(round(seconds / _STEP) + 2)
 
     def truth(self, time: float) -> Table:
         """TRACK rows, always in the same order."""
@@ -51,7 +50,7 @@ class Match:
         x, y = self._rng.uniform(-0.97, 0.97, (2, number))
         return x * self._half.real + 1j * y * self._half.imag
 
-    def _play(self, steps: int, chasers: Ints) -> tuple[Complexes, Floats]:
+    def _play(self, steps: int) -> tuple[Complexes, Floats]:
         rng, size = self._rng, len(self._things)
         at = next(p for p in (self._anywhere(size) for _ in count()) if np.sort(abs(p - p[:, None]))[:, 1].min() > 0.3)
         goals, velocity = self._anywhere(size), ROBOT_SPEED * rng.random(size) * -at / abs(at)
@@ -61,7 +60,6 @@ class Match:
             places[step], yaws[step] = at, yaw
             if step % 100 == 0:
                 goals = np.where((abs(goals - at) < 0.1) | (rng.random(size) < 0.03), self._anywhere(size), goals)
-                goals[chasers] = at[-2 - chasers] + 0.3 * velocity[-2 - chasers]
                 wanted_spin = np.where(rng.random(size) < 0.1, rng.uniform(-_SPIN, _SPIN, size), wanted_spin)
             if step % round(_SHOT_PERIOD / _STEP) == 0:
                 velocity[-1] = BALL_SPEED * np.exp(1j * np.angle(self._anywhere(1)[0] / 2 - at[-1]))
