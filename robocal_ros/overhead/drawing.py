@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from robocal_ros.arrays import Bytes, Complexes, Table
-from robocal_ros.geometry.camera import Camera, onto_plane, project
+from robocal_ros.arrays import Bytes, Table
+from robocal_ros.geometry.camera import Camera, floor_pixels
 from robocal_ros.geometry.field import Field
 from robocal_ros.imaging.colours import NOMINAL, Colour
 from robocal_ros.imaging.decode import to_bgr
@@ -33,12 +33,9 @@ def annotate(frame: Frame, detections: Table, radius: float, camera: Camera | No
     picture = cv2.convertScaleAbs(bgr, alpha=255 / max(np.percentile(bgr[::3, ::3], 99.95), 1))
     thickness = max(round(radius / 15), 1)
     if camera and field:
-        for curve in field.polylines(0.05):
-            pixels = _visible(camera, curve @ (1, 1j))
-            for u, v in zip(
-                pixels.real.round().astype(int).tolist(), pixels.imag.round().astype(int).tolist(), strict=True
-            ):
-                cv2.circle(picture, (u, v), thickness, _FIELD_BGR, cv2.FILLED)
+        pixels = floor_pixels(camera, np.vstack(field.polylines(0.05)))
+        for u, v in pixels[np.isfinite(pixels[:, 0])].round().astype(int).tolist():
+            cv2.circle(picture, (u, v), thickness, _FIELD_BGR, cv2.FILLED)
     for row in detections:
         colour, at = KIND_COLOURS[row["kind"], ::-1].tolist(), complex(row["u"], row["v"])
         cv2.circle(
@@ -52,13 +49,6 @@ def annotate(frame: Frame, detections: Table, radius: float, camera: Camera | No
                 picture, str(row["id"]), corner, cv2.FONT_HERSHEY_SIMPLEX, size, (255,) * 3, thickness, cv2.LINE_AA
             )
     return picture
-
-
-def _visible(camera: Camera, points: Complexes) -> Complexes:
-    """The pixels of those floor points that are in view. Far outside it, a lens model folds back into the image."""
-    pixels = project(camera, points, 0.0)
-    inside = (pixels.real >= 0) & (pixels.real < camera.width) & (pixels.imag >= 0) & (pixels.imag < camera.height)
-    return pixels[inside & (np.abs(onto_plane(camera, pixels, 0.0) - points) < 0.01)]
 
 
 def _point(at: complex) -> tuple[int, int]:
