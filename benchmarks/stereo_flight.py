@@ -16,8 +16,7 @@ from benchmarks.overhead_memory import _megabytes
 from robocal_ros.files.documents import write_document
 from robocal_ros.nodes.demo_stereo import start_nodes
 from robocal_ros.nodes.graph import LocalGraph
-from robocal_ros.nodes.messages import image_message
-from robocal_ros.nodes.stereo_outputs import header_at
+from robocal_ros.nodes.messages import header_at, image_message
 from robocal_ros.sim.flight import LAP, LAYOUT, STANDING, Flight
 from robocal_ros.sim.flight_render import FlightScene
 from robocal_ros.sim.flight_score import Errors, errors_of, fly, positioner_for

@@ -15,8 +15,8 @@ from std_msgs.msg import String
 
 from robocal_ros.arrays import Table
 from robocal_ros.errors import RobocalError, SettingError
+from robocal_ros.files.clouds import table_from
 from robocal_ros.nodes.base import LATCHED, RobocalNode
-from robocal_ros.nodes.messages import table_from
 from robocal_ros.overhead.detections import as_detections
 from robocal_ros.overhead.tracking.clocks import SECOND, Timing
 from robocal_ros.overhead.tracking.roster import CameraNote, Member, Roster

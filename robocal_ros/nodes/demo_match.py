@@ -10,11 +10,11 @@ from sensor_msgs.msg import Image, PointCloud2
 from robocal_ros.arrays import Table
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.camera_file import write_camera
+from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import read_field
 from robocal_ros.files.storage import write_bytes
 from robocal_ros.nodes.graph import LocalGraph
-from robocal_ros.nodes.messages import image_message, table_from
-from robocal_ros.nodes.track_outputs import header_at
+from robocal_ros.nodes.messages import header_at, image_message
 from robocal_ros.overhead.drawing import KIND_COLOURS
 from robocal_ros.overhead.tracking.clocks import SECOND
 from robocal_ros.sim.match import BALL_SPEED, FIELD, ROBOT_SPEED, Match

@@ -10,9 +10,9 @@ from sensor_msgs.msg import PointCloud2
 from std_srvs.srv import Trigger
 
 from robocal_ros.errors import RobocalError
+from robocal_ros.files.clouds import table_from
 from robocal_ros.geometry.line_pose import from_field, wrapped
 from robocal_ros.nodes.graph import FIRST_START, LocalGraph
-from robocal_ros.nodes.messages import table_from
 from robocal_ros.nodes.omni_settings import planar
 from robocal_ros.omni.calibration import read_calibration
 from robocal_ros.sim.omni import FIELD, START

@@ -8,12 +8,12 @@ from sensor_msgs.msg import Image, PointCloud2
 
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.camera_file import write_camera
+from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import read_field
 from robocal_ros.files.pictures import write_picture
 from robocal_ros.imaging.decode import from_message, to_bgr
 from robocal_ros.nodes.demo_match import run_match
 from robocal_ros.nodes.graph import LocalGraph
-from robocal_ros.nodes.messages import table_from
 from robocal_ros.overhead.drawing import annotate
 from robocal_ros.sim.overhead import FIELD, hanging_camera
 from robocal_ros.sim.scoring import Score

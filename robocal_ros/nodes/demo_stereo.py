@@ -14,10 +14,10 @@ from std_srvs.srv import Trigger
 
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import RobocalError
+from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import write_document
 from robocal_ros.files.storage import write_bytes
 from robocal_ros.nodes.graph import FIRST_START, LocalGraph
-from robocal_ros.nodes.messages import table_from
 from robocal_ros.sim.flight import DELAY, HEIGHT, LAP, SPEED, STANDING, WIDTH, Flight
 from robocal_ros.sim.flight_score import Errors
 

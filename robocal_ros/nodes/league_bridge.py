@@ -11,11 +11,11 @@ from sensor_msgs.msg import PointCloud2
 from robocal_ros.arrays import Table
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.camera_file import placed_camera
+from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import read_field
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.nodes.base import RobocalNode, run
 from robocal_ros.nodes.camera_inputs import LOSSY, CameraInputs, CameraSelection, nanoseconds_of
-from robocal_ros.nodes.messages import table_from
 from robocal_ros.overhead.league.geometry import geometry_packet, league_lens
 from robocal_ros.overhead.league.packets import detection_packet, tracked_packet
 from robocal_ros.overhead.league.sender import LEAGUE_ADDRESS, TRACKED_PORT, VISION_PORT, Sender

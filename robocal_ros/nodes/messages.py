@@ -6,13 +6,13 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, Pose, Quaternion
 from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from robocal_ros.arrays import Bytes, Table
 from robocal_ros.files.clouds import DATATYPES
-from robocal_ros.files.clouds import table_from as table_from
 from robocal_ros.imaging.frame import Frame
 
 
@@ -21,6 +21,12 @@ def _as_bytes(buffer: Any) -> "array[int]":
     data = array("B")
     data.frombytes(buffer)
     return data
+
+
+def header_at(stamp: int, frame_id: str) -> Header:
+    """From nanoseconds."""
+    seconds, nanoseconds = divmod(stamp, 10**9)
+    return Header(stamp=Time(sec=seconds, nanosec=nanoseconds), frame_id=frame_id)
 
 
 def image_message(header: Header, frame: Frame) -> Image:

@@ -12,6 +12,7 @@ from visualization_msgs.msg import MarkerArray
 
 from robocal_ros.arrays import Table
 from robocal_ros.files.camera_file import CameraFile, placed_camera
+from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import read_document
 from robocal_ros.files.storage import naming
 from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode, run
@@ -19,7 +20,7 @@ from robocal_ros.nodes.calibration_input import CalibrationInput
 from robocal_ros.nodes.detection_markers import detection_markers, named_poses
 from robocal_ros.nodes.field_markers import field_markers
 from robocal_ros.nodes.inputs import Input
-from robocal_ros.nodes.messages import planar_pose, table_from, table_message
+from robocal_ros.nodes.messages import planar_pose, table_message
 from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.localizer import Localizer

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
-from builtin_interfaces.msg import Duration, Time
+from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Vector3
 from nav_msgs.msg import Odometry, Path
 from rclpy.event_handler import PublisherEventCallbacks
@@ -26,10 +26,6 @@ _PATH_STEP = SECOND // 20
 _LIFETIME = Duration(nanosec=SECOND // 2)
 """So that a lost body leaves the picture."""
 _NO_ATTITUDE = Quaternion(x=math.nan, y=math.nan, z=math.nan, w=math.nan)
-
-
-def header_at(stamp: int, frame: str) -> Header:
-    return Header(stamp=Time(sec=stamp // SECOND, nanosec=stamp % SECOND), frame_id=frame)
 
 
 def pose_message(pose: Floats) -> Pose:

@@ -9,13 +9,14 @@ from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
 from robocal_ros.errors import RefusedError, SettingError
+from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import document_bytes, read_document
 from robocal_ros.files.storage import at_home, beside, naming, previous_copy, write_together
 from robocal_ros.nodes.base import RobocalNode, run
-from robocal_ros.nodes.messages import table_from
+from robocal_ros.nodes.messages import header_at
 from robocal_ros.nodes.services import Services
 from robocal_ros.nodes.stereo_inputs import CameraInput
-from robocal_ros.nodes.stereo_outputs import BodyOutput, header_at, pose_message, scene_markers
+from robocal_ros.nodes.stereo_outputs import BodyOutput, pose_message, scene_markers
 from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.stereo.bodies import BodyFile
 from robocal_ros.stereo.positioner import UNNAMED, Fix, Positioner

@@ -3,7 +3,6 @@
 import cmath
 
 import numpy as np
-from builtin_interfaces.msg import Time
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.publisher import Publisher
@@ -14,12 +13,6 @@ from robocal_ros.nodes.base import RESULTS
 from robocal_ros.nodes.detection_markers import frame_name
 from robocal_ros.nodes.messages import planar_pose
 from robocal_ros.overhead.detections import name_of
-from robocal_ros.overhead.tracking.clocks import SECOND
-
-
-def header_at(stamp: int, frame_id: str) -> Header:
-    seconds, nanoseconds = divmod(stamp, SECOND)
-    return Header(stamp=Time(sec=seconds, nanosec=nanoseconds), frame_id=frame_id)
 
 
 class OdometryOutput:

@@ -13,8 +13,8 @@ from robocal_ros.nodes.base import RESULTS, RobocalNode, run
 from robocal_ros.nodes.camera_inputs import CameraInputs, CameraSelection
 from robocal_ros.nodes.detection_markers import detection_markers, named_poses, velocity_markers
 from robocal_ros.nodes.field_markers import field_markers
-from robocal_ros.nodes.messages import table_message
-from robocal_ros.nodes.track_outputs import OdometryOutput, header_at
+from robocal_ros.nodes.messages import header_at, table_message
+from robocal_ros.nodes.track_outputs import OdometryOutput
 from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.tracking.clocks import SECOND, Timing

@@ -14,10 +14,11 @@ from sensor_msgs.msg import Image, LaserScan, PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
+from robocal_ros.files.clouds import table_from
 from robocal_ros.files.illustrated import write_calibration
 from robocal_ros.geometry.line_pose import compose, from_field
 from robocal_ros.nodes.base import LATCHED
-from robocal_ros.nodes.messages import picture_message, planar_pose, table_from
+from robocal_ros.nodes.messages import picture_message, planar_pose
 from robocal_ros.nodes.omni_settings import planar
 from robocal_ros.omni.calibrate import Station, calibrate
 from robocal_ros.omni.calibration import read_calibration

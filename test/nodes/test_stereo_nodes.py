@@ -16,11 +16,11 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
+from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import write_document
 from robocal_ros.nodes.base import LATCHED
 from robocal_ros.nodes.demo_stereo import motion_of, seconds_of, start_nodes
-from robocal_ros.nodes.messages import table_from, table_message
-from robocal_ros.nodes.stereo_outputs import header_at
+from robocal_ros.nodes.messages import header_at, table_message
 from robocal_ros.sim.flight import DELAY, HEIGHT, WIDTH, Flight
 from robocal_ros.sim.flight_score import Errors
 from robocal_ros.stereo.timing import SECOND
