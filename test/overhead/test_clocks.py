@@ -37,6 +37,16 @@ def test_a_small_lead_may_be_latency_so_it_is_only_reported():
     assert "0.100 s behind" in next(timeline.troubles(NOW))
 
 
+def test_a_clock_that_is_set_back_a_little_starts_afresh_but_late_frames_do_not():
+    def restarts(frames):
+        timeline = Timeline(0.05)
+        timings = (Timing(NOW + frame * PERIOD, NOW + turn * PERIOD) for turn, frame in enumerate(frames))
+        return sum(timeline.place("top", timing)[1] for timing in timings)
+
+    assert restarts([*range(30), *range(18, 40)]) == 1
+    assert restarts([*range(30), 20, 21, 30, 22, *range(31, 40)]) == 0
+
+
 @pytest.mark.parametrize("speed", [0.05, 1.0, 30.0])
 def test_a_recording_at_any_speed_with_a_camera_that_pauses_is_no_trouble(speed):
     timeline = Timeline(0.05)

@@ -121,6 +121,14 @@ def test_a_robot_hidden_in_a_collision_does_not_pass_through_the_other():
     assert all(abs(tracks["x"][1] - 1.0) < 0.05 for tracks in during(states, 0.55).values())
 
 
+def test_two_robots_that_collide_unseen_keep_their_ids():
+    def gap(t):
+        return 0.09 + 1.5 * max(0.5 - t, 0) + 0j
+
+    states = play(1.2, top=lambda t: [] if 0.48 < t < 0.7 else [(BLUE, 0, -gap(t)), (YELLOW, 0, gap(t))])
+    assert max(abs(places(tracks) - [-0.09, 0.09]).max() for tracks in during(states, 0.75).values()) < 0.01
+
+
 @pytest.mark.parametrize("misread", [(BLUE, 9), (YELLOW, 3), (BLUE, 4)])
 def test_an_id_is_held_through_a_misread_colour_even_as_the_neighbours(misread):
     def see(t):

@@ -49,7 +49,8 @@ def associate(pool: Pool, camera: int, time: float, detections: Table) -> Ints:
             if ball == (alive[i] >= ROBOT_SLOTS):
                 distance, misread = math.sqrt(norm(at - expected[i])), label != candidate["label"]
                 if distance < _reach(candidate, pool.cameras, camera, time, spreads[i], ball, misread):
-                    costs[found] = distance + _MISREAD * misread + _UNPROVEN * (not candidate["shown"])
+                    penalty = _misread_cost(candidate, pool.cameras, time) if misread else 0.0
+                    costs[found] = distance + penalty + _UNPROVEN * (not candidate["shown"])
                     pairs[found] = row * SLOTS + alive[i]
                     found += 1
     taken = np.zeros(SLOTS, np.bool_)
@@ -58,6 +59,12 @@ def associate(pool: Pool, camera: int, time: float, detections: Table) -> Ints:
         if owners[row] == NEW and not taken[slot]:
             owners[row], taken[slot] = slot, True
     return owners
+
+
+@leaf
+def _misread_cost(candidate: np.void, cameras: Table, time: float) -> float:
+    """Robots that collide unseen coast through each other, so the longer one is hidden the more its id counts."""
+    return _MISREAD + _ROBOT_SURPRISE * (time - candidate["seen"]) * is_hidden(candidate, cameras, time)
 
 
 @leaf

@@ -17,6 +17,8 @@ JUMP = SECOND // 4
 _SILENT = SECOND // 2
 """After this long without a frame, the reference gives way to another camera."""
 _SAMPLES, _ENOUGH = 9, 5
+_LATE = 2
+"""Frames in a row that one camera may deliver out of order."""
 _STUCK = 30
 """Frames in a row whose stamps do not advance."""
 _TRANSITS, _MAX_TRANSIT = 200, SECOND // 50
@@ -57,7 +59,7 @@ class Timeline:
     def place(self, name: str, timing: Timing) -> tuple[int | None, bool]:
         """The frame's time, or None while that is in doubt; and whether the timeline has begun again before it."""
         clock = self._clocks.get(name) or self._clocks.setdefault(name, _Clock(timing, timing.stamp))
-        went_back, previous_turn = timing.stamp < clock.newest - JUMP, clock.turn
+        went_back, previous_turn = self._goes_back(clock, timing.stamp), clock.turn
         clock.stuck = 0 if went_back or timing.stamp > clock.newest else clock.stuck + 1
         self._turn += 1
         clock.last, clock.turn, clock.newest = timing, self._turn, clock.newest if clock.stuck else timing.stamp
@@ -96,6 +98,11 @@ class Timeline:
                     f"clocks disagree: the host of {name} is {_apart(-transit)} this one; "
                     "synchronise them (chrony or PTP)"
                 )
+
+    def _goes_back(self, clock: _Clock, stamp: int) -> bool:
+        """One stamp a little behind is a late frame; several that advance from there are a clock that was set."""
+        behind, goes_on = clock.newest - stamp, clock.stuck >= _LATE and stamp > clock.last.stamp
+        return behind > JUMP or (goes_on and behind > self.max_skew * SECOND)
 
     def _refer_to(self, name: str) -> bool:
         """Whether that moves the timeline."""
