@@ -65,6 +65,18 @@ def test_distortion_of_either_sign_is_recovered(k1):
     assert lens.matrix[0, 0] == pytest.approx(camera.lens.matrix[0, 0], rel=0.005)
 
 
+@pytest.mark.parametrize(("left", "top", "part"), [(340, 0, "+x"), (430, 0, "+x"), (430, 310, "+x-y")])
+def test_an_image_that_is_cropped_on_one_side_has_its_axis_found(left, top, part):
+    matrix = CAMERA.lens.matrix - [[0, 0, left], [0, 0, top], [0, 0, 0]]
+    camera = CAMERA._replace(width=960 - left, height=720 - top, lens=CAMERA.lens._replace(matrix=matrix))
+    venue = Venue(whole().bgr[top:, left:].copy(), camera, FIELD, CalibrationSettings(height=6.0, part=part))
+    calibration = run(venue)
+    assert robot_error(venue, calibration) < 0.002
+    assert calibration.lens.matrix[:2, 2] == pytest.approx(matrix[:2, 2], abs=10)
+    with pytest.raises(RefusedError):
+        run(replace(venue, field=FIELD.model_copy(update={"width": 5.8})))
+
+
 def test_a_wide_lens_is_modelled_out_to_the_corners():
     lens = Lens(np.array([[590.0, 0, 482], [0, 590, 357], [0, 0, 1]]), np.zeros(8), True)
     venue = seen_by(CAMERA._replace(lens=lens, position=CAMERA.position * 0.85))

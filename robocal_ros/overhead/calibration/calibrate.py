@@ -1,6 +1,7 @@
 """From one image of a field to a camera that has proved itself, or to a refusal."""
 
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
@@ -24,6 +25,8 @@ _TIE = 0.03
 """Fits whose merits differ by less than this share are as good as each other."""
 _ELSEWHERE = 0.02
 """Of the field's length. Fits that differ by more put the camera in different places."""
+_CROP_FITS = 2
+"""An axis in the image's corner is further than one fit goes."""
 
 
 def calibrate(bgr: Bytes, field: Field, settings: CalibrationSettings, lens: Lens | None = None) -> Calibration:
@@ -33,7 +36,7 @@ def calibrate(bgr: Bytes, field: Field, settings: CalibrationSettings, lens: Len
     x0, y0, x1, y1 = _part_box(field, settings)
     fine = partial(refine.fine, corners=corners, box=(np.array([x0, x1]) + 1j * np.array([[y0], [y1]])).ravel())
 
-    fitted = fine(fitted, settings.height or fitted.height, refine.UNKNOWN)
+    fitted = _centred_or_cropped(fitted, settings.height or fitted.height, fine)
     verdict.check_match(fitted, bool(len(corners)))
     if rival:
         raise RefusedError(f"too few field lines are in view: they fit the field in two places; {verdict.MORE_LINES}")
@@ -93,6 +96,20 @@ def _choose(fits: list[Fitted], settings: CalibrationSettings) -> tuple[Fitted, 
     others = (onto_plane(rival.camera, pixels, 0.0) for rival in rivals)
     gaps = (min(np.sum(np.abs(other - ground)), np.sum(np.abs(other + ground))) for other in others)
     return best, any(gap > _ELSEWHERE * best.field.length * len(ground) for gap in gaps)
+
+
+def _centred_or_cropped(start: Fitted, height: float, fine: Callable[[Fitted, float, float], Fitted]) -> Fitted:
+    """With its axis held near the middle, a cropped image would be fitted by putting the markings out of place."""
+    centred = fine(start, height, refine.UNKNOWN)
+    if start.model.lens:
+        return centred
+    cropped = refine.rough(replace(start.model, cropped=True), start.field, start.lines, start.parameters, height)
+    for _ in range(_CROP_FITS):
+        if verdict.excludes_crop(cropped):
+            return centred
+        cropped = fine(cropped, height, refine.UNKNOWN)
+    as_good = cropped.cover.merit >= centred.cover.merit - _TIE * abs(centred.cover.merit)
+    return cropped if as_good and verdict.proves_crop(cropped) else centred
 
 
 def _part_box(field: Field, settings: CalibrationSettings) -> Floats:

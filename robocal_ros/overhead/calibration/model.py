@@ -25,6 +25,8 @@ _LOOSE = 3.0
 _LENS = np.array([0.025, 0.025, 0.002, 0.3, 0.06, 0.03, 0.0007, 0.0007])
 """How far lenses stray, in half diagonals of the image: the optical axis from its middle; the pixels from square,
 which also covers a field that was laid a little long; the three radial terms; and the two tangential ones."""
+_CROPPED_LENS = np.array([0.4, 0.4, 0.02, *_LENS[3:]])
+"""The axis may be anywhere. With a slant, that can stand in for other proportions, so these are left to the lines."""
 _WIDE, _FISHEYE = 1.3, 1.8
 """From this reach on, a polynomial folds back before the image's corners. The rational model is then used, with the
 denominator that a fisheye has: this multiple of the first term."""
@@ -40,6 +42,8 @@ class Model:
     """If it is known, the parameters end with HEIGHT."""
     reach: float = 1.0
     """Roughly, by what factor the image's diagonal grows when the distortion is taken out."""
+    cropped: bool = False
+    """Whether the image is cut from one side of the lens's view, as by a sensor's region of interest."""
 
     def camera(self, parameters: Floats) -> Camera:
         tilt, turn = Rotation.from_rotvec([(*parameters[TILT_X:HEIGHT], 0), (0, 0, parameters[YAW])]).as_matrix()
@@ -66,7 +70,7 @@ class Model:
     def prior(self, around: Floats, height: float, doubt: float) -> Prior:
         """`doubt` is the standard deviation of the `height`, as a share of it."""
         mean = np.array([*around[:HEIGHT], math.log(height), *around[ZOOM : ZOOM + 1], *np.zeros(len(_LENS))])
-        deviation = np.array([*np.full(HEIGHT, _LOOSE), doubt, _LOOSE, *_LENS])
+        deviation = np.array([*np.full(HEIGHT, _LOOSE), doubt, _LOOSE, *(_CROPPED_LENS if self.cropped else _LENS)])
         return Prior(mean[: self.count], deviation[: self.count])
 
     @property

@@ -33,6 +33,8 @@ _MOST_ERROR = 1.0, 0.015
 _MOST_OBLONG, _MOST_OFF_AXIS = 0.012, 0.15
 """Of the pixels' sides, and in half diagonals from the image's middle. A lens beyond these stands in for a field with
 other proportions."""
+_CROPPED, _PROOF = 0.075, 3
+"""Half diagonals from the middle within which a whole image has its axis; and the standard deviations that prove."""
 _WIDEST = 0.27
 """The shortest focal length, in half diagonals: 150 degrees of view."""
 _MOST_UNCERTAIN = 0.02
@@ -70,19 +72,28 @@ def check_match(fitted: Fitted, has_corners: bool) -> None:
         share = found / (found + stray + cover.beside)
         raise RefusedError(f"{mismatch}: at best {share:.0%} of them lie on its markings; {_CHECK_VIEW}")
     if misplaced := _misplaced(fitted):
-        raise RefusedError(f"{mismatch}: {misplaced}; {CHECK_FIELD}")
+        raise RefusedError(f"{mismatch}: {misplaced}; {_CHECK_VIEW}")
     if bare > _MOST_BARE * (found + bare) or min(stray, bare - cover.bare.max()) > _MOST_SWAPPED * found:
         raise RefusedError(
             f"{mismatch}: {bare / (found + bare):.0%} of its markings in view are missing; {_CHECK_VIEW}"
         )
-    axis, oblong = fitted.parameters[AXIS_U:OBLONG], fitted.parameters[OBLONG : OBLONG + 1]
-    if np.linalg.norm(axis) > _MOST_OFF_AXIS or np.linalg.norm(oblong) > _MOST_OBLONG:
+    if not _has_proportions(fitted):
         raise RefusedError(
             f"{mismatch}: they have other proportions; {CHECK_FIELD}, or give the lens if the image is cropped"
         )
     markings = int(np.sum(cover.found > _SEEN * fitted.model.view.unit))
     if markings < (_FEWEST_WITH_CORNERS if has_corners else _FEWEST):
         raise RefusedError(f"too few field lines are in view to prove a calibration ({markings}); {MORE_LINES}")
+
+
+def proves_crop(fitted: Fitted) -> bool:
+    """Whether the lines by themselves put the axis off the middle."""
+    off_axis, doubt = _bounded(fitted, slice(AXIS_U, OBLONG))
+    return off_axis - doubt > _CROPPED
+
+
+def excludes_crop(fitted: Fitted) -> bool:
+    return sum(_bounded(fitted, slice(AXIS_U, OBLONG))) < _CROPPED
 
 
 def check_height(fitted: Fitted, stated: float) -> None:
@@ -125,6 +136,20 @@ def judge(fitted: Fitted) -> Findings:
     found = cover.found.sum()
     explained, missing = found / (found + cover.stray.sum()), cover.bare.sum() / (found + cover.bare.sum())
     return Findings(error, ground_error, uncertainty, float(explained), float(missing))
+
+
+def _has_proportions(fitted: Fitted) -> bool:
+    """Where the axis is free, the lines must prove them."""
+    if fitted.model.cropped:
+        return sum(_bounded(fitted, slice(OBLONG, OBLONG + 1))) <= _MOST_OBLONG
+    axis, oblong = fitted.parameters[AXIS_U:OBLONG], fitted.parameters[OBLONG : OBLONG + 1]
+    return bool(np.linalg.norm(axis) <= _MOST_OFF_AXIS and np.linalg.norm(oblong) <= _MOST_OBLONG)
+
+
+def _bounded(fitted: Fitted, which: slice) -> tuple[float, float]:
+    """The length of some parameters, and the most by which it may be wrong."""
+    variance = np.abs(np.diag(fitted.covariance)[which]).max()
+    return float(np.linalg.norm(fitted.parameters[which])), _PROOF * math.sqrt(variance)
 
 
 def _misplaced(fitted: Fitted) -> str:
