@@ -95,7 +95,8 @@ class LeagueBridge(RobocalNode[BridgeSettings]):
             self.complain(f"the field of {', '.join(others)} is not the one that is sent; use one file", warning=True)
         cameras = self._calibrated(now)
         for camera_id, camera in cameras.items():
-            self.status[f"error of camera {camera_id} in the league's model (px)"] = round(league_lens(camera).error, 2)
+            miss = league_lens(camera, field).error
+            self.status[f"error of camera {camera_id} in the league's model (px)"] = round(miss, 2)
         try:
             self._send(geometry_packet(field, cameras), self.settings.port)
         except RobocalError as error:

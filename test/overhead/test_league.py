@@ -101,6 +101,14 @@ def test_a_client_finds_the_field_through_the_camera_model(k1):
     assert (league_lens(camera).error > 0.01) == bool(k1)
 
 
+def test_the_camera_model_is_fitted_where_the_field_is():
+    camera, field = hanging_camera(), read_field("ssl_div_b")
+    (calib,) = Wrapper.FromString(geometry_packet(field, {0: camera})).geometry.calib
+    points = field.grid(10) @ (1, 1j)
+    found = [on_plane(calib, pixel.real, pixel.imag, 150) for pixel in project(camera, points, 0.15)]
+    assert abs(found - 1e3 * points).mean() < 2
+
+
 def test_no_datagram_is_lost_because_no_one_listens_on_the_other_port():
     with socket.socket(type=socket.SOCK_DGRAM) as client, socket.socket(type=socket.SOCK_DGRAM) as deaf:
         for each in (client, deaf):

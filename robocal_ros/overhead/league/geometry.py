@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from robocal_ros.arrays import Bools, Floats
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.lens import directions_of, pack
@@ -14,6 +15,8 @@ from robocal_ros.overhead.pattern import BALL_RADIUS
 from robocal_ros.overhead.tracking.tracks import ROBOT_RADIUS
 
 _GRID = np.linspace(0, 1, 24)
+_FEWEST_PIXELS = 50
+"""Of the grid's 576. If fewer show the field, all are used."""
 _LEAST_FORWARD = 0.2
 """The cosine of the widest angle from the axis at which a fisheye's pixels still count."""
 _SAME = 0.02
@@ -27,14 +30,20 @@ class LeagueLens(NamedTuple):
     centre: complex
     distortion: float
     error: float
-    """Pixels, RMS over the image, by which that misses the real lens."""
+    """Pixels, RMS where it was fitted, by which that misses the real lens."""
 
 
-def league_lens(camera: Camera) -> LeagueLens:
-    """The closest lens of the league's model, whose one term runs the opposite way to OpenCV's."""
+def league_lens(camera: Camera, field: Field | None = None) -> LeagueLens:
+    """The closest lens of the league's model, whose one term runs the opposite way to OpenCV's.
+
+    One term cannot follow a lens everywhere, so it is spent on the pixels that show the `field`.
+    """
     pixels = ((camera.width - 1) * _GRID + 1j * (camera.height - 1) * _GRID[:, None]).ravel()
-    x, y, z = directions_of(pack(camera.lens), pixels).T
+    directions = directions_of(pack(camera.lens), pixels)
+    x, y, z = directions.T
     centre, ahead = complex(*camera.lens.matrix[:2, 2]), z > _LEAST_FORWARD
+    if field and (on_field := ahead & _meet_surface(camera, directions, field)).sum() >= _FEWEST_PIXELS:
+        ahead = on_field
     rays, radial = (x + 1j * y)[ahead] / z[ahead], (pixels[ahead] - centre) / camera.width
     terms = np.column_stack([radial, radial * abs(radial) ** 2])
     linear, cubic = fit = np.linalg.lstsq(terms, rays, rcond=None)[0].real
@@ -42,16 +51,23 @@ def league_lens(camera: Camera) -> LeagueLens:
     return LeagueLens(focal_length, centre, cubic / linear**3, focal_length * float(np.std(terms @ fit - rays)))
 
 
+def _meet_surface(camera: Camera, directions: Floats, field: Field) -> Bools:
+    rays = directions @ camera.field_from_camera.T
+    down = -rays[:, 2:]
+    return np.asarray(abs(camera.position[:2] * down + camera.position[2] * rays[:, :2]) < down * field.surface).all(1)
+
+
 def geometry_packet(field: Field, cameras: Mapping[int, Camera]) -> bytes:
     packet = Wrapper(source=SOURCE_OTHER)
     _describe_field(packet.geometry.field, field)
     for camera_id, camera in sorted(cameras.items()):
-        _describe_camera(packet.geometry.calib.add(camera_id=camera_id), camera)
+        _describe_camera(packet.geometry.calib.add(camera_id=camera_id), camera, field)
     return packet.SerializeToString()
 
 
-def _describe_camera(message: Any, camera: Camera) -> None:
-    lens, camera_from_field, position = league_lens(camera), camera.field_from_camera.T, MILLIMETRES * camera.position
+def _describe_camera(message: Any, camera: Camera, field: Field) -> None:
+    lens = league_lens(camera, field)
+    camera_from_field, position = camera.field_from_camera.T, MILLIMETRES * camera.position
     message.focal_length, message.distortion = lens.focal_length, lens.distortion
     message.principal_point_x, message.principal_point_y = lens.centre.real, lens.centre.imag
     message.q0, message.q1, message.q2, message.q3 = Rotation.from_matrix(camera_from_field).as_quat()
