@@ -54,7 +54,8 @@ def league_lens(camera: Camera, field: Field | None = None) -> LeagueLens:
 def _meet_surface(camera: Camera, directions: Floats, field: Field) -> Bools:
     rays = directions @ camera.field_from_camera.T
     down = -rays[:, 2:]
-    return np.asarray(abs(camera.position[:2] * down + camera.position[2] * rays[:, :2]) < down * field.surface).all(1)
+    within = abs(camera.position[:2] * down + camera.position[2] * rays[:, :2]) < down * field.surface
+    return np.asarray(within.all(axis=1))
 
 
 def geometry_packet(field: Field, cameras: Mapping[int, Camera]) -> bytes:
