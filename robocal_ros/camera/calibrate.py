@@ -65,7 +65,8 @@ def calibrate(
         whole_views = offered[0].only(np.isin(offered[0].view, fits[0].seen.view))
         fit, held = _by_named_method(whole_views, board.points, sizes[0], settings)
     cameras = []
-    for camera, covariance in enumerate(camera_covariances(fit, held)):
+    # A search that got stuck in one fold would pass for views that leave the lens open.
+    for camera, covariance in enumerate(camera_covariances(fit, None if settings.method in OPTIMISERS else held)):
         covariance[:POSE, :POSE] += np.outer(fits[camera].doubt, fits[camera].doubt)
         cameras.append(
             describe_camera(fit, held, camera, sizes[camera], covariance, offered[camera], fits[camera].rivals)
