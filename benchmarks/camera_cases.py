@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from robocal_ros.arrays import Floats, Ints
+from robocal_ros.arrays import Floats
+from robocal_ros.camera.corner_table import Points
 from robocal_ros.camera.targets.find import find_target
 from robocal_ros.camera.targets.target import Sighting, Target, parse_target
 from robocal_ros.files.camera_file import CameraFile
@@ -30,11 +31,6 @@ KINDS = {"normal": (0.6, 1.3), "long": (2.0, 5.0), "action": (0.38, 0.5), "fishe
 """Focal lengths in image diagonals."""
 
 
-class Points(NamedTuple):
-    points: Floats
-    turns: list[Ints]
-
-
 class Case(NamedTuple):
     views: list[list[Sighting | None]]
     board: Target | Points
@@ -52,7 +48,7 @@ def zhang_case(data: Path) -> Case:
     points = np.pad(np.loadtxt(folder / "Model.txt").reshape(-1, 2), ((0, 0), (0, 1)))
     ids = np.arange(len(points))
     views = [[Sighting(ids, np.loadtxt(path).ravel().view(complex))] for path in sorted(folder.glob("data*.txt"))]
-    return Case(views, Points(points, [ids]), (640, 480))
+    return Case(views, Points(points), (640, 480))
 
 
 def random_lens(kind: str, rng: np.random.Generator) -> tuple[Floats, tuple[int, int]]:

@@ -30,11 +30,13 @@ def join(
 ) -> Fit:
     """The rig's frame is the first camera's. `views` gives the common number of each camera's own views."""
     joined = agreed(fits, views, turns, sizes)
+    simple = joined.solved().whole(sizes)
+    if not choose_models:
+        return simple
     # Together the cameras may show terms that neither could alone.
     fuller = replace(joined.free, lenses=tuple(model and model.in_full() for model in joined.free.lenses))
-    simple, full = (replace(joined, free=free).solved().whole(sizes) for free in (joined.free, fuller))
-    more = choose_models and clearly_better(full.held_out().warped, simple.held_out().warped, joined.seen)
-    return full if more else simple
+    full = replace(joined, free=fuller).solved().whole(sizes)
+    return full if clearly_better(full.held_out().warped, simple.held_out().warped, joined.seen) else simple
 
 
 def agreed(fits: Sequence[Fit], views: Sequence[Ints], turns: Sequence[Ints], sizes: Sequence[tuple[int, int]]) -> Fit:

@@ -10,7 +10,7 @@ import typer
 
 from robocal_ros.camera.settings import CalibrationSettings, PairingSettings
 from robocal_ros.cli.options import JsonOption, spare_sources, with_settings
-from robocal_ros.cli.reading import Reading
+from robocal_ros.cli.reading import Reading, topic_list
 from robocal_ros.errors import FileError, RefusedError, SettingError
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def _alone(reading: Reading, sources: list[Path]) -> Iterator[Sequence["Take"]]:
 def together(reading: Reading, sources: list[Path], pairing: PairingSettings) -> Iterator[Sequence["Take"]]:
     from robocal_ros.camera.gather import paired
 
-    topics = reading.topic.replace(",", " ").split() or [""]
+    topics = topic_list(reading.topic) or [""]
     count = max(len(sources), len(topics))
     if not 2 <= count <= 16 or {len(sources), len(topics)} - {1, count}:
         raise typer.BadParameter("give one SOURCE for each of 2 to 16 cameras; put a pattern such as 'left*' in quotes")

@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from robocal_ros.files.sources import NamedFrames, Take
 
 
+def topic_list(text: str) -> list[str]:
+    """From `--topic`, where a command takes one for each camera."""
+    return text.replace(",", " ").split()
+
+
 class Reading(Schema):
     bayer: Literal["", "rggb", "bggr", "gbrg", "grbg"] = pydantic.Field("", description="Grey frames are this mosaic.")
     topic: str = pydantic.Field("", description="The image topic, in a bag that has several.")

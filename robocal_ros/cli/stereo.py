@@ -12,7 +12,7 @@ import typer
 from robocal_ros.camera.settings import PairingSettings
 from robocal_ros.cli.camera import TARGET_HELP, gathered_from, note_skipped, target_from, together
 from robocal_ros.cli.options import JsonOption, spare_sources, with_settings
-from robocal_ros.cli.reading import Reading
+from robocal_ros.cli.reading import Reading, topic_list
 from robocal_ros.errors import FileError, RefusedError
 from robocal_ros.stereo.settings import FitSettings
 
@@ -159,7 +159,7 @@ def wand(
     files = [each for each in every if isinstance(each, CameraFile)]
     if len(files) < max(len(every), 2):
         raise FileError("give --camera for each of two or more cameras, with files that state their image size")
-    ends = moving_pairs(read_recording(recording, len(files), topic.replace(",", " ").split()))
+    ends = moving_pairs(read_recording(recording, len(files), topic_list(topic)))
     lenses, sizes = np.array([pack(file.lens) for file in files]), [file.size for file in files]
     _save(fit_wand(ends, length, lenses, sizes), FitSettings(), out, as_json)
 
@@ -191,7 +191,7 @@ def origin(
         rig.check_sizes(gathered.sizes)
         rig = on_board(rig, first_shared_view(gathered.views, printed), printed.points, printed.turns, height)
     elif len(sources) == 1:
-        tracks = read_recording(sources[0], len(rig.cameras), reading.topic.replace(",", " ").split())
+        tracks = read_recording(sources[0], len(rig.cameras), topic_list(reading.topic))
         rig = on_markers(rig, list(map(fixtures, tracks)), height)
     else:
         raise typer.BadParameter("give --target with images of a board, or one recording of markers")
