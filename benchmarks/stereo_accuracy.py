@@ -12,10 +12,10 @@ from robocal_ros.camera.fixed import first_shared_view, fixed_cameras
 from robocal_ros.camera.pair import distances_from_board
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import RefusedError
-from robocal_ros.stereo.result import RigFit
-from robocal_ros.stereo.samples import fit_samples
+from robocal_ros.stereo.calibration.result import RigFit
+from robocal_ros.stereo.calibration.samples import fit_samples
+from robocal_ros.stereo.calibration.wand import fit_wand
 from robocal_ros.stereo.tables import read_samples
-from robocal_ros.stereo.wand import fit_wand
 
 BOARD = parse_target("chessboard:8x6:0.06")
 HEIGHTS = np.repeat([0.7, 1.4], [9, 3])

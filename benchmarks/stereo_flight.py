@@ -20,8 +20,8 @@ from robocal_ros.nodes.messages import header_at, image_message
 from robocal_ros.sim.flight import LAP, LAYOUT, STANDING, Flight
 from robocal_ros.sim.flight_render import FlightScene
 from robocal_ros.sim.flight_score import Errors, errors_of, fly, positioner_for
+from robocal_ros.stereo.positioning.timing import SECOND
 from robocal_ros.stereo.segmenter import MarkerSegmenter
-from robocal_ros.stereo.timing import SECOND
 
 PROFILES = {"markers": "bayer_rggb8", "leds": "mono8"}
 SEEDS, NOISE = range(100, 140), 0.1

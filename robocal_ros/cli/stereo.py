@@ -17,7 +17,7 @@ from robocal_ros.errors import FileError, RefusedError
 from robocal_ros.stereo.settings import FitSettings
 
 if TYPE_CHECKING:
-    from robocal_ros.stereo.result import RigFit, Size
+    from robocal_ros.stereo.calibration.result import RigFit, Size
 
 app = typer.Typer(no_args_is_help=True, help="Positions in a room from two or more fixed cameras.")
 
@@ -48,7 +48,7 @@ def _save(fit: "RigFit", settings: FitSettings, out: Path, as_json: bool) -> Non
 
     from robocal_ros.files.documents import document_bytes
     from robocal_ros.files.storage import beside, previous_copy, write_together
-    from robocal_ros.stereo.report import report_png
+    from robocal_ros.stereo.calibration.report import report_png
 
     console, report, previous = Console(stderr=True), beside(out, "report", ".png"), previous_copy(out)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -72,7 +72,7 @@ def fit(
 ) -> None:
     """Calibrate a rig, lenses included, from points of known place."""
     spare_sources([samples], out)
-    from robocal_ros.stereo.samples import fit_samples
+    from robocal_ros.stereo.calibration.samples import fit_samples
     from robocal_ros.stereo.tables import read_samples
 
     pixels, points = read_samples(samples)
@@ -106,7 +106,7 @@ def board(
 
     from robocal_ros.camera.corner_table import read_corners
     from robocal_ros.camera.fixed import fixed_cameras
-    from robocal_ros.stereo.result import RigFit
+    from robocal_ros.stereo.calibration.result import RigFit
 
     stated = [height for height, count in levels for _ in range(count)]
     if sources[0].suffix.lower() == ".csv":
@@ -152,8 +152,8 @@ def wand(
     from robocal_ros.files.camera_file import CameraFile
     from robocal_ros.files.foreign_cameras import read_cameras
     from robocal_ros.geometry.lens import pack
-    from robocal_ros.stereo.recording import moving_pairs, read_recording
-    from robocal_ros.stereo.wand import fit_wand
+    from robocal_ros.stereo.calibration.recording import moving_pairs, read_recording
+    from robocal_ros.stereo.calibration.wand import fit_wand
 
     every = [each for path in camera for each in read_cameras(path)]
     files = [each for each in every if isinstance(each, CameraFile)]
@@ -180,8 +180,8 @@ def origin(
     from robocal_ros.camera.fixed import first_shared_view
     from robocal_ros.files.documents import document_bytes
     from robocal_ros.files.storage import previous_copy, write_together
-    from robocal_ros.stereo.origin import on_board, on_markers
-    from robocal_ros.stereo.recording import fixtures, read_recording
+    from robocal_ros.stereo.calibration.origin import on_board, on_markers
+    from robocal_ros.stereo.calibration.recording import fixtures, read_recording
     from robocal_ros.stereo.rig import read_rig
 
     rig = read_rig(file)

@@ -21,8 +21,8 @@ from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.stereo.bodies import BodyFile
 from robocal_ros.stereo.positioner import UNNAMED, Fix, Positioner
 from robocal_ros.stereo.positioner_settings import PositionerSettings
+from robocal_ros.stereo.positioning.timing import SECOND
 from robocal_ros.stereo.rig import read_rig
-from robocal_ros.stereo.timing import SECOND
 from robocal_ros.stereo.warm_up import warm_up_positioner
 
 _WATCH, _LOST, _SILENT = 0.1, 0.25, 1.0

@@ -11,15 +11,15 @@ from robocal_ros.errors import ImageError, RefusedError
 from robocal_ros.imaging.frame import ENCODINGS, Frame
 from robocal_ros.imaging.light import compare_light, read_probes
 from robocal_ros.imaging.sampling import Raster, raster_of
-from robocal_ros.overhead.carrying import KNOWN
-from robocal_ros.overhead.labelled import read_samples
-from robocal_ros.overhead.learning import Prior
 from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
-from robocal_ros.overhead.plates import MAX_ROBOTS, new_plates
-from robocal_ros.overhead.reader import Reader
-from robocal_ros.overhead.schedule import Schedule
+from robocal_ros.overhead.reading.carrying import KNOWN
+from robocal_ros.overhead.reading.plates import MAX_ROBOTS, new_plates
+from robocal_ros.overhead.reading.reader import Reader
 from robocal_ros.overhead.settings import SegmenterSettings
-from robocal_ros.overhead.survey import Survey, survey
+from robocal_ros.overhead.surveying.labelled import read_samples
+from robocal_ros.overhead.surveying.learning import Prior
+from robocal_ros.overhead.surveying.schedule import Schedule
+from robocal_ros.overhead.surveying.survey import Survey, survey
 from robocal_ros.overhead.venue import Venue, read_venue, write_venue
 
 _MAX_CHANGED_PROBES = 0.2

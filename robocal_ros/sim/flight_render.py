@@ -9,7 +9,7 @@ from robocal_ros.imaging.frame import ENCODINGS, Frame
 from robocal_ros.sim.flight import DELAY, HEIGHT, WIDTH, Flight
 from robocal_ros.sim.scene import Shot
 from robocal_ros.sim.sensor import encode
-from robocal_ros.stereo.filter import quaternion_of
+from robocal_ros.stereo.positioning.filter import quaternion_of
 
 TRUTH = np.dtype([(name, "f8") for name in ("x", "y", "z", "yaw", "qx", "qy", "qz", "qw", "time")])
 

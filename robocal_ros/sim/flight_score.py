@@ -9,7 +9,7 @@ from robocal_ros.arrays import Floats, Table
 from robocal_ros.geometry.rigid import angle_between
 from robocal_ros.sim.flight import DELAY, STANDING, Flight
 from robocal_ros.stereo.positioner import Fix, Positioner
-from robocal_ros.stereo.timing import SECOND
+from robocal_ros.stereo.positioning.timing import SECOND
 
 
 class Errors(NamedTuple):

@@ -10,19 +10,19 @@ from robocal_ros.errors import RefusedError, SettingError
 from robocal_ros.geometry.rigid import apply
 from robocal_ros.geometry.triangulation import POSITION
 from robocal_ros.schema import validate
-from robocal_ros.stereo.agreement import Agreement
-from robocal_ros.stereo.blobs import BLOB
 from robocal_ros.stereo.bodies import BodyFile
-from robocal_ros.stereo.clocks import Clocks
-from robocal_ros.stereo.following import Follower
-from robocal_ros.stereo.learning import CAPTURE, learn_at_once, learn_still
-from robocal_ros.stereo.matching import MIRROR_SLACK
-from robocal_ros.stereo.optics import Optics
-from robocal_ros.stereo.placing import Fit
 from robocal_ros.stereo.positioner_settings import PositionerSettings
+from robocal_ros.stereo.positioning.agreement import Agreement
+from robocal_ros.stereo.positioning.blobs import BLOB
+from robocal_ros.stereo.positioning.clocks import Clocks
+from robocal_ros.stereo.positioning.following import Follower
+from robocal_ros.stereo.positioning.learning import CAPTURE, learn_at_once, learn_still
+from robocal_ros.stereo.positioning.matching import MIRROR_SLACK
+from robocal_ros.stereo.positioning.optics import Optics
+from robocal_ros.stereo.positioning.placing import Fit
+from robocal_ros.stereo.positioning.strays import claimed
+from robocal_ros.stereo.positioning.timing import Instant, Synchroniser
 from robocal_ros.stereo.rig import Rig
-from robocal_ros.stereo.strays import claimed
-from robocal_ros.stereo.timing import Instant, Synchroniser
 
 UNNAMED = "target"
 """The name of what is followed while no body is defined."""

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from robocal_ros.schema import Schema
 from robocal_ros.stereo.bodies import NAME
+from robocal_ros.stereo.positioning.timing import MAX_SKEW
 from robocal_ros.stereo.rig import FRAME, MOST_CAMERAS
-from robocal_ros.stereo.timing import MAX_SKEW
 
 
 class PositionerSettings(Schema):

@@ -23,7 +23,7 @@ from robocal_ros.nodes.demo_stereo import motion_of, seconds_of, start_nodes
 from robocal_ros.nodes.messages import header_at, table_message
 from robocal_ros.sim.flight import DELAY, HEIGHT, WIDTH, Flight
 from robocal_ros.sim.flight_score import Errors
-from robocal_ros.stereo.timing import SECOND
+from robocal_ros.stereo.positioning.timing import SECOND
 
 
 class Cameras:

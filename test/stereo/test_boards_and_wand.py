@@ -9,9 +9,9 @@ from benchmarks.stereo_cases import random_room, waved
 from robocal_ros.camera.fixed import first_shared_view, fixed_cameras
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.lens import FX, FY
-from robocal_ros.stereo.origin import on_board, on_markers
-from robocal_ros.stereo.result import RigFit
-from robocal_ros.stereo.wand import fit_wand
+from robocal_ros.stereo.calibration.origin import on_board, on_markers
+from robocal_ros.stereo.calibration.result import RigFit
+from robocal_ros.stereo.calibration.wand import fit_wand
 
 L = np.array([[0, 0, 0], [0.8, 0, 0], [0, -0.4, 0]])
 

@@ -12,11 +12,11 @@ from robocal_ros.schema import validate
 from robocal_ros.sim.flight import LAP, LAYOUT, STANDING, Flight, flight_rig
 from robocal_ros.sim.flight_score import errors_of, fly, positioner_for
 from robocal_ros.stereo.bodies import Body, BodyFile
-from robocal_ros.stereo.filter import difference, quaternion_of
-from robocal_ros.stereo.gabp import fit_network
+from robocal_ros.stereo.network.gabp import fit_network
 from robocal_ros.stereo.positioner import UNKNOWN, Positioner
 from robocal_ros.stereo.positioner_settings import PositionerSettings
-from robocal_ros.stereo.timing import SECOND
+from robocal_ros.stereo.positioning.filter import difference, quaternion_of
+from robocal_ros.stereo.positioning.timing import SECOND
 
 RIG, LONE = flight_rig(), np.zeros((1, 3))
 OTHER = np.array([[0.1, 0.0, 0.0], [-0.03, 0.06, 0.04], [-0.08, -0.1, 0.0], [0.01, 0.04, -0.04]])

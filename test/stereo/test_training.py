@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from robocal_ros.stereo.layers import matrices, outputs, weight_count
-from robocal_ros.stereo.search import fitness, hidden_layers, narrowed
-from robocal_ros.stereo.training import Samples, damped_step, normal_equations, random_weights, train
+from robocal_ros.stereo.network.layers import matrices, outputs, weight_count
+from robocal_ros.stereo.network.search import fitness, hidden_layers, narrowed
+from robocal_ros.stereo.network.training import Samples, damped_step, normal_equations, random_weights, train
 
 TOPOLOGIES = [(4, 9, 3), (4, 4, 18, 3), (6, 1, 5, 2, 3)]
 

@@ -1,0 +1,1 @@
+"""Learning a venue's colours, light and scale from the robots in view."""

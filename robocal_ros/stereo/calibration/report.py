@@ -1,0 +1,48 @@
+"""The picture of a rig: its cameras, and the held-out error through the volume."""
+
+import io
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from robocal_ros.geometry.lens import directions_of
+from robocal_ros.geometry.rigid import apply
+from robocal_ros.stereo.calibration.result import RigFit
+
+_MOST_DOTS = 4000
+_PANELS = (0, 1), (0, 2), (1, 2)
+
+
+def report_png(fit: RigFit) -> bytes:
+    figure = Figure(figsize=(15, 10), dpi=100, layout="constrained")
+    figure.suptitle("\n".join(fit.summary()[:2]), fontsize=11)
+    panels = figure.subplots(2, len(_PANELS))
+    tried = np.flatnonzero(np.isfinite(fit.samples.errors))
+    tried = tried[:: len(tried) // _MOST_DOTS + 1]
+    tried = tried[fit.samples.errors[tried].argsort()]
+    points, errors = fit.samples.points[tried], 1e3 * fit.samples.errors[tried]
+    for row, size in zip(panels, (3, 12), strict=True):
+        for axes, (a, b) in zip(row, _PANELS, strict=True):
+            dots = axes.scatter(points[:, a], points[:, b], size, errors, vmin=0, vmax=np.quantile(errors, 0.98))
+            axes.set(xlabel=f"{'xyz'[a]}, m", ylabel=f"{'xyz'[b]}, m")
+            axes.set_aspect("equal", "datalim")
+    for axes, shown in zip(panels[0], _PANELS, strict=True):
+        _draw_cameras(axes, fit, list(shown))
+    figure.colorbar(dots, ax=panels, label="held-out error, mm", shrink=0.6)
+    content = io.BytesIO()
+    figure.savefig(content, format="png", pil_kwargs={"compress_level": 1})
+    return content.getvalue()
+
+
+def _draw_cameras(axes: Any, fit: RigFit, shown: list[int]) -> None:
+    """Each as a pyramid round the part of its image that the samples cover."""
+    for number, (camera, pixels) in enumerate(zip(fit.rig.cameras, fit.samples.pixels.T, strict=True), 1):
+        (left, right), (top, bottom) = (np.nanquantile(part, (0, 1)) for part in (pixels.real, pixels.imag))
+        corners = np.array([left, right, right, left, left]) + 1j * np.array([top, top, bottom, bottom, top])
+        eye = np.array(camera.pose.position)
+        reach = 0.15 * np.linalg.norm(fit.samples.points.mean(axis=0) - eye)
+        rim = apply(camera.pose.frame_from_camera, reach * directions_of(camera.lens, corners))
+        for line in (rim, *([eye, corner] for corner in rim)):
+            axes.plot(*np.array(line)[:, shown].T, color="tab:red", linewidth=1)
+        axes.annotate(str(number), eye[shown], (4, 4), textcoords="offset points")

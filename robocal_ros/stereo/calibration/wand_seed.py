@@ -1,0 +1,59 @@
+"""First poses of the cameras, from a wand whose ends look alike."""
+
+import cv2
+import numpy as np
+
+from robocal_ros.arrays import Complexes, Floats
+from robocal_ros.errors import RefusedError
+from robocal_ros.geometry.lens import directions_of
+from robocal_ros.geometry.rigid import IDENTITY, compose
+from robocal_ros.geometry.triangulation import POSITION, pack_cameras
+from robocal_ros.stereo.calibration.ordering import in_common_order, triangulated
+
+FEWEST_SHARED = 30
+"""Moments in which a camera and another both show the wand."""
+ENDS = np.array([0, 1]), np.array([1, 0])
+
+_TOLERANCES = 0.01, 0.003, 0.001, 0.0003
+"""Radians, for lenses from wide to long. Halfway between the ends in an image is only nearly the wand's middle."""
+
+
+def first_poses(ends: Complexes, length: float, lenses: Floats) -> Floats:
+    """camera_from_rig, from (moments, 2, cameras) pixels. Each is placed from the one that it shares most with."""
+    seeing = np.isfinite(ends[:, 0]).astype(int)
+    shared, poses = seeing.T @ seeing, {0: IDENTITY}
+    while len(poses) < len(lenses):
+        pairs = [(old, new) for old in poses for new in range(len(lenses)) if new not in poses]
+        old, new = max(pairs, key=lambda pair: shared[pair])
+        if shared[old, new] < FEWEST_SHARED:
+            raise RefusedError(
+                f"camera {new + 1} shows the wand's two markers together with another camera in {shared[old, new]} "
+                f"moments, and needs {FEWEST_SHARED}; wave it for longer where their views overlap, and hide others"
+            )
+        both = ends[seeing[:, old] & seeing[:, new] > 0][:, :, [old, new]]
+        poses[new] = compose(_second_from_first(both, length, lenses[[old, new]]), poses[old])
+    return np.array([poses[camera] for camera in range(len(lenses))])
+
+
+def _second_from_first(ends: Complexes, length: float, lenses: Floats) -> Floats:
+    middles = np.array(
+        [
+            directions_of(lens, own.ravel()).reshape(-1, 2, 3).sum(axis=1)
+            for lens, own in zip(lenses, ends.transpose(2, 0, 1), strict=True)
+        ]
+    )
+    middles = middles[:, (middles[:, :, 2] > 0.2).all(axis=0)]
+    first, second = middles[:, :, :2] / middles[:, :, 2:]
+    best, least = IDENTITY, np.inf
+    for tolerance in _TOLERANCES:
+        essential, _ = cv2.findEssentialMat(first, second, np.eye(3), cv2.RANSAC, 0.9999, tolerance)
+        if essential is None:
+            continue
+        _, rotation, shift, _ = cv2.recoverPose(essential[:3], first, second, np.eye(3))
+        cameras = pack_cameras(lenses, np.array([IDENTITY, np.hstack([rotation, shift])]))
+        found = triangulated(cameras, in_common_order(cameras, ends, ENDS))[:, :, POSITION]
+        lengths = np.sort(np.linalg.norm(found[:, 0] - found[:, 1], axis=1))
+        short, usual, long = lengths[np.array([1, 2, 3]) * len(lengths) // 4]
+        if long / short < least:
+            best, least = np.hstack([rotation, shift * length / usual]), long / short
+    return best

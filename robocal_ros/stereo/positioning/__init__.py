@@ -1,0 +1,1 @@
+"""The steps of the positioner: common instants, matched points, poses, and following them."""
