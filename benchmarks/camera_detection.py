@@ -116,7 +116,7 @@ def _rows() -> Iterator[Row]:
             poses = varied_poses(target, [(lens, Pose(np.eye(3), np.zeros(3)))], width, height)[::2]
             renderer = Renderer(target, lens, width, height, Look(**options, **look))
             images = [renderer.render([pose], seed) for seed, pose in enumerate(poses)]
-            truths = [true_pixels(target, lens, pose) for pose in poses]
+            truths = [true_pixels(target.points, lens, pose) for pose in poses]
             dark = [~image for image in images] if options.get("inverted") else images  # OpenCV seeks dark circles
             ours, theirs = _summary(_ours, images, target, truths), _summary(_opencv, dark, target, truths)
             yield Row(f"simulated {target.kind}, {name}", ours, theirs)

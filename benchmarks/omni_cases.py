@@ -75,7 +75,7 @@ def random_case(seed: int, as_advised: bool = False) -> Case:
     `as_advised` stands the robot 0.7 to 1.5 m from a front corner of a penalty area, and otherwise it is anywhere.
     """
     rng = np.random.default_rng(seed)
-    rig, field = MirrorRig.random(rng), read_field(rng.choice(LEAGUE_FIELDS))
+    rig, field = _random_rig(rng), read_field(rng.choice(LEAGUE_FIELDS))
     pose = rng.uniform(-1, 1, 3) * [*(0.85 * np.array(field.corner)), math.pi]
     if as_advised:
         corner = np.sign(pose[:2]) * (field.length / 2 - field.penalty_area.depth, field.penalty_area.width / 2)
@@ -83,8 +83,36 @@ def random_case(seed: int, as_advised: bool = False) -> Case:
         pose[:2] = corner + np.array([step.real, step.imag])
     others = pose[0] + 1j * pose[1] + rng.uniform(1.2, 7, 5) * np.exp(1j * rng.uniform(0, math.tau, 5))
     others = np.column_stack([others.real, others.imag])
-    bgr = OmniScene(rig, field, Venue.random(rng)).render(pose, others[0], others[1 : rng.integers(1, 6)])
+    bgr = OmniScene(rig, field, _random_venue(rng)).render(pose, others[0], others[1 : rng.integers(1, 6)])
     return Case(f"random {seed}", bgr, field, pose, *rig.ground_truth()).misplaced(rng, rng.uniform(0, 0.2))
+
+
+def _random_rig(rng: np.random.Generator) -> MirrorRig:
+    def pair(limit: float) -> tuple[float, float]:
+        return rng.uniform(-limit, limit), rng.uniform(-limit, limit)
+
+    shapes = ((-0.4, 0.0), (0.0, 0.0), (0.9, 0.0), (0.9, 0.0), (2.0, 0.0), (3.0, 0.2))
+    flattening, flare = np.array(shapes[rng.integers(len(shapes))]) * rng.uniform(0.6, 1.2)
+    return MirrorRig(
+        ((640, 480), (640, 480), (768, 576), (580, 580))[rng.integers(4)],
+        rng.uniform(0.72, 0.95),
+        pair(20),
+        rng.uniform(0.65, 0.8),
+        rng.uniform(0.08, 0.16),
+        flattening,
+        flare,
+        pair(0.025),
+        pair(0.015),
+        pair(0.0006),
+        rng.uniform(-0.25, 0.25),
+    )
+
+
+def _random_venue(rng: np.random.Generator) -> Venue:
+    carpets = ((60, 125, 45), (30, 90, 60), (115, 125, 95), (50, 150, 70), (90, 95, 88), (140, 90, 50))
+    blue, green, red = carpets[rng.integers(len(carpets))] * rng.uniform(0.85, 1.15, 3)
+    light, blur, noise = rng.uniform((0.45, 0.4, 1), (1.15, 1.1, 4))
+    return Venue((blue, green, red), Venue.ball, light, blur, noise, int(rng.integers(15)), int(rng.integers(2**31)))
 
 
 def misread(case: Case) -> Case:

@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import Row
+from benchmarks.ideal_detections import detect
 from robocal_ros.arrays import Table
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
-from robocal_ros.overhead.tracking.clocks import SECOND, Timing
+from robocal_ros.overhead.tracking.clocks import Timing
 from robocal_ros.overhead.tracking.tracker import Tracker
 from robocal_ros.sim.match import FIELD, Match
-from robocal_ros.sim.match_cameras import MatchCamera, detect, exposures, half_field_cameras
+from robocal_ros.sim.match_cameras import MatchCamera, exposures, half_field_cameras
 from robocal_ros.sim.match_score import SETTLING, TrackScore
+from robocal_ros.units import SECOND
 
 SECONDS, SEED = 6.0, 1000
 _DUSK = 0.55, 0.48, 0.4

@@ -12,6 +12,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
 
 from benchmarks import Row
+from benchmarks.flights import errors_of, fly, ideal_segments, positioner_for
 from benchmarks.overhead_memory import _megabytes
 from robocal_ros.files.documents import write_document
 from robocal_ros.nodes.demo_stereo import start_nodes
@@ -19,9 +20,9 @@ from robocal_ros.nodes.graph import LocalGraph
 from robocal_ros.nodes.messages import header_at, image_message
 from robocal_ros.sim.flight import LAP, LAYOUT, STANDING, Flight
 from robocal_ros.sim.flight_render import FlightScene
-from robocal_ros.sim.flight_score import Errors, errors_of, fly, positioner_for
-from robocal_ros.stereo.positioning.timing import SECOND
+from robocal_ros.sim.flight_score import Errors
 from robocal_ros.stereo.segmenter import MarkerSegmenter
+from robocal_ros.units import SECOND
 
 PROFILES = {"markers": "bayer_rggb8", "leds": "mono8"}
 SEEDS, NOISE = range(100, 140), 0.1
@@ -55,7 +56,7 @@ def safety_over_seeds() -> Iterator[Row]:
         flights = []
         for seed in SEEDS:
             flight = Flight(LAYOUT[:markers] - LAYOUT[:markers].mean(axis=0), cameras, seed=seed)
-            see = partial(flight.segments, noise=NOISE, rng=np.random.default_rng(seed))
+            see = partial(ideal_segments, flight, noise=NOISE, rng=np.random.default_rng(seed))
             flights.append(errors_of(fly(positioner_for(flight, see), flight, see, STANDING, LAP), flight))
         errors = Errors(*map(np.concatenate, zip(*flights, strict=True)))
         answered = len(errors.metres) / (len(SEEDS) * (LAP - STANDING) * 60)

@@ -7,7 +7,8 @@ import numpy as np
 
 from benchmarks import DATA, Row, median_seconds
 from robocal_ros.stereo.calibration.samples import fit_samples
-from robocal_ros.stereo.network.gabp import fit_network, warm_up_network
+from robocal_ros.stereo.network.gabp import fit_network
+from robocal_ros.stereo.warm_up import warm_up_network
 
 SEEDS = 5
 PAPER = {

@@ -18,9 +18,10 @@ from robocal_ros.errors import RobocalError, SettingError
 from robocal_ros.files.clouds import table_from
 from robocal_ros.nodes.base import LATCHED, RobocalNode
 from robocal_ros.overhead.detections import as_detections
-from robocal_ros.overhead.tracking.clocks import SECOND, Timing
+from robocal_ros.overhead.tracking.clocks import Timing
 from robocal_ros.overhead.tracking.roster import CameraNote, Member, Roster
 from robocal_ros.schema import Schema, validate
+from robocal_ros.units import SECOND
 
 LOSSY = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 """A lost frame must not hold up those behind it while it is sent again. Best effort suits any publisher."""

@@ -19,10 +19,11 @@ from robocal_ros.nodes.camera_inputs import LOSSY, CameraInputs, CameraSelection
 from robocal_ros.overhead.league.geometry import geometry_packet, league_lens
 from robocal_ros.overhead.league.packets import detection_packet, tracked_packet
 from robocal_ros.overhead.league.sender import LEAGUE_ADDRESS, TRACKED_PORT, VISION_PORT, Sender
-from robocal_ros.overhead.tracking.clocks import SECOND, Timing
+from robocal_ros.overhead.tracking.clocks import Timing
 from robocal_ros.overhead.tracking.roster import Member
 from robocal_ros.overhead.tracking.tracks import as_tracks
 from robocal_ros.overhead.warm_up import warm_up_bridge
+from robocal_ros.units import SECOND
 
 _GEOMETRY_PERIOD = 1.0
 

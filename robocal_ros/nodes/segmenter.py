@@ -26,7 +26,6 @@ from robocal_ros.stereo.warm_up import warm_up_markers
 
 _LARGEST_CLASS_IMAGE = 2048
 """Pixels a side. RViz shows it all the time, and publishing a larger one delays frames."""
-_NOTHING_LEARNT = "only the league profile learns a venue; the others need no set-up"
 
 
 class SegmenterNodeSettings(SegmenterSettings):
@@ -68,7 +67,7 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
         if settings.profile != "league":
             self._segmenter = MarkerSegmenter(settings.profile, settings.led_threshold)
             return
-        old, venue = self.settings, self._segmenter.venue if isinstance(self._segmenter, Segmenter) else None
+        old, venue = self.settings, self._segmenter.venue
         if (settings.pattern, settings.samples_file) != (old.pattern, old.samples_file):
             venue = None
         # A file that is not there yet only says where ~/save writes, unless it is all that the node may go by.
@@ -89,9 +88,7 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
             self._announced = frame.width, frame.height, header.frame_id
             self._info.publish(CameraInfo(header=header, width=frame.width, height=frame.height))
         self._segments.publish(table_message(header, segments))
-        self.status = {"segments": len(segments)}
-        if isinstance(self._segmenter, Segmenter):
-            self.status |= {"pixels per metre": round(self._segmenter.scale), "surveys": self._segmenter.surveys}
+        self.status = {"segments": len(segments), **self._segmenter.status}
         if self._painting and self._painting.done():
             finished, self._painting = self._painting, None
             finished.result()
@@ -107,22 +104,18 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
 
     def _save(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
         try:
-            if not isinstance(self._segmenter, Segmenter):
-                raise RobocalError(_NOTHING_LEARNT)
-            if not self.settings.venue_file:
-                raise RobocalError("nowhere to save: set 'venue_file' first")
-            self._segmenter.save(Path(self.settings.venue_file))
+            self._segmenter.save(Path(self.settings.venue_file) if self.settings.venue_file else None)
             reply.success, reply.message = True, f"saved {self.settings.venue_file}"
         except RobocalError as error:
             reply.message = str(error)
         return reply
 
     def _relearn(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
-        if not isinstance(self._segmenter, Segmenter):
-            reply.message = _NOTHING_LEARNT
-            return reply
-        self._segmenter.forget()
-        reply.success, reply.message = True, "the venue will be learnt from the next frame"
+        try:
+            self._segmenter.forget()
+            reply.success, reply.message = True, "the venue will be learnt from the next frame"
+        except RobocalError as error:
+            reply.message = str(error)
         return reply
 
 

@@ -18,7 +18,7 @@ from robocal_ros.geometry.rigid import apply
 from robocal_ros.nodes.base import RESULTS
 from robocal_ros.stereo.positioner import Fix, Positioner
 from robocal_ros.stereo.positioning.filter import quaternion_of
-from robocal_ros.stereo.positioning.timing import SECOND
+from robocal_ros.units import SECOND
 
 _NO_EVENTS = PublisherEventCallbacks(use_default_callbacks=False)
 """The executor polls every event handler twice for each frame, which would cost more than the frame's own work."""

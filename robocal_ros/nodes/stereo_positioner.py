@@ -21,9 +21,9 @@ from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.stereo.bodies import BodyFile
 from robocal_ros.stereo.positioner import UNNAMED, Fix, Positioner
 from robocal_ros.stereo.positioner_settings import PositionerSettings
-from robocal_ros.stereo.positioning.timing import SECOND
 from robocal_ros.stereo.rig import read_rig
 from robocal_ros.stereo.warm_up import warm_up_positioner
+from robocal_ros.units import SECOND
 
 _WATCH, _LOST, _SILENT = 0.1, 0.25, 1.0
 """Seconds: between looks at the state, without a pose before a body is lost, and before a camera counts as silent."""

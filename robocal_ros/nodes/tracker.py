@@ -17,11 +17,12 @@ from robocal_ros.nodes.messages import header_at, table_message
 from robocal_ros.nodes.track_outputs import OdometryOutput
 from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.overhead.detections import BALL
-from robocal_ros.overhead.tracking.clocks import SECOND, Timing
+from robocal_ros.overhead.tracking.clocks import Timing
 from robocal_ros.overhead.tracking.roster import Member
 from robocal_ros.overhead.tracking.tracker import State, Tracker, TrackerSettings
 from robocal_ros.overhead.tracking.tracks import ROBOT_RADIUS, TRACK
 from robocal_ros.overhead.warm_up import warm_up_tracker
+from robocal_ros.units import SECOND
 
 _FIELD_FRAME = "field"
 _REVIEW_PERIOD = 0.2

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Floats, Table
-from robocal_ros.errors import ImageError, RefusedError
+from robocal_ros.errors import ImageError, RefusedError, SettingError
 from robocal_ros.imaging.frame import ENCODINGS, Frame
 from robocal_ros.imaging.light import compare_light, read_probes
 from robocal_ros.imaging.sampling import Raster, raster_of
@@ -61,6 +61,10 @@ class Segmenter:
         """Typical pixels per metre on the patterns; 0 until a robot has been seen."""
         return float(self._reader.venue.scales[1]) if self._reader else 0.0
 
+    @property
+    def status(self) -> dict[str, object]:
+        return {"pixels per metre": round(self.scale), "surveys": self.surveys}
+
     def segment(self, frame: Frame) -> Table:
         """The robots' markers and the balls in this frame, as SEGMENT rows."""
         if ENCODINGS[frame.encoding].family == "mono":
@@ -102,7 +106,9 @@ class Segmenter:
         """Learn from the next frame as if it were the first."""
         self._reader = self._pending = None
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path | None) -> None:
+        if not path:
+            raise SettingError("nowhere to save: set 'venue_file' first")
         if not self.venue or self.venue.is_blind:
             raise RefusedError("nothing to save: no robot has been seen yet; put one in view")
         write_venue(path, self.venue)

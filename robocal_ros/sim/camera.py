@@ -77,26 +77,8 @@ class Renderer:
         return np.rint(image.clip(0, 255)).astype(np.uint8)
 
 
-def render_board(
-    target: Target,
-    lens: Lens,
-    width: int,
-    height: int,
-    rotation: Floats,
-    translation: Floats,
-    look: Look | None = None,
-    seed: int = 0,
-) -> Bytes:
-    """One grey picture of the board, whose point p lies at `rotation @ p + translation` in the optical frame."""
-    return Renderer(target, lens, width, height, look).render([Pose(rotation, np.asarray(translation))], seed)
-
-
-def true_pixels(target: Target, lens: Lens, pose: Pose) -> Complexes:
-    """Where each of the target's points is in the image."""
-    return _pixels(target.points, lens, pose)
-
-
-def _pixels(points: Floats, lens: Lens, pose: Pose) -> Complexes:
+def true_pixels(points: Floats, lens: Lens, pose: Pose) -> Complexes:
+    """Where (n, 3) points of the board are in the image."""
     return images_of(pack(lens), points @ pose.rotation.T + pose.translation)
 
 
@@ -121,9 +103,8 @@ def stereo_lenses(width: int, height: int) -> tuple[Lens, Lens]:
         matrix = [[focal * width, 0, u * width], [0, focal * width, v * height], [0, 0, 1]]
         return Lens(np.array(matrix), np.array([*distortion, 0, 0, 0, 0]), False)
 
-    return lens(0.82, 0.507, 0.492, [-0.24, 0.08, 0.0008, -0.0005]), lens(
-        0.828, 0.495, 0.511, [-0.25, 0.09, -0.0004, 0.0007]
-    )
+    left = lens(0.82, 0.507, 0.492, [-0.24, 0.08, 0.0008, -0.0005])
+    return left, lens(0.828, 0.495, 0.511, [-0.25, 0.09, -0.0004, 0.0007])
 
 
 def varied_poses(
@@ -151,7 +132,7 @@ def varied_poses(
             facing = Rotation.from_rotvec(np.array([-y, x, 0]) / np.sinc(np.arccos(z) / np.pi))
             rotation = (facing * tilt).as_matrix()
             pose = Pose(rotation, direction * distance * (1 - min(step, 0)) - rotation @ centre)
-            gaps = np.concatenate([_pixels(points, each, _seen_from(at, pose)) for each, at in cameras]) - middle
+            gaps = np.concatenate([true_pixels(points, each, _seen_from(at, pose)) for each, at in cameras]) - middle
             spare = np.minimum(middle.real - np.abs(gaps.real), middle.imag - np.abs(gaps.imag))
             if (spare > _CLEARANCE * height).all():
                 poses.append(pose)

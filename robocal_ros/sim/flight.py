@@ -3,13 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
-from robocal_ros.arrays import Complexes, Floats, Ints, Table
+from robocal_ros.arrays import Complexes, Floats, Ints
 from robocal_ros.geometry.lens import Lens, images_of, pack
 from robocal_ros.geometry.rigid import apply, invert
 from robocal_ros.imaging.colours import Colour
-from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.stereo.rig import Rig, RigCamera
 
 WIDTH, HEIGHT = 1280, 1024
@@ -26,8 +24,6 @@ _BEARINGS = -0.35, 0.35, 1.4, -1.5
 """Radians round the circle's centre. The first two cameras are 1.9 m apart."""
 _RAMP = 1.5
 """Seconds from standing to full speed."""
-_DISC: Complexes = np.sqrt((np.arange(64) + 0.5) / 64) * np.exp(2.39996j * np.arange(64))
-_DISC -= _DISC.mean()
 
 
 class Spheres(NamedTuple):
@@ -122,19 +118,3 @@ class Flight:
             pixels, radii = np.append(self._glints[camera], pixels), np.append([3.0, 4.0], radii)
             brightness = np.append([0.8, 0.8], brightness)
         return Spheres(pixels, radii, np.full(len(pixels), self._colour), brightness)
-
-    def segments(self, camera: int, time: float, noise: float, rng: np.random.Generator) -> Table:
-        """What a segmenter would find, without an image. Touching markers merge, and the pillar cuts them."""
-        (pixels, radii, colours, _), (left, right) = self.spheres(camera, time), self.pillar(camera, time)
-        samples = pixels[:, None] + radii[:, None] * _DISC
-        shown = (samples.real < left) | (samples.real > right)
-        shown &= (samples.real > 0) & (samples.real < WIDTH) & (samples.imag > 0) & (samples.imag < HEIGHT)
-        touching = np.abs(pixels[:, None] - pixels) < radii[:, None] + radii
-        groups = connected_components(touching)[1] if touching.sum() > len(pixels) else np.arange(len(pixels))
-        rows = []
-        for group in np.unique(groups):
-            own = groups == group
-            if shown[own].sum() > len(_DISC) / 4:
-                at = samples[own][shown[own]].mean() + complex(*rng.normal(0, noise, 2))
-                rows.append((at.real, at.imag, np.pi * radii[own] ** 2 @ shown[own].mean(axis=1), 1, colours[own][0]))
-        return rng.permutation(np.array(rows, SEGMENT))

@@ -1,15 +1,12 @@
-"""The simulated flight through the library, and its poses against the truth."""
+"""Poses against the truth."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from robocal_ros.arrays import Floats, Table
+from robocal_ros.arrays import Floats
 from robocal_ros.geometry.rigid import angle_between
-from robocal_ros.sim.flight import DELAY, STANDING, Flight
-from robocal_ros.stereo.positioner import Fix, Positioner
-from robocal_ros.stereo.positioning.timing import SECOND
 
 
 class Errors(NamedTuple):
@@ -28,35 +25,3 @@ class Errors(NamedTuple):
 
     def __str__(self) -> str:
         return "{:.2f} mm and {:.2f}° RMS, at worst {:.1f} mm".format(*self.rms, 1e3 * self.metres.max())
-
-
-def fly(
-    positioner: Positioner,
-    flight: Flight,
-    see: Callable[[int, float], Table],
-    start: float,
-    end: float,
-    rate: float = 60,
-) -> list[Fix]:
-    """`see` gives a camera's segments at a time. The stamps are the flight's own time."""
-    times = np.arange(round(start * rate), round(end * rate)) / rate
-    shots = sorted((time + camera * DELAY, camera) for time in times for camera in range(len(flight.rig.cameras)))
-    return [
-        fix
-        for time, camera in shots
-        if flight.is_running(camera, time)
-        for fix in positioner.add(camera, round(time * SECOND), see(camera, time))
-    ]
-
-
-def positioner_for(flight: Flight, see: Callable[[int, float], Table]) -> Positioner:
-    """One that has learnt the drone, under that name, in the last second before it takes off."""
-    positioner = Positioner(flight.rig)
-    positioner.start_capture("drone")
-    fly(positioner, flight, see, STANDING - 1, STANDING)
-    positioner.take_up(positioner.finish_capture())
-    return positioner
-
-
-def errors_of(fixes: list[Fix], flight: Flight) -> Errors:
-    return Errors.between((fix.pose for fix in fixes), (flight.pose(fix.stamp / SECOND) for fix in fixes))

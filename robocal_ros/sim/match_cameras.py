@@ -1,4 +1,4 @@
-"""What cameras above a match deliver: blurred images, or detections without the cost of drawing."""
+"""The cameras above a match, and the blurred images that they deliver."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -6,11 +6,9 @@ from itertools import count
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from robocal_ros.arrays import Table
 from robocal_ros.files.documents import read_field
-from robocal_ros.geometry.camera import Camera, project
+from robocal_ros.geometry.camera import Camera
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.overhead.detections import DETECTION
 from robocal_ros.overhead.pattern import read_pattern_file
 from robocal_ros.sim.match import FIELD, Match
 from robocal_ros.sim.overhead import hanging_camera
@@ -46,14 +44,3 @@ class MatchCamera:
     def frame(self, time: float) -> Frame:
         """`time` is the middle of the exposure."""
         return self.renderer.render(*(self._match.truth(time + instant) for instant in self._instants))
-
-
-def detect(truth: Table, camera: Camera, noise: float, rng: np.random.Generator) -> Table:
-    """DETECTION rows for what is in view, with `noise` metres on each axis and ten times that in radians."""
-    detections, pixels = np.zeros(len(truth), DETECTION), project(camera, truth["x"] + 1j * truth["y"], 0.15)
-    for name in ("z", "confidence", "kind", "id"):
-        detections[name] = truth[name]
-    for name, scale in (("x", noise), ("y", noise), ("yaw", 10 * noise)):
-        detections[name] = truth[name] + rng.normal(0, scale, len(truth))
-    detections["u"], detections["v"] = u, v = pixels.real, pixels.imag
-    return detections[(u > 0) & (u < camera.width) & (v > 0) & (v < camera.height)]

@@ -43,13 +43,6 @@ class Venue:
     litter: int = 6
     seed: int = 0
 
-    @classmethod
-    def random(cls, rng: np.random.Generator) -> "Venue":
-        carpets = ((60, 125, 45), (30, 90, 60), (115, 125, 95), (50, 150, 70), (90, 95, 88), (140, 90, 50))
-        blue, green, red = carpets[rng.integers(len(carpets))] * rng.uniform(0.85, 1.15, 3)
-        light, blur, noise = rng.uniform((0.45, 0.4, 1), (1.15, 1.1, 4))
-        return cls((blue, green, red), cls.ball, light, blur, noise, int(rng.integers(15)), int(rng.integers(2**31)))
-
 
 class OmniScene:
     def __init__(self, rig: MirrorRig | None = None, field: Field | None = None, venue: Venue | None = None) -> None:

@@ -36,27 +36,6 @@ class MirrorRig:
     mount_yaw: float = 0.05
     mirrored: bool = True
 
-    @classmethod
-    def random(cls, rng: np.random.Generator) -> "MirrorRig":
-        def pair(limit: float) -> tuple[float, float]:
-            return rng.uniform(-limit, limit), rng.uniform(-limit, limit)
-
-        shapes = ((-0.4, 0.0), (0.0, 0.0), (0.9, 0.0), (0.9, 0.0), (2.0, 0.0), (3.0, 0.2))
-        flattening, flare = np.array(shapes[rng.integers(len(shapes))]) * rng.uniform(0.6, 1.2)
-        return cls(
-            ((640, 480), (640, 480), (768, 576), (580, 580))[rng.integers(4)],
-            rng.uniform(0.72, 0.95),
-            pair(20),
-            rng.uniform(0.65, 0.8),
-            rng.uniform(0.08, 0.16),
-            flattening,
-            flare,
-            pair(0.025),
-            pair(0.015),
-            pair(0.0006),
-            rng.uniform(-0.25, 0.25),
-        )
-
     def rays(self, pixels: Floats) -> tuple[Floats, Floats, Floats]:
         """For (n, 2) pixels: where each ray leaves the mirror and in which direction, both (n, 3) in the robot's
         frame; and (n,) how far out on the mirror that is, with 1 at the horizon."""

@@ -1,12 +1,13 @@
 """Markers in a frame: coloured balls, or bright LEDs. A coarse pass finds them, and each is then measured in full."""
 
 import math
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Floats, Ints, Table
-from robocal_ros.errors import ImageError
+from robocal_ros.errors import ImageError, RefusedError
 from robocal_ros.imaging.colour_table import CELL, LEVELS
 from robocal_ros.imaging.colours import Colour, chroma
 from robocal_ros.imaging.decode import to_grey
@@ -44,11 +45,19 @@ _EDGE = 0.15, 0.75
 _GREY = (1 / math.sqrt(3),) * 3
 
 
+_NOTHING_LEARNT = "only the league profile learns a venue; the others need no set-up"
+
+
 class MarkerSegmenter:
+    """It has the shape of the league's segmenter, so that one node serves both, but it learns nothing."""
+
+    venue = None
+
     def __init__(self, profile: Literal["markers", "leds"], led_threshold: int = 0) -> None:
         """`led_threshold` is a level from 1 to 255; 0 takes it from each frame."""
         self._leds, self._threshold, self._bits = profile == "leds", led_threshold, 10
         self._table, self._gain = _hue_table(), np.ones((0, 0), np.float32)
+        self.status: dict[str, object] = {}
 
     def segment(self, frame: Frame) -> Table:
         """SEGMENT rows. LEDs are white."""
@@ -60,6 +69,12 @@ class MarkerSegmenter:
         _, grid, runs, _ = self._runs(frame)
         step = -(-stride // grid.stride)
         return np.ascontiguousarray(paint_runs(runs, grid)[::step, ::step] & (_VIVID - 1))
+
+    def forget(self) -> None:
+        raise RefusedError(_NOTHING_LEARNT)
+
+    def save(self, path: Path | None) -> None:
+        raise RefusedError(_NOTHING_LEARNT)
 
     def _runs(self, frame: Frame) -> tuple[Raster, Grid, Ints, float]:
         family, _, _, depth = ENCODINGS[frame.encoding]

@@ -36,10 +36,25 @@ def warm_up_positioner() -> None:
     rig.locate(np.zeros((1, 2), complex))
 
 
-def warm_up() -> None:
-    from robocal_ros.stereo.calibration.samples import warm_up_fit
-    from robocal_ros.stereo.network.gabp import warm_up_network
+def warm_up_fit() -> None:
+    from robocal_ros.geometry.lens import images_of
+    from robocal_ros.geometry.lens_models import plain_lens
+    from robocal_ros.stereo.calibration.samples import fit_samples
 
+    points, lens = np.random.default_rng(0).random((30, 3)) + np.array([0, 0, 2]), plain_lens(500, (640, 480))
+    pixels = np.column_stack([images_of(lens, points - shift) for shift in np.eye(2, 3)])
+    fit_samples(pixels, points).rig.locate(pixels)
+
+
+def warm_up_network() -> None:
+    from robocal_ros.stereo.network.gabp import fit_network
+
+    points = np.random.default_rng(0).random((75, 3))
+    pixels = points[:, :2] + 1j * points[:, 2:]
+    fit_network(pixels, points, "bp")[0].knows(pixels)
+
+
+def warm_up() -> None:
     warm_up_markers("markers")
     warm_up_markers("leds")
     warm_up_positioner()

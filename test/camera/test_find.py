@@ -11,7 +11,7 @@ from robocal_ros.camera.targets.markers import marker_bits
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import ImageError, RefusedError, SettingError
 from robocal_ros.geometry.lens import Lens
-from robocal_ros.sim.camera import CameraScene, Look, Pose, render_board, stereo_lenses, true_pixels
+from robocal_ros.sim.camera import CameraScene, Look, Pose, Renderer, stereo_lenses, true_pixels
 
 SIZE = 640, 480
 BARREL = stereo_lenses(*SIZE)[0]
@@ -39,7 +39,7 @@ def view(text, roll=0.2, slant=0.5, distance=1.9, aside=0.0, lens=BARREL, **look
     rotation = Rotation.from_euler("zx", [roll, slant]).as_matrix()
     place = np.array([aside, 0, distance]) * np.linalg.norm(np.ptp(target.points, axis=0))
     pose = Pose(rotation, place - rotation @ target.points.mean(axis=0))
-    return target, render_board(target, lens, *SIZE, *pose, Look(**look)), true_pixels(target, lens, pose)
+    return target, Renderer(target, lens, *SIZE, Look(**look)).render([pose]), true_pixels(target.points, lens, pose)
 
 
 def rms(target, image, truth, share=1.0):
@@ -210,7 +210,7 @@ def test_both_cameras_of_the_scene_see_every_stop_where_the_truth_has_it():
     assert len(left.stops) > 20
     for time in np.arange(0.1, len(left.stops) * left.period, left.period):
         for scene in (left, right):
-            truth = true_pixels(scene.target, scene.lens, scene.pose(time))
+            truth = true_pixels(scene.target.points, scene.lens, scene.pose(time))
             assert rms(scene.target, scene.shot(time).frame.pixels, truth) < 0.04
         first, second = (-scene.pose(time).translation @ scene.pose(time).rotation for scene in (left, right))
         assert np.linalg.norm(first - second) == pytest.approx(left.baseline)

@@ -16,6 +16,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
+from benchmarks.flights import ideal_segments
 from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import write_document
 from robocal_ros.nodes.base import LATCHED
@@ -23,7 +24,7 @@ from robocal_ros.nodes.demo_stereo import motion_of, seconds_of, start_nodes
 from robocal_ros.nodes.messages import header_at, table_message
 from robocal_ros.sim.flight import DELAY, HEIGHT, WIDTH, Flight
 from robocal_ros.sim.flight_score import Errors
-from robocal_ros.stereo.positioning.timing import SECOND
+from robocal_ros.units import SECOND
 
 
 class Cameras:
@@ -50,7 +51,8 @@ class Cameras:
         self.time += 1 / 60
         for camera, publisher in enumerate(self._segments):
             time = self.time + camera * DELAY
-            segments = self.flight.segments(camera, self.flight_time(time), 0.05, self._rng)[: 0 if self.dark else None]
+            segments = ideal_segments(self.flight, camera, self.flight_time(time), 0.05, self._rng)
+            segments = segments[: 0 if self.dark else None]
             header = header_at(round((time + camera * self.clock_offset) * SECOND), "camera")
             publisher.publish(table_message(header, segments[["u", "v", "area", "color"]]))
 

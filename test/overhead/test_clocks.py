@@ -2,8 +2,9 @@
 
 import pytest
 
-from robocal_ros.overhead.tracking.clocks import SECOND, Timeline, Timing
+from robocal_ros.overhead.tracking.clocks import Timeline, Timing
 from robocal_ros.overhead.tracking.roster import CameraNote, Roster
+from robocal_ros.units import SECOND
 
 NOW, PERIOD = 1_800_000_000 * SECOND, SECOND // 60
 

@@ -7,10 +7,11 @@ from benchmarks.overhead_match import filmed, idealised, score, tracked
 from benchmarks.overhead_tracking import jitter
 from robocal_ros.errors import RobocalError
 from robocal_ros.overhead.detections import BALL, BLUE, DETECTION, YELLOW
-from robocal_ros.overhead.tracking.clocks import SECOND, Timing
+from robocal_ros.overhead.tracking.clocks import Timing
 from robocal_ros.overhead.tracking.pool import MAX_CAMERAS
 from robocal_ros.overhead.tracking.tracker import Tracker, TrackerSettings
 from robocal_ros.sim.match import Match
+from robocal_ros.units import SECOND
 
 RATE = 60
 

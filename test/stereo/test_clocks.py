@@ -6,7 +6,7 @@ from robocal_ros.geometry.rigid import apply
 from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.sim.flight import flight_rig
 from robocal_ros.stereo.positioner import Positioner
-from robocal_ros.stereo.positioning.timing import SECOND
+from robocal_ros.units import SECOND
 
 RIG, FRAMES = flight_rig(), 300
 BASELINE = np.subtract(*(camera.pose.position for camera in RIG.cameras))

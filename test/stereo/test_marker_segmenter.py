@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from robocal_ros.errors import ImageError
+from robocal_ros.errors import ImageError, RefusedError
 from robocal_ros.imaging.colours import Colour
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.sim.sensor import encode
@@ -83,6 +83,13 @@ def test_a_window_and_an_empty_room_hold_no_led():
 def test_a_threshold_leaves_out_dimmer_lights():
     rgb = picture([(255,) * 3, (170,) * 3], 4, 20)
     assert (len(found("leds", rgb, "mono8")[0]), len(found("leds", rgb, "mono8", led_threshold=200)[0])) == (2, 1)
+
+
+def test_there_is_no_venue_to_save_or_forget(tmp_path):
+    segmenter = MarkerSegmenter("markers")
+    for call in (segmenter.forget, lambda: segmenter.save(tmp_path / "venue.yaml")):
+        with pytest.raises(RefusedError, match="only the league profile"):
+            call()
 
 
 def test_a_mono_image_has_no_coloured_markers():

@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from benchmarks.flights import errors_of, fly, ideal_segments, positioner_for
 from robocal_ros.errors import RobocalError
 from robocal_ros.geometry.lens import images_of
 from robocal_ros.geometry.rigid import angle_between, apply, compose, invert
 from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.schema import validate
 from robocal_ros.sim.flight import LAP, LAYOUT, STANDING, Flight, flight_rig
-from robocal_ros.sim.flight_score import errors_of, fly, positioner_for
 from robocal_ros.stereo.bodies import Body, BodyFile
 from robocal_ros.stereo.network.gabp import fit_network
 from robocal_ros.stereo.positioner import UNKNOWN, Positioner
 from robocal_ros.stereo.positioner_settings import PositionerSettings
 from robocal_ros.stereo.positioning.filter import difference, quaternion_of
-from robocal_ros.stereo.positioning.timing import SECOND
+from robocal_ros.units import SECOND
 
 RIG, LONE = flight_rig(), np.zeros((1, 3))
 OTHER = np.array([[0.1, 0.0, 0.0], [-0.03, 0.06, 0.04], [-0.08, -0.1, 0.0], [0.01, 0.04, -0.04]])
@@ -24,7 +24,7 @@ MIDDLE = np.array([0.1, 0.0, 1.0])
 
 
 def eyes(flight, noise=0.1, seed=0):
-    return partial(flight.segments, noise=noise, rng=np.random.default_rng(seed))
+    return partial(ideal_segments, flight, noise=noise, rng=np.random.default_rng(seed))
 
 
 def bodies(**layouts):

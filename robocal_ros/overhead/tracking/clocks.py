@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-SECOND = 10**9
+from robocal_ros.units import SECOND
+
 JUMP = SECOND // 4
 """A stamp further than this from where it belongs is not merely late: a clock was set, or a bag began again."""
 

@@ -10,10 +10,11 @@ from pydantic import Field
 from robocal_ros.arrays import Table
 from robocal_ros.errors import RefusedError
 from robocal_ros.overhead.detections import as_detections, name_of
-from robocal_ros.overhead.tracking.clocks import SECOND, Timeline, Timing
+from robocal_ros.overhead.tracking.clocks import Timeline, Timing
 from robocal_ros.overhead.tracking.pool import MAX_CAMERAS, ROBOT_SLOTS, new_pool
 from robocal_ros.overhead.tracking.step import step
 from robocal_ros.schema import Schema
+from robocal_ros.units import SECOND
 
 MAX_DISAGREEMENT = 0.015
 """Metres. Well calibrated cameras differ by a third of this."""

@@ -14,7 +14,8 @@ from robocal_ros.files.clouds import table_from
 from robocal_ros.files.storage import at_home, naming
 from robocal_ros.files.tables import read_rows
 from robocal_ros.schema import Schema
-from robocal_ros.stereo.positioning.timing import SECOND, Synchroniser
+from robocal_ros.stereo.positioning.timing import Synchroniser
+from robocal_ros.units import SECOND
 
 MOST_FRAMES = 500_000
 _SEGMENT = np.dtype([(name, "f8") for name in ("u", "v", "area", "color")])

@@ -9,8 +9,6 @@ from robocal_ros.errors import RefusedError
 from robocal_ros.files.storage import naming
 from robocal_ros.geometry.bundle import Observations
 from robocal_ros.geometry.held_out import Samples
-from robocal_ros.geometry.lens import images_of
-from robocal_ros.geometry.lens_models import plain_lens
 from robocal_ros.geometry.rigid import invert
 from robocal_ros.geometry.triangulation import POSITION, pack_cameras, triangulate
 from robocal_ros.stereo.calibration.resection import resect
@@ -60,12 +58,6 @@ def fit_samples(pixels: Complexes, points: Floats, sizes: Sequence[Size] | None 
     poses[:, :, 3] -= poses[:, :, :3] @ centre
     outliers = int(np.isfinite(pixels).sum() - np.isfinite(used).sum())
     return RigFit.of(lenses, poses, known, Samples(used, points, errors), outliers, has_origin=True)
-
-
-def warm_up_fit() -> None:
-    points, lens = np.random.default_rng(0).random((30, 3)) + np.array([0, 0, 2]), plain_lens(500, (640, 480))
-    pixels = np.column_stack([images_of(lens, points - shift) for shift in np.eye(2, 3)])
-    fit_samples(pixels, points).rig.locate(pixels)
 
 
 def _check_spread(points: Floats) -> None:

@@ -79,12 +79,6 @@ def fit_network(
     return network, errors
 
 
-def warm_up_network() -> None:
-    points = np.random.default_rng(0).random((weight_count(_plain(4)), 3))
-    pixels = points[:, :2] + 1j * points[:, 2:]
-    fit_network(pixels, points, "bp")[0].knows(pixels)
-
-
 def _evolved(training: Samples, validation: Samples, seed: int, tick: Callable[[], None]) -> Trained:
     few = training.head(_MOST_SEARCHING)
     found = search_topology(few, validation.head(_MOST_SEARCHING), seed, tick)

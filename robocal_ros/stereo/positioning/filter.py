@@ -7,7 +7,7 @@ import numpy as np
 from robocal_ros.arrays import Floats
 from robocal_ros.geometry.rigid import nudge
 from robocal_ros.kernels import kernel, leaf
-from robocal_ros.stereo.positioning.timing import SECOND
+from robocal_ros.units import SECOND
 
 _JERK = np.repeat([5000.0, 50.0], 3)
 """Spectral densities, in rad²/s⁵ and m²/s⁵. With millimetre poses at 60 Hz they follow manoeuvres up to about 6 Hz."""

@@ -13,7 +13,7 @@ from robocal_ros.stereo.positioning.matching import Points
 from robocal_ros.stereo.positioning.optics import Optics
 from robocal_ros.stereo.positioning.placing import Fit, place
 from robocal_ros.stereo.positioning.strays import Strays, among, claimed, count_claimed
-from robocal_ros.stereo.positioning.timing import SECOND
+from robocal_ros.units import SECOND
 
 _CONFIRMED, _CONFIRMED_IN_PART = 3, 12
 """Instants in a row before a find is believed: with all its markers in view, and with only some."""

@@ -11,7 +11,7 @@ from robocal_ros.geometry.helmert import norm
 from robocal_ros.kernels import kernel, leaf
 from robocal_ros.stereo.positioning.blobs import BLOB
 from robocal_ros.stereo.positioning.placing import Fit
-from robocal_ros.stereo.positioning.timing import SECOND
+from robocal_ros.units import SECOND
 
 _SAME_PLACE = 2.0
 """Pixels. A lamp that was hidden for a while comes back with a new track, but where it was."""

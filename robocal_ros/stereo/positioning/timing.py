@@ -9,9 +9,8 @@ import numpy as np
 from robocal_ros.arrays import Table
 from robocal_ros.errors import RefusedError
 from robocal_ros.stereo.positioning.blobs import MOST_BLOBS, blobs_from, earlier, follow
+from robocal_ros.units import SECOND
 
-SECOND = 10**9
-"""Stamps are whole nanoseconds, which a float would round."""
 MAX_SKEW = 0.05
 """Seconds by which one camera's frames may arrive later than another's."""
 
