@@ -22,14 +22,19 @@ def validate(schema: type[AnySchema], values: Mapping[str, Any]) -> AnySchema:
     try:
         return schema.model_validate(values)
     except ValidationError as error:
-        raise SettingError("; ".join(_describe(fault) for fault in error.errors()[:5])) from None
+        # A misspelt key comes first, as it explains the one that is missing.
+        faults = sorted(error.errors(include_url=False), key=lambda fault: fault["type"] != "extra_forbidden")
+        if any(fault["loc"] == ("format_version",) and fault["type"] == "literal_error" for fault in faults):
+            found = values["format_version"]
+            raise SettingError(f"'format_version' is {found!r:.9}, but only 1 is known; update robocal_ros") from None
+        raise SettingError("; ".join(map(_describe, faults[:5]))) from None
 
 
 def _describe(fault: Mapping[str, Any]) -> str:
-    key = ".".join(str(part) for part in fault["loc"])
+    key = repr(".".join(str(part)[:60] for part in fault["loc"]))
     if fault["type"] == "extra_forbidden":
-        return f"'{key}' is not a known key (check its spelling)"
+        return f"{key} is not a known key (check its spelling)"
     if fault["type"] == "missing":
-        return f"'{key}' is missing"
+        return f"{key} is missing"
     reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return f"'{key}' is {fault['input']!r:.60}, but {reason}" if key else reason
+    return f"{key} is {fault['input']!r:.60}, but {reason}" if fault["loc"] else reason

@@ -13,8 +13,11 @@ from robocal_ros.schema import Schema
 
 MAX_SIZE = 150.0
 """Metres. Above any pitch, and below any field typed in millimetres or centimetres."""
+MOST_EXTRAS = 100
+"""Further lines, arcs or marks, of each kind. A league's field has a few."""
 
-Size = Annotated[float, pydantic.Field(gt=0, le=MAX_SIZE)]
+Size = Annotated[float, pydantic.Field(ge=1e-4, le=MAX_SIZE)]
+Gap = Annotated[float, pydantic.Field(ge=0, le=MAX_SIZE)]
 Coordinate = Annotated[float, pydantic.Field(ge=-MAX_SIZE, le=MAX_SIZE)]
 Point = tuple[Coordinate, Coordinate]
 
@@ -27,13 +30,19 @@ class Area(Schema):
 class Margin(Schema):
     """How far the playing surface reaches beyond the outline."""
 
-    touch_line: Size = 0.5
-    goal_line: Size = 0.5
+    touch_line: Gap = 0.5
+    goal_line: Gap = 0.5
 
 
 class Line(Schema):
     start: Point
     end: Point
+
+    @pydantic.model_validator(mode="after")
+    def _has_length(self) -> "Line":
+        if self.start == self.end:
+            raise ValueError("a line must end away from its start; a spot belongs under 'marks'")
+        return self
 
 
 class Arc(Schema):
@@ -43,6 +52,12 @@ class Arc(Schema):
     radius: Size
     start: float = 0.0
     end: float = 2 * np.pi
+
+    @pydantic.model_validator(mode="after")
+    def _in_radians(self) -> "Arc":
+        if max(abs(self.start), abs(self.end)) > 4 * np.pi:
+            raise ValueError("an arc's 'start' and 'end' are in radians, not degrees")
+        return self
 
 
 class Field(Schema):
@@ -61,13 +76,16 @@ class Field(Schema):
     """From the goal line."""
     goal: Area | None = None
     margin: Margin = Margin()
-    lines: tuple[Line, ...] = ()
-    arcs: tuple[Arc, ...] = ()
-    marks: tuple[Point, ...] = ()
+    lines: tuple[Line, ...] = pydantic.Field((), max_length=MOST_EXTRAS)
+    arcs: tuple[Arc, ...] = pydantic.Field((), max_length=MOST_EXTRAS)
+    marks: tuple[Point, ...] = pydantic.Field((), max_length=MOST_EXTRAS)
 
     @pydantic.model_validator(mode="after")
     def _markings_fit(self) -> "Field":
-        for name, area in (("penalty_area", self.penalty_area), ("goal_area", self.goal_area)):
+        for name in ("centre_circle_radius", "corner_arc_radius", "penalty_mark"):
+            if (getattr(self, name) or 0) > self.length / 2:
+                raise ValueError(f"'{name}' does not fit on the field; sizes are in metres")
+        for name, area in (("penalty_area", self.penalty_area), ("goal_area", self.goal_area), ("goal", self.goal)):
             if area and (area.width > self.width or area.depth > self.length / 2):
                 raise ValueError(f"'{name}' does not fit on the field; sizes are in metres")
         if max(self.line_width, self.border_width or 0) > min(self.length, self.width) / 10:
