@@ -11,8 +11,7 @@ from robocal_ros.arrays import Floats, Ints
 from robocal_ros.camera.calibrate import View
 from robocal_ros.camera.targets.target import Sighting
 from robocal_ros.errors import FileError
-from robocal_ros.files.tables import read_rows
-from robocal_ros.schema import Schema
+from robocal_ros.files.tables import read_columns
 
 
 class Points(NamedTuple):
@@ -25,26 +24,18 @@ class Points(NamedTuple):
         return [np.arange(len(self.points))]
 
 
-class _Corner(Schema):
-    sync_index: int
-    cam_id: int
-    img_loc_x: float
-    img_loc_y: float
-    obj_loc_x: float
-    obj_loc_y: float
-
-
 def read_corners(path: Path, cameras: Sequence[int] = ()) -> tuple[list[View], Points]:
     """The views of the `cameras` with these ids, in this order; by default, of all."""
-    rows = read_rows(path, _Corner)
-    there = sorted({row.cam_id for row in rows})
+    table = read_columns(path, ["sync_index", "cam_id", "img_loc_x", "img_loc_y", "obj_loc_x", "obj_loc_y"])
+    keys = list(zip(table.whole_numbers("sync_index").tolist(), table.whole_numbers("cam_id").tolist(), strict=True))
+    rows = table.numbers(["img_loc_x", "img_loc_y", "obj_loc_x", "obj_loc_y"]).tolist()
+    there = sorted({camera for _, camera in keys})
     if len(there) < 2 or set(cameras) - set(there):
         raise FileError(f"{path}: two or more cameras are needed, and it has these: {', '.join(map(str, there))}")
     ids: dict[tuple[float, float], int] = {}
     seen: dict[tuple[int, int], dict[int, complex]] = defaultdict(dict)
-    for row in rows:
-        point = ids.setdefault((row.obj_loc_x, row.obj_loc_y), len(ids))
-        seen[row.sync_index, row.cam_id][point] = complex(row.img_loc_x, row.img_loc_y)
+    for key, (u, v, x, y) in zip(keys, rows, strict=True):
+        seen[key][ids.setdefault((x, y), len(ids))] = complex(u, v)
     sightings = {key: Sighting(np.array(list(each)), np.array(list(each.values()))) for key, each in seen.items()}
     moments = sorted({moment for moment, _ in seen})
     views: list[View] = [[sightings.get((moment, camera)) for camera in cameras or there] for moment in moments]

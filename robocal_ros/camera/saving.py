@@ -9,9 +9,9 @@ from robocal_ros.camera.rectification import rectify
 from robocal_ros.camera.report import report_png
 from robocal_ros.camera.result import Calibration
 from robocal_ros.files.camera_file import CameraFile, Pose
-from robocal_ros.files.documents import document_bytes
 from robocal_ros.files.pictures import write_picture
-from robocal_ros.files.storage import at_home, beside, previous_copy
+from robocal_ros.files.replacing import replacing
+from robocal_ros.files.storage import at_home, beside
 from robocal_ros.geometry.lens import unpack
 from robocal_ros.geometry.rigid import invert
 
@@ -43,8 +43,7 @@ def report_path(out: Path) -> Path:
 
 def contents(calibration: Calibration, out: Path, files: dict[Path, CameraFile]) -> dict[Path, bytes]:
     """All that is to be written: copies of the files that are there, the report, and the new files."""
-    copies = {path: content for file in files for path, content in previous_copy(file).items()}
-    return copies | {report_path(out): report_png(calibration)} | {p: document_bytes(file) for p, file in files.items()}
+    return replacing(files, {report_path(out): report_png(calibration)})
 
 
 def save_views(views: Sequence[Sequence[Bytes]], out: Path) -> Path:

@@ -156,9 +156,9 @@ def check(
         raise typer.BadParameter("give both images and --target, or neither")
     spare_sources([file, *(sources or [])], out)
     from robocal_ros.camera.check import describe, in_words, measure
-    from robocal_ros.files.documents import document_bytes
     from robocal_ros.files.foreign_cameras import UnsizedCamera, read_cameras
-    from robocal_ros.files.storage import previous_copy, write_together
+    from robocal_ros.files.replacing import replacing
+    from robocal_ros.files.storage import write_together
 
     cameras = read_cameras(file)
     chosen = cameras[camera - 1 : camera] if camera else cameras
@@ -175,7 +175,7 @@ def check(
             figures[0] |= measure(one, gathered, target_from(target))
             note_skipped(gathered)
         if out:
-            write_together(previous_copy(out) | {out: document_bytes(one)})
+            write_together(replacing({out: one}))
     print(*map(json.dumps if as_json else in_words, figures), sep="\n")
 
 

@@ -35,11 +35,6 @@ class _GivenPose(Schema):
     pose: Pose
 
 
-class _Pixel(Schema):
-    u: float
-    v: float
-
-
 def _pose(text: str) -> tuple[float, ...]:
     try:
         return validate(_GivenPose, {"pose": text.split(",")}).pose
@@ -87,14 +82,12 @@ def project(
     calibration: CalibrationArgument, pixels: Annotated[Path, typer.Argument(help="A CSV file with columns u and v.")]
 ) -> None:
     """Print x and y in the robot's frame for each pixel; nan above the horizon."""
-    import numpy as np
-
-    from robocal_ros.files.tables import read_rows
+    from robocal_ros.files.tables import read_columns, table_text
     from robocal_ros.omni.calibration import read_calibration
 
     mapping = read_calibration(calibration).mapping
-    ground = mapping.to_ground(np.array([(row.u, row.v) for row in read_rows(pixels, _Pixel)]).reshape(-1, 2))
-    np.savetxt(sys.stdout, ground, "%.4f", ",", header="x,y", comments="")
+    ground = mapping.to_ground(read_columns(pixels, "uv").numbers("uv", gaps=True))
+    sys.stdout.writelines(table_text("x,y", "%.4f,%.4f", ground))
 
 
 @app.command()
@@ -102,7 +95,8 @@ def export(
     calibration: CalibrationArgument, out: Annotated[Path, typer.Option(help="A .npy, .bin or .csv file.")]
 ) -> None:
     """Write a table of x and y in the robot's frame for every pixel of the image."""
-    from robocal_ros.omni.calibration import read_calibration, write_ground_table
+    from robocal_ros.omni.calibration import read_calibration
+    from robocal_ros.omni.ground_table import write_ground_table
 
     write_ground_table(out, read_calibration(calibration))
 

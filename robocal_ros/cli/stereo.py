@@ -46,15 +46,15 @@ def _save(fit: "RigFit", settings: FitSettings, out: Path, as_json: bool) -> Non
     from rich.console import Console
     from rich.progress import Progress
 
-    from robocal_ros.files.documents import document_bytes
-    from robocal_ros.files.storage import beside, previous_copy, write_together
+    from robocal_ros.files.replacing import replacing
+    from robocal_ros.files.storage import beside, write_together
     from robocal_ros.stereo.calibration.report import report_png
 
-    console, report, previous = Console(stderr=True), beside(out, "report", ".png"), previous_copy(out)
+    console, report = Console(stderr=True), beside(out, "report", ".png")
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("training", total=None)
         fit = fit.with_method(settings, lambda done, total: bar.update(task, completed=done, total=total))
-    write_together(previous | {report: report_png(fit), out: document_bytes(fit.rig)})
+    write_together(replacing({out: fit.rig}, {report: report_png(fit)}))
     if as_json:
         print(json.dumps({"file": str(out), "report": str(report)} | fit.figures()))
     else:
@@ -106,10 +106,11 @@ def board(
 
     from robocal_ros.camera.corner_table import read_corners
     from robocal_ros.camera.fixed import fixed_cameras
+    from robocal_ros.files.tables import SUFFIXES
     from robocal_ros.stereo.calibration.result import RigFit
 
     stated = [height for height, count in levels for _ in range(count)]
-    if sources[0].suffix.lower() == ".csv":
+    if sources[0].suffix.lower() in SUFFIXES:
         views, points = read_corners(sources[0], list(map(int, cameras.split(","))) if cameras else ())
         _check_count(stated, len(views))
         found = fixed_cameras(views, points, _sizes(size, len(views[0])), np.array(stated))
@@ -178,8 +179,8 @@ def origin(
 ) -> None:
     """Set a rig's origin and up direction from a board, or three markers in an L, on the floor."""
     from robocal_ros.camera.fixed import first_shared_view
-    from robocal_ros.files.documents import document_bytes
-    from robocal_ros.files.storage import previous_copy, write_together
+    from robocal_ros.files.replacing import replacing
+    from robocal_ros.files.storage import write_together
     from robocal_ros.stereo.calibration.origin import on_board, on_markers
     from robocal_ros.stereo.calibration.recording import fixtures, read_recording
     from robocal_ros.stereo.rig import read_rig
@@ -195,7 +196,7 @@ def origin(
         rig = on_markers(rig, list(map(fixtures, tracks)), height)
     else:
         raise typer.BadParameter("give --target with images of a board, or one recording of markers")
-    write_together(previous_copy(file) | {file: document_bytes(rig)})
+    write_together(replacing({file: rig}))
     print(*rig.summary(), f"saved to {file}", sep="\n")
 
 
@@ -206,6 +207,7 @@ def locate(
     """Print x,y,z for each row, or nan where the rays do not meet. A network adds `outside`: 1 beyond its samples."""
     import numpy as np
 
+    from robocal_ros.files.tables import table_text
     from robocal_ros.stereo.rig import read_rig
     from robocal_ros.stereo.tables import read_pixels
 
@@ -218,6 +220,6 @@ def locate(
     columns = np.where(mismatched[:, None], np.nan, found.positions)
     if rig.network:
         table = np.column_stack([columns, mismatched | ~found.inside])
-        np.savetxt(sys.stdout, table, "%.6f,%.6f,%.6f,%d", header="x,y,z,outside", comments="")
+        sys.stdout.writelines(table_text("x,y,z,outside", "%.6f,%.6f,%.6f,%d", table))
     else:
-        np.savetxt(sys.stdout, columns, "%.6f", ",", header="x,y,z", comments="")
+        sys.stdout.writelines(table_text("x,y,z", "%.6f,%.6f,%.6f", columns))

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import FileError
-from robocal_ros.files.documents import read_document, write_document
+from robocal_ros.files.documents import SharedSchema, read_document, write_document
 from robocal_ros.files.storage import naming
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.lens import TERMS, Lens
@@ -21,8 +21,7 @@ _MAX_HEIGHT = 100.0
 """Metres. Above any hall's ceiling, and below any height typed in centimetres."""
 
 
-class Matrix(Schema):
-    model_config = pydantic.ConfigDict(extra="ignore")
+class Matrix(SharedSchema):
     rows: int = 0
     cols: int = 0
     data: tuple[float, ...]
@@ -53,8 +52,7 @@ class Pose(Schema):
         return np.column_stack([Rotation.from_quat(self.orientation).as_matrix(), self.position])
 
 
-class CameraFile(Schema):
-    model_config = pydantic.ConfigDict(extra="ignore")  # drivers and calibrators add keys of their own
+class CameraFile(SharedSchema):
     image_width: pydantic.PositiveInt
     image_height: pydantic.PositiveInt
     camera_name: str | None = None

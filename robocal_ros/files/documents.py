@@ -1,9 +1,12 @@
 """YAML files, checked against a schema."""
 
+import math
 import re
+from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+import pydantic
 import yaml
 
 from robocal_ros.errors import FileError
@@ -12,12 +15,41 @@ from robocal_ros.geometry.field import Field
 from robocal_ros.schema import AnySchema, Schema, validate
 
 MAX_BYTES = 8 * 2**20
+MAX_VALUES = 500_000
+"""With aliases written out. The venue of the largest image has a sixth as many."""
+_MAX_DEPTH = 32
+"""Our files nest five deep, and libyaml overflows the stack at some thousands."""
+
+# YAML that is cut off between two keys is still YAML, and would load without its last camera, or its pose.
+_FIRST_LINE, _LAST_LINE = b"# Written by robocal. Keep the last line: it shows that the file is whole.", b"# end"
+_ALIKE = 0.85
+"""Of two keys' letters. `camera_model`, which some calibrators write, has 0.78 in common with `camera_name`."""
+
+
+class SharedSchema(Schema):
+    """For a format to which other programs add keys. Those are ignored, unless one looks like a misspelt key."""
+
+    model_config = pydantic.ConfigDict(extra="ignore")
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _spelt_right(cls, values: Any) -> Any:
+        if isinstance(values, dict):
+            for key in values.keys() - cls.model_fields.keys():
+                for meant in cls.model_fields.keys() - values.keys():
+                    a, b = str(key).lower(), meant.lower()
+                    if sorted(a) == sorted(b) or SequenceMatcher(None, a, b).ratio() >= _ALIKE:
+                        raise ValueError(f"{key!r} is not a known key (is it '{meant}'?)")
+        return values
 
 
 class _Loader(yaml.CSafeLoader):
-    """PyYAML keeps the last of two equal keys in silence; either may be the one that was meant."""
+    """Leaves to the schema what YAML 1.1 guesses at: `012` as octal, `1:30` as 90, `no` as false, and dates."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML keeps the last of two equal keys in silence; either may be the one that was meant."""
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
@@ -26,25 +58,61 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
+for _kind, _pattern in {
+    "float": r"[-+]?[0-9]+\.[0-9]*([eE][-+][0-9]+)?|\N{MINUS SIGN}[0-9]+\.?[0-9]*([eE][-+]?[0-9]+)?",
+    "int": r"[-+]?(0|[1-9][0-9]{0,17})",
+    "null": r"~|null|Null|NULL|",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_kind}", re.compile(rf"(?:{_pattern})\Z"), None)
+_Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: float(node.value.replace("\N{MINUS SIGN}", "-")))
+
+
 def read_document(path: Path, schema: type[AnySchema]) -> AnySchema:
-    values = read_mapping(path)
-    with naming(path):
-        return validate(schema, values)
-
-
-def read_mapping(path: Path) -> dict[str, Any]:
     content = read_bytes(path, MAX_BYTES)
     with naming(path):
-        try:
-            values = yaml.load(content, _Loader)
-        except yaml.YAMLError as error:
-            reason = re.sub(r'\s+(in "<byte string>",\s+)?', " ", str(error))
-            mark = getattr(error, "problem_mark", None)
-            shown = content.decode(errors="replace").splitlines()[mark.line :][:1] if mark else []
-            raise FileError(f"not valid YAML: {reason}" + "".join(f": {line!a:.80}" for line in shown)) from None
-        if not isinstance(values, dict):
-            raise FileError("expected YAML with lines of 'key: value'; is it the right file?")
-        return values
+        return validate(schema, mapping_from(content))
+
+
+def mapping_from(content: bytes) -> dict[str, Any]:
+    if _FIRST_LINE in content and not re.search(rb"[\r\n]" + _LAST_LINE, content):
+        raise FileError(
+            "the YAML is cut short; restore it from a copy, such as the .previous file beside it "
+            f"(if you shortened it yourself, add the line '{_LAST_LINE.decode()}')"
+        )
+    try:
+        _check_plain(content)
+        values = yaml.load(content, _Loader)
+    except yaml.YAMLError as error:
+        reason = re.sub(r'\s+(in "<byte string>",\s+)?', " ", str(error))
+        mark = getattr(error, "problem_mark", None)
+        shown = content.decode(errors="replace").splitlines()[mark.line :][:1] if mark else []
+        raise FileError(f"not valid YAML: {reason:.300}" + "".join(f": {line!a:.80}" for line in shown)) from None
+    if not isinstance(values, dict):
+        raise FileError("expected YAML with lines of 'key: value'; is it the right file?")
+    return values
+
+
+def _check_plain(content: bytes) -> None:
+    """Before anything is built: no tags, and neither nesting nor aliases beyond the limits."""
+    count, opened = 0.0, []
+    sizes: dict[str | None, float] = {}
+    for event in yaml.parse(content, _Loader):
+        if getattr(event, "tag", None):
+            raise yaml.MarkedYAMLError(problem="tags are not read; remove this one", problem_mark=event.start_mark)
+        if isinstance(event, yaml.AliasEvent):
+            count += sizes.get(event.anchor, 1)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+            sizes[event.anchor] = math.inf  # to an alias from within itself
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            count += 1
+            sizes[anchor] = count - before
+        else:
+            count += 1
+        if count > MAX_VALUES or len(opened) > _MAX_DEPTH:
+            raise FileError(f"over the limit of {MAX_VALUES} values or {_MAX_DEPTH} levels; is it the right file?")
 
 
 def write_document(path: Path, document: Schema) -> None:
@@ -53,7 +121,8 @@ def write_document(path: Path, document: Schema) -> None:
 
 def document_bytes(document: Schema) -> bytes:
     values = document.model_dump(mode="json", exclude_none=True)
-    return yaml.dump(values, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None).encode()
+    text = yaml.dump(values, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None)
+    return b"%s\n%s%s\n" % (_FIRST_LINE, text.encode(), _LAST_LINE)
 
 
 def read_field(name: str) -> Field:

@@ -12,11 +12,11 @@ import pydantic
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import FileError
 from robocal_ros.files.camera_file import CameraFile, Pose
-from robocal_ros.files.documents import MAX_BYTES, read_mapping
+from robocal_ros.files.documents import MAX_BYTES, SharedSchema, mapping_from
 from robocal_ros.files.storage import naming, read_bytes
 from robocal_ros.geometry.lens import TERMS, Lens
-from robocal_ros.geometry.rigid import IDENTITY, compose, invert
-from robocal_ros.schema import Schema, validate
+from robocal_ros.geometry.rigid import IDENTITY, compose, invert, nearest_rotation
+from robocal_ros.schema import validate
 
 _Row = tuple[float, float, float, float]
 _INI_ENTRY = re.compile(r"^([a-z ]+?)[ \t\r]*$((?:\s+[-+.\d]\S*)+)", re.MULTILINE)
@@ -28,14 +28,23 @@ _INI_MATRICES = {
 }
 
 
-class _KalibrCamera(Schema):
-    model_config = pydantic.ConfigDict(extra="ignore")
+class _KalibrCamera(SharedSchema):
     camera_model: Literal["pinhole"]
     intrinsics: tuple[pydantic.PositiveFloat, pydantic.PositiveFloat, float, float]
     distortion_model: Literal["radtan", "equidistant", "equi", "none"]
     distortion_coeffs: _Row | tuple[()] = ()
     resolution: tuple[pydantic.PositiveInt, pydantic.PositiveInt]
     T_cn_cnm1: tuple[_Row, _Row, _Row, _Row] | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _complete(self) -> "_KalibrCamera":
+        if self.distortion_model != "none" and not self.distortion_coeffs:
+            raise ValueError(f"'distortion_coeffs' must hold 4 numbers for {self.distortion_model}")
+        if self.T_cn_cnm1:
+            rotation = np.clip(self.T_cn_cnm1, -2, 2)[:3, :3]
+            if np.abs(rotation - nearest_rotation(rotation)).max() > 0.01:
+                raise ValueError("'T_cn_cnm1' must hold a rotation and a translation")
+        return self
 
 
 class UnsizedCamera(NamedTuple):
@@ -48,14 +57,13 @@ class UnsizedCamera(NamedTuple):
 def read_cameras(path: Path, size: tuple[int, int] | None = None) -> Sequence[CameraFile | UnsizedCamera]:
     """The cameras in a file of any of the three kinds. `size` serves where an OpenCV file states none."""
     content = read_bytes(path, MAX_BYTES)
-    if b"opencv-matrix" in content:
-        with naming(path):
-            return _from_opencv(content.decode("utf-8-sig", errors="replace"), path.stem, size)
-    if re.search(rb"^\s*\[image\]", content, re.MULTILINE):
-        with naming(path):
-            return list(_from_ini(content.decode("utf-8-sig", errors="replace")))
-    values = read_mapping(path)
+    text = content.decode("utf-8-sig", errors="replace")
     with naming(path):
+        if "opencv-matrix" in text:
+            return _from_opencv(text, path.stem, size)
+        if re.search(r"^[ \t]*\[image\]", text, re.MULTILINE):
+            return list(_from_ini(text))
+        values = mapping_from(content)
         return list(_from_kalibr(values)) if "cam0" in values else [validate(CameraFile, values)]
 
 
@@ -64,13 +72,14 @@ def _from_ini(text: str) -> Iterator[CameraFile]:
     for part in re.sub(r"#.*", "", text).split("[image]")[1:]:
         name = re.search(r"\[(.*)\]", part)
         entries = {key: numbers.split() for key, numbers in _INI_ENTRY.findall(part)}
+        if absent := [key for key in _INI_MATRICES if key not in entries]:
+            raise FileError(f"'{absent[0]}' is missing; is the file cut short?")
         values: dict[str, Any] = {f"image_{side}": " ".join(entries.get(side, [])) for side in ("width", "height")}
         values |= {
             field: {"rows": rows, "cols": len(entries[key]) // rows, "data": entries[key]}
             for key, (field, rows) in _INI_MATRICES.items()
-            if key in entries
         }
-        if len(entries.get("distortion", [])) == TERMS:
+        if len(entries["distortion"]) == TERMS:
             values["distortion_model"] = "rational_polynomial"
         yield validate(CameraFile, values | {"camera_name": name[1] if name else ""})
 

@@ -1,15 +1,25 @@
 """Reading and writing whole files, with errors that name the file and without half-written results."""
 
+import errno
+import glob
 import os
+import shutil
+import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from robocal_ros.errors import FileError, RefusedError, RobocalError
 
 BUILT_IN = Path(__file__).parents[1] / "data"
 _LARGEST_CALIBRATION = 8 * 2**20
+_ABANDONED = 60.0
+"""Seconds. No save takes so long, so a partial file of this age was left by a process that was killed."""
+_REMEDIES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "; free some space, or save somewhere else"),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "; check the permissions, or choose another place"),
+}
 
 
 def at_home(path: Path | str) -> Path:
@@ -23,7 +33,7 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise FileError(f"{source}: {error.strerror or error}") from None
+        raise FileError(f"{source}: {error.strerror or error}{_REMEDIES.get(error.errno or 0, '')}") from None
     except RefusedError as error:
         raise RefusedError(f"{source}: {error}") from None
     except RobocalError as error:
@@ -32,11 +42,11 @@ def naming(source: object) -> Iterator[None]:
 
 def read_bytes(path: Path, limit: int) -> bytes:
     """A whole file of at most `limit` bytes."""
-    with naming(path):
-        path = at_home(path)
-        if path.stat().st_size > limit:
+    with naming(path), at_home(path).open("rb") as stream:
+        # A pipe or a device states no size.
+        if os.fstat(stream.fileno()).st_size > limit or len(content := stream.read(limit + 1)) > limit:
             raise FileError(f"larger than the limit of {limit / 2**20:g} MiB; is it the right file?")
-        return path.read_bytes()
+        return content
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -46,24 +56,37 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 def write_together(contents: Mapping[Path, bytes]) -> None:
     """Replace no file until all are safely on the disk, so that a full disk cannot part a stereo pair."""
-    partials: dict[Path, Path] = {}
+    targets = {given: Path(os.path.realpath(at_home(given))) for given in contents}
+    partials = {given: path.parent / f".{path.name}.{uuid.uuid4().hex}.partial" for given, path in targets.items()}
     try:
         for given, content in contents.items():
             with naming(f"cannot write {given}"):
-                path = at_home(given).resolve()
-                path.parent.mkdir(parents=True, exist_ok=True)
-                partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-                with partial.open("wb") as stream:
-                    partials[given] = partial
-                    stream.write(content)
-                    stream.flush()
-                    os.fsync(stream.fileno())
+                _prepare(targets[given], partials[given], content)
         for given, partial in partials.items():
             with naming(f"cannot write {given}"):
-                partial.replace(at_home(given).resolve())
+                partial.replace(targets[given])
     finally:
         for partial in partials.values():
-            partial.unlink(missing_ok=True)
+            with suppress(OSError):
+                partial.unlink()
+
+
+def _prepare(path: Path, partial: Path, content: bytes) -> None:
+    """Put on the disk what is to replace `path`. A rename alone would also replace a device or a protected file."""
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise FileError("it is write-protected, or is not a file; give another name")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for other in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        with suppress(OSError):
+            if time.time() - other.stat().st_mtime > _ABANDONED:
+                other.unlink()
+    with partial.open("wb") as stream:
+        if path.exists():
+            with suppress(OSError):  # a memory stick keeps no modes
+                shutil.copymode(path, partial)
+        stream.write(content)
+        stream.flush()
+        os.fsync(stream.fileno())
 
 
 def beside(path: Path, kind: str, suffix: str = "") -> Path:
@@ -72,7 +95,7 @@ def beside(path: Path, kind: str, suffix: str = "") -> Path:
 
 
 def previous_copy(path: Path) -> dict[Path, bytes]:
-    """For `write_together`: the calibration that is about to be replaced, if any, as NAME.previous.SUFFIX."""
+    """The calibration that is about to be replaced, if any, as NAME.previous.SUFFIX."""
     if os.path.isdir(at_home(path)):
         raise FileError(f"cannot write {path}: it is a folder; give the name of a file")
     return {beside(path, "previous"): read_bytes(path, _LARGEST_CALIBRATION)} if os.path.exists(at_home(path)) else {}
@@ -81,6 +104,6 @@ def previous_copy(path: Path) -> dict[Path, bytes]:
 def built_in_or_path(kind: str, name: str) -> Path:
     """The packaged file of that name among the `kind` (fields, patterns), or else the user's own file."""
     packaged = {path.stem: path for path in sorted((BUILT_IN / kind).glob("*.yaml"))}
-    if name not in packaged and not at_home(name).exists():
+    if name not in packaged and not os.path.exists(at_home(name)):
         raise FileError(f"{name!r} is neither a file nor one of the built-in {kind}: {', '.join(packaged)}")
     return packaged.get(name, Path(name))

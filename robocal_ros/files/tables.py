@@ -1,60 +1,175 @@
-"""CSV tables with a header, as programs and spreadsheets write them."""
+"""CSV tables with a header, as programs and spreadsheets write them. Whole columns are converted at once."""
 
 import csv
-import io
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, zip_longest
 from pathlib import Path
+from typing import NoReturn
 
+import numpy as np
+
+from robocal_ros.arrays import Bools, Floats, Ints
 from robocal_ros.errors import FileError
 from robocal_ros.files.storage import naming, read_bytes
-from robocal_ros.schema import AnySchema, validate
 
-MAX_BYTES = 64 * 2**20
-_MAX_TITLE_LINES = 20
+SUFFIXES = {".csv", ".tsv", ".txt"}
+MAX_BYTES, MAX_ROWS = 256 * 2**20, 2_000_000
+_MAX_TITLE_LINES = 100
+_LARGEST = 9e9
+"""Seconds since 1970 pass, and still fit 64 bits as nanoseconds."""
+_BATCH = 500
+"""Rows at a time: their cells stay in the processor's cache, and are gone before the garbage collector looks."""
 
-
-def read_rows(path: Path, schema: type[AnySchema]) -> list[AnySchema]:
-    """One `schema` per row. Its fields name the columns, in any order or case; other columns are ignored.
-
-    A field with a default needs no column, and its cells may be empty.
-    """
-    text = read_bytes(path, MAX_BYTES).decode("utf-8-sig", errors="replace")
-    columns = {name: field.is_required() for name, field in schema.model_fields.items()}
-    with naming(path), _csv_errors():
-        lines = io.StringIO(text, newline=None).readlines()
-        start, delimiter, header = _find_header(lines, columns)
-        reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
-        rows = []
-        for cells in reader:
-            if not any(cell.strip() for cell in cells):
-                continue
-            with naming(f"line {start + 1 + reader.line_num}"):
-                if any(cell.strip() for cell in cells[len(header) :]):
-                    raise FileError("more values than the header has columns; with decimal commas, separate by ';'")
-                named = ((name, cell.strip()) for name, cell in zip(header, cells, strict=False) if name in columns)
-                values = {name: cell for name, cell in named if cell or columns[name]}
-                if delimiter != ",":
-                    values = {name: cell.replace(",", ".") for name, cell in values.items()}
-                rows.append(validate(schema, values))
-        return rows
+_GAP = re.compile(r"^[^\S\n]*(?:#?n/?a)?[^\S\n]*$", re.IGNORECASE | re.MULTILINE)
+_UNIT = re.compile(r"[(\[]?(-|px|pix|pixels?|m|met(re|er)s?|s|sec|seconds?)[)\]]?", re.IGNORECASE)
+_HEADING = re.compile(r"[#\s]*(.*?)([(\[].*)?", re.DOTALL)
+"""A column's name, and its unit in brackets. NumPy writes a # before the first."""
 
 
-@contextmanager
-def _csv_errors() -> Iterator[None]:
-    try:
-        yield
-    except csv.Error as error:
-        raise FileError(f"not a CSV file ({error}); look for a quote that is not closed") from None
+@dataclass(frozen=True)
+class Columns:
+    path: Path
+    cells: dict[str, str]
+    """Of each column that is there, one cell a line."""
+    lines: Ints
+    """Each row's line in the file."""
+
+    def words(self, name: str) -> list[str]:
+        return [cell.strip() for cell in self.cells[name].lower().split("\n")[: len(self.lines)]]
+
+    def numbers(self, names: Sequence[str], gaps: bool = False) -> Floats:
+        """(rows, names). With `gaps`, a cell may be empty, `nan` or `n/a`, and gives NaN."""
+        return np.column_stack([self._numbers(name, gaps) for name in names])
+
+    def whole_numbers(self, name: str) -> Ints:
+        values = self._numbers(name, gaps=False)
+        self.check(name, values % 1 == 0, "a whole number")
+        return values.astype(np.int64)
+
+    def check(self, name: str, good: Bools, wanted: str) -> None:
+        if not good.all():
+            self._refuse(name, int(good.argmin()), f"but it should be {wanted}")
+
+    def _numbers(self, name: str, gaps: bool) -> Floats:
+        text = self._with_points(name).replace("\N{MINUS SIGN}", "-")
+        if gaps and re.search(r"[aA]|\n\s*\n", f"\n{text}\n"):
+            text = _GAP.sub("nan", text)
+        cells = iter(text.split("\n"))
+        try:
+            values = np.fromiter(map(float, cells), float, len(self.lines))
+        except ValueError:
+            self._refuse(name, len(self.lines) - len(list(cells)) - 1, "but it should be a number")
+        if gaps:
+            values[np.isinf(values)] = np.nan
+        self.check(name, (np.abs(values) < _LARGEST) | (gaps & np.isnan(values)), f"a number below {_LARGEST:.0e}")
+        return values
+
+    def _with_points(self, name: str) -> str:
+        """Decimal commas become points, unless the column shows that one of the two may separate thousands."""
+        text = self.cells[name]
+        if "," in text and "." in text:
+            place = text.index(min(",", ".", key=text.count))
+        elif not re.search(r"[.,](?:(?<!\d.)|(?<=\d\d.)|(?<=0.)|(?!\d{3}\s*$))", text, re.MULTILINE) and re.search(
+            r"^\W*\d{3}\s*$", text, re.MULTILINE
+        ):
+            place = max(text.find(","), text.find("."))  # as in 1,204 beside 998
+        else:
+            place = -1
+        if place >= 0:
+            remedy = "which may have a thousands separator; save the table without them, and with one decimal mark"
+            self._refuse(name, text.count("\n", 0, place), remedy)
+        return text.replace(",", ".")
+
+    def _refuse(self, name: str, row: int, reason: str) -> NoReturn:
+        cell = self.cells[name].split("\n")[row].strip()
+        shown = f"{cell!r:.40}" if cell else "missing"
+        raise FileError(f"{self.path}: line {self.lines[row]}: '{name}' is {shown}, {reason}") from None
 
 
-def _find_header(lines: Sequence[str], columns: Mapping[str, bool]) -> tuple[int, str, list[str]]:
-    """`columns` says of each whether it is required."""
+def read_columns(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Columns:
+    """The columns of these names, in any order or case. Other columns, a title, units and empty rows are ignored."""
+    content = read_bytes(path, MAX_BYTES)
+    with naming(path):
+        if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS + _MAX_TITLE_LINES:
+            raise FileError(f"it has more than the limit of {MAX_ROWS} rows; split it, or thin it out")
+        lines = re.sub("\r\n?", "\n", content.decode("utf-8-sig", errors="replace")).split("\n")
+        start, delimiter, headings = _find_header(lines, required, optional)
+        places = {name: place for place, (name, _) in enumerate(headings) if name in (*required, *optional)}
+        _check_units(start + 1, places, [unit for _, unit in headings])
+        parts: dict[str, list[str]] = {name: [] for name in places}
+        numbers: list[int] = []
+        for batch, rows in _batches(lines, start + 1, delimiter):
+            if not numbers and _is_units(rows[0]):
+                _check_units(batch.pop(0), places, rows.pop(0))
+            if rows:
+                columns = _transposed(batch, rows, len(headings), {name: places[name] for name in required})
+                for name, place in places.items():
+                    parts[name].append("\n".join(columns[place]))
+                numbers += batch
+    return Columns(path, {name: "\n".join(part) for name, part in parts.items()}, np.array(numbers, np.int64))
+
+
+def table_text(header: str, row_format: str, values: Floats) -> Iterator[str]:
+    """In pieces. One format for many rows is three times as fast as `numpy.savetxt`."""
+    yield header + "\n"
+    for start in range(0, len(values), _BATCH):
+        rows = values[start : start + _BATCH]
+        yield f"{row_format}\n" * len(rows) % tuple(rows.ravel().tolist())
+
+
+def _find_header(
+    lines: Sequence[str], required: Sequence[str], optional: Sequence[str]
+) -> tuple[int, str, list[tuple[str, str]]]:
+    """Its index, the delimiter, and each column's name and unit."""
     for index, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for delimiter in ",;\t":
-            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
-            header = [cell.strip().lower() for cell in cells]
-            if all(required <= header.count(column) <= 1 for column, required in columns.items()):
-                return index, delimiter, header
-    names = ", ".join(filter(columns.get, columns))
-    raise FileError(f"expected a UTF-8 CSV file whose header names each of these columns once: {names}")
+            text = line[: csv.field_size_limit()].lower().replace("\0", " ")
+            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+            headings = [(m[1].strip(), m[2] or "") for cell in cells if (m := _HEADING.fullmatch(cell.strip()))]
+            names = [name for name, _ in headings]
+            if all(names.count(name) == 1 for name in required) and all(names.count(name) <= 1 for name in optional):
+                return index, delimiter, headings
+    raise FileError(f"expected a UTF-8 CSV file whose header names each of these columns once: {', '.join(required)}")
+
+
+def _batches(lines: Sequence[str], start: int, delimiter: str) -> Iterator[tuple[list[int], list[list[str]]]]:
+    """Line numbers and cells of the rows that are not empty."""
+    reader = csv.reader(islice(lines, start, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+    while reader.line_num < len(lines) - start:
+        numbers, rows = [], []
+        try:
+            for row in islice(reader, _BATCH):
+                if row and (row[0].strip() or "".join(row).strip()):
+                    numbers.append(start + reader.line_num)
+                    rows.append(row)
+        except csv.Error as error:
+            where = f"line {start + reader.line_num}"
+            raise FileError(f"{where}: not a CSV file ({error}); look for a quote that is not closed") from None
+        if rows:
+            yield numbers, rows
+
+
+def _transposed(numbers: list[int], rows: list[list[str]], width: int, needed: dict[str, int]) -> list[tuple[str, ...]]:
+    if set(map(len, rows)) != {width}:
+        last = max(needed, key=needed.__getitem__)
+        for number, row in zip(numbers, rows, strict=True):
+            if len(row) <= needed[last]:
+                raise FileError(f"line {number}: '{last}' is missing, as the row is shorter than the header")
+            if "".join(row[width:]).strip():
+                raise FileError(
+                    f"line {number}: more values than the header has columns; with decimal commas, separate by ';'"
+                )
+        rows[0] += [""] * (width - len(rows[0]))
+    return list(zip_longest(*rows, fillvalue=""))
+
+
+def _is_units(row: list[str]) -> bool:
+    return not re.search(r"\d", "".join(row)) and any(_UNIT.fullmatch(cell.strip()) for cell in row)
+
+
+def _check_units(line: int, places: dict[str, int], units: list[str]) -> None:
+    for name, place in places.items():
+        if (unit := "".join(units[place : place + 1]).strip()) and not _UNIT.fullmatch(unit):
+            raise FileError(f"line {line}: '{name}' is in {unit!r:.20}; convert it to pixels, metres or seconds")

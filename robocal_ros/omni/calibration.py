@@ -1,6 +1,5 @@
 """A calibration as it is kept in a file and sent to other nodes."""
 
-import io
 import math
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,10 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 import pydantic
 
-from robocal_ros.arrays import Bytes, Floats
-from robocal_ros.errors import FileError, ImageError
 from robocal_ros.files.documents import read_document
-from robocal_ros.files.storage import write_bytes
 from robocal_ros.imaging.frame import MAX_SIDE, MIN_SIDE
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.omni.view import reduction
@@ -88,19 +84,6 @@ class Calibration(Schema):
         """For the image as `view.reduced` makes it."""
         return self.mapping.enlarged(1 / reduction(*self.image_size))
 
-    def check_size(self, bgr: Bytes) -> None:
-        if bgr.shape[1::-1] != self.image_size:
-            raise ImageError(
-                f"the image is {bgr.shape[1]}x{bgr.shape[0]}, but the calibration is for "
-                f"{self.image_size[0]}x{self.image_size[1]}; set the camera to that size, or calibrate again"
-            )
-
-    def ground_table(self) -> Floats:
-        """(height, width, 2) float32: x and y in the robot's frame for every pixel, NaN above the horizon."""
-        width, height = self.image_size
-        pixels = np.stack(np.meshgrid(np.arange(float(width)), np.arange(float(height))), axis=-1).reshape(-1, 2)
-        return self.mapping.to_ground(pixels).astype(np.float32).reshape(height, width, 2)
-
     def summary(self) -> str:
         report, (near, far) = self.report, self.report.supported_range
         poses = " and ".join(f"x {x:.2f} m, y {y:.2f} m, yaw {yaw:.3f} rad" for x, y, yaw in report.poses)
@@ -126,19 +109,3 @@ class Calibration(Schema):
 
 def read_calibration(path: Path) -> Calibration:
     return read_document(path, Calibration)
-
-
-def write_ground_table(path: Path, calibration: Calibration) -> None:
-    table, content = calibration.ground_table(), io.BytesIO()
-    if path.suffix == ".npy":
-        np.save(content, table)
-    elif path.suffix == ".bin":
-        content.write(table.astype("<f4").tobytes())
-    elif path.suffix == ".csv":
-        v, u = np.indices(table.shape[:2]).reshape(2, -1)
-        np.savetxt(
-            content, np.column_stack([u, v, table.reshape(-1, 2)]), "%d,%d,%.4f,%.4f", header="u,v,x,y", comments=""
-        )
-    else:
-        raise FileError(f"cannot write {path}: end the name in .npy, .bin or .csv")
-    write_bytes(path, content.getvalue())

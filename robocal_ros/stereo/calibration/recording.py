@@ -1,7 +1,6 @@
 """Markers as several cameras recorded them: a bag of `segments`, or a table."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +11,7 @@ from robocal_ros.errors import FileError, RefusedError
 from robocal_ros.files.bags import read_bag, topic_named
 from robocal_ros.files.clouds import table_from
 from robocal_ros.files.storage import at_home, naming
-from robocal_ros.files.tables import read_rows
-from robocal_ros.schema import Schema
+from robocal_ros.files.tables import SUFFIXES, read_columns
 from robocal_ros.stereo.positioning.timing import Synchroniser
 from robocal_ros.units import SECOND
 
@@ -26,20 +24,9 @@ Track = list[Complexes]
 """One camera's blobs at each moment."""
 
 
-class _Row(Schema):
-    t: float
-    camera: int
-    u: float
-    v: float
-
-
 def read_recording(path: Path, cameras: int, topics: Sequence[str] = ()) -> list[Track]:
     """At the same moments for all cameras."""
-    frames = (
-        _from_table(path, cameras)
-        if path.suffix.lower() in (".csv", ".tsv", ".txt")
-        else _from_bag(path, cameras, topics)
-    )
+    frames = _from_table(path, cameras) if path.suffix.lower() in SUFFIXES else _from_bag(path, cameras, topics)
     clock = Synchroniser([f"camera {number + 1}" for number in range(cameras)])
     tracks: list[Track] = [[] for _ in range(cameras)]
     for frame in frames:
@@ -96,9 +83,12 @@ def _from_bag(path: Path, cameras: int, wanted: Sequence[str]) -> Iterator[tuple
 
 
 def _from_table(path: Path, cameras: int) -> Iterator[tuple[int, int, Table]]:
-    rows = sorted(read_rows(path, _Row), key=lambda row: (row.t, row.camera))
-    numbers = sorted({row.camera for row in rows})
+    table = read_columns(path, ["t", "camera", "u", "v"])
+    t, u, v = table.numbers("tuv").T
+    numbers, camera = np.unique(table.whole_numbers("camera"), return_inverse=True)
     if len(numbers) != cameras:
         raise FileError(f"{path}: it has {len(numbers)} cameras, where {cameras} are expected")
-    for (t, camera), blobs in groupby(rows, lambda row: (row.t, row.camera)):
-        yield numbers.index(camera), round(t * SECOND), np.array([(row.u, row.v, 1, 0) for row in blobs], _SEGMENT)
+    blobs, order = np.zeros(len(t), _SEGMENT), np.lexsort([camera, t])
+    blobs["u"], blobs["v"], blobs["area"] = u, v, 1
+    for rows in np.split(order, 1 + np.flatnonzero((np.diff(t[order]) != 0) | (np.diff(camera[order]) != 0))):
+        yield int(camera[rows[0]]), round(t[rows[0]] * SECOND), blobs[rows]
