@@ -26,13 +26,16 @@ app.add_typer(stereo.app, name="stereo")
 
 
 def main() -> None:
-    # Read by OpenCV when it loads. Our own line names the cause, and an oversized picture is refused by its header.
+    # Read by OpenCV when it loads. Our own line names the cause.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(2**26))
-    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace", line_buffering=True)
     try:
         app()
     except RobocalError as error:
         print(f"robocal: {error}", file=sys.stderr)
+        sys.exit(1)
+    except OSError as error:  # files have their own messages, so this is the output's disk or the system
+        print(f"robocal: {error}; the output is incomplete", file=sys.stderr)
+        sys.stdout = None  # or Python would try to flush it again, and complain
         sys.exit(1)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from robocal_ros.errors import FileError, SettingError
+from robocal_ros.files.storage import real_path
 from robocal_ros.schema import Schema, validate
 
 Command = Callable[..., None]
@@ -56,7 +57,7 @@ def with_settings(command: Command) -> Command:
 
 def spare_sources(sources: list[Path], *outputs: Path | None) -> None:
     for output in filter(None, outputs):
-        if output.resolve() in [source.resolve() for source in sources]:
+        if real_path(output) in map(real_path, sources):
             raise FileError(f"{output} is one of the sources; write the output somewhere else")
 
 

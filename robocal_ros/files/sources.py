@@ -1,8 +1,9 @@
 """Frames from a SOURCE: a picture, a folder of pictures, a video or a ROS 2 bag."""
 
+import logging
 from collections.abc import Callable, Iterator
 from functools import partial
-from glob import glob
+from glob import escape, glob
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -34,6 +35,8 @@ class Take(NamedTuple):
 
 _BAG_SUFFIXES = {".mcap", ".db3"}
 _LOOK_AHEAD = 30
+_ROUNDING = 2
+"""Frames. Some containers state only a duration, from which the count is estimated."""
 _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
 
@@ -49,16 +52,12 @@ def read_takes(source: Path, bayer: BayerPattern | None = None, topic: str | Non
     """As `read_frames`. A source that does not exist may be a pattern for pictures, such as left*.png."""
     source = at_home(source)
     with naming(source):
-        inside = list(source.iterdir()) if source.is_dir() else [source] if source.exists() else None
-        if inside is None and not (inside := [Path(name) for name in glob(str(source))]):
-            raise FileError("no such file or folder")
+        inside = _listed(source)
     suffixes = {path.suffix.lower() for path in inside}
     if suffixes & _BAG_SUFFIXES or (source / "metadata.yaml" in inside and not suffixes & SUFFIXES):
         takes = _bag_takes(source, bayer, topic)
     elif source.is_dir() or suffixes & SUFFIXES:
-        # File managers leave hidden companions such as ._frame1.png, which are not pictures.
-        visible = [path for path in inside if path == source or not path.name.startswith(".")]
-        pictures = natsorted((path for path in visible if path.suffix.lower() in SUFFIXES), alg=ns.PATH | ns.IGNORECASE)
+        pictures = natsorted((path for path in inside if path.suffix.lower() in SUFFIXES), alg=ns.PATH | ns.IGNORECASE)
         takes = (
             Take(str(path), "picture", i, len(pictures), partial(read_picture, path, bayer))
             for i, path in enumerate(pictures)
@@ -67,9 +66,21 @@ def read_takes(source: Path, bayer: BayerPattern | None = None, topic: str | Non
         takes = _video_takes(source, bayer)
     first = next(takes, None)
     if first is None:
-        raise FileError(f"{source}: no frames found; give a picture, a folder of pictures, a video or a ROS 2 bag")
+        raise FileError(f"{source}: no frames found; give a picture, a folder of them, a whole video or a ROS 2 bag")
     yield first
     yield from takes
+
+
+def _listed(source: Path) -> list[Path]:
+    if source.is_dir():
+        # File managers leave hidden companions such as ._frame1.png, which are not pictures.
+        return [path for path in source.iterdir() if not path.name.startswith(".")]
+    if source.exists():
+        return [source]
+    folder = next(parent for parent in source.parents if parent.exists())  # whose own name may have brackets
+    if not (names := glob(str(Path(escape(str(folder))) / source.relative_to(folder)))):
+        raise FileError("no such file or folder")
+    return list(map(Path, names))
 
 
 def _decoded(
@@ -80,7 +91,10 @@ def _decoded(
 
 
 def _video_takes(path: Path, bayer: BayerPattern | None) -> Iterator[Take]:
-    video = cv2.VideoCapture(str(path.resolve()))
+    if (whole := str(path.resolve())) != whole.encode(errors="replace").decode():  # OpenCV would crash
+        raise FileError(f"{path}: OpenCV cannot open a path that is not UTF-8; rename the video or its folder")
+    video = cv2.VideoCapture(whole)
+    video.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)  # as for pictures
     total = max(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
     try:
         for index in count():
@@ -89,6 +103,10 @@ def _video_takes(path: Path, bayer: BayerPattern | None) -> Iterator[Take]:
                 if any(video.grab() for _ in range(_LOOK_AHEAD)):  # OpenCV reports damage just as it does the end
                     raise FileError(
                         f"{path}: frame {index} is damaged; mend the video, as by converting it with ffmpeg"
+                    )
+                if 0 < index < total - _ROUNDING:  # no refusal: a video that was trimmed also states too many
+                    logging.getLogger(__name__).warning(
+                        "%s: it ends after %d of the %d frames that it states; is it cut short?", path, index, total
                     )
                 return
             name = f"{path}#{index}"

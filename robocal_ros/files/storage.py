@@ -27,6 +27,10 @@ def at_home(path: Path | str) -> Path:
     return Path(os.path.expanduser(path))
 
 
+def real_path(path: Path) -> Path:
+    return Path(os.path.realpath(at_home(path)))
+
+
 @contextmanager
 def naming(source: object) -> Iterator[None]:
     """Put the name of a file in front of whatever goes wrong with it."""
@@ -56,7 +60,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 def write_together(contents: Mapping[Path, bytes]) -> None:
     """Replace no file until all are safely on the disk, so that a full disk cannot part a stereo pair."""
-    targets = {given: Path(os.path.realpath(at_home(given))) for given in contents}
+    targets = {given: real_path(given) for given in contents}
     partials = {given: path.parent / f".{path.name}.{uuid.uuid4().hex}.partial" for given, path in targets.items()}
     try:
         for given, content in contents.items():

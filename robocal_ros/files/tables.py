@@ -23,6 +23,9 @@ _BATCH = 500
 """Rows at a time: their cells stay in the processor's cache, and are gone before the garbage collector looks."""
 
 _GAP = re.compile(r"^[^\S\n]*(?:#?n/?a)?[^\S\n]*$", re.IGNORECASE | re.MULTILINE)
+_DECIMAL = re.compile(r"[.,](?:(?<![1-9].)|(?<=\d\d.)|(?!\d{3}\s*$))", re.MULTILINE)
+"""A mark that does not stand as in 1,204. Pixels end below ten thousand."""
+_HUNDREDS = re.compile(r"^-?\d{3} *$", re.MULTILINE)
 _UNIT = re.compile(r"[(\[]?(-|px|pix|pixels?|m|met(re|er)s?|s|sec|seconds?)[)\]]?", re.IGNORECASE)
 _HEADING = re.compile(r"[#\s]*(.*?)([(\[].*)?", re.DOTALL)
 """A column's name, and its unit in brackets. NumPy writes a # before the first."""
@@ -54,7 +57,7 @@ class Columns:
 
     def _numbers(self, name: str, gaps: bool) -> Floats:
         text = self._with_points(name).replace("\N{MINUS SIGN}", "-")
-        if gaps and re.search(r"[aA]|\n\s*\n", f"\n{text}\n"):
+        if gaps and any(sign in f"\n{text}\n" for sign in ("\n\n", "a", "A")):
             text = _GAP.sub("nan", text)
         cells = iter(text.split("\n"))
         try:
@@ -71,9 +74,7 @@ class Columns:
         text = self.cells[name]
         if "," in text and "." in text:
             place = text.index(min(",", ".", key=text.count))
-        elif not re.search(r"[.,](?:(?<!\d.)|(?<=\d\d.)|(?<=0.)|(?!\d{3}\s*$))", text, re.MULTILINE) and re.search(
-            r"^\W*\d{3}\s*$", text, re.MULTILINE
-        ):
+        elif not _DECIMAL.search(text) and _HUNDREDS.search(text):
             place = max(text.find(","), text.find("."))  # as in 1,204 beside 998
         else:
             place = -1

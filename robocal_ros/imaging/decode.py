@@ -1,5 +1,7 @@
 """Whole-image conversions by OpenCV, with the results that cv_bridge gives."""
 
+import io
+import warnings
 from typing import Any
 
 import cv2
@@ -8,7 +10,7 @@ from numpy.typing import NDArray
 
 from robocal_ros.arrays import Bytes
 from robocal_ros.errors import ImageError
-from robocal_ros.imaging.frame import ENCODINGS, BayerPattern, Frame
+from robocal_ros.imaging.frame import ENCODINGS, MAX_SIDE, MIN_SIDE, BayerPattern, Frame
 
 # ROS names a Bayer pattern by its first cell, OpenCV by the cell one row and one column in.
 _TO_BGR = {
@@ -23,6 +25,12 @@ _TO_BGR = {
     "yuyv": cv2.COLOR_YUV2BGR_YUY2,
     "y": cv2.COLOR_GRAY2BGR,
 }
+_FORMATS = "JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP"
+_END_MARKS = {b"\xff\xd8": b"\xff\xd9", b"\x89P": b"IEND"}
+"""By a file's first bytes. OpenCV 4.6 fills in the rest of half a JPEG, and libpng prints a line of its own."""
+_UNREADABLE = f"the picture cannot be decoded: it is empty, damaged, or none of {', '.join(_FORMATS)}"
+
+warnings.filterwarnings("ignore", module=r"PIL\.")  # of sizes and of metadata, on which `_check_header` decides
 
 
 def to_bgr(frame: Frame, used_bits_only: bool = False) -> Bytes:
@@ -56,17 +64,33 @@ def from_opencv(pixels: NDArray[Any], bayer: BayerPattern | None = None) -> Fram
 
 
 def decompress(buffer: Any, bayer: BayerPattern | None = None) -> Frame:
-    """Decode the bytes of a JPEG, PNG or other picture file."""
-    data = np.frombuffer(buffer, np.uint8)
-    if data[:4].tobytes() == b"\x89PNG" and b"IEND" not in data[-4096:].tobytes():  # libpng would print its own line
-        raise ImageError("the PNG picture is cut short; copy or record it again")
+    """Decode the bytes of a picture file. Pixels stay as the sensor gave them: an EXIF rotation is not applied."""
+    content = bytes(buffer)
+    _check_header(content)
     try:
-        pixels = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
     except cv2.error:
         pixels = None
     if pixels is None:
-        raise ImageError("the picture cannot be decoded: it is empty, damaged, too large or in an unknown format")
+        raise ImageError(_UNREADABLE)
     return from_opencv(pixels, bayer)
+
+
+def _check_header(content: bytes) -> None:
+    """OpenCV tells a picture's size only after decoding it, which for a small PNG may take gigabytes."""
+    from PIL import Image  # 20 ms that raw frames need not wait for
+
+    stream, limit = io.BytesIO(content), f"each side must be {MIN_SIDE} to {MAX_SIDE} pixels"
+    try:
+        width, height = Image.open(stream, formats=_FORMATS).size
+    except Image.DecompressionBombError:
+        raise ImageError(f"the image is too large; {limit}") from None
+    except Exception:  # each of Pillow's readers raises its own kinds
+        raise ImageError(_UNREADABLE) from None
+    if max(width, height) > MAX_SIDE:
+        raise ImageError(f"the image is {width}x{height}; {limit}")
+    if content.rfind(_END_MARKS.get(content[:2], b""), min(stream.tell(), len(content))) < 0:
+        raise ImageError("the picture is cut short; copy or record it again")
 
 
 def from_message(message: Any, bayer: BayerPattern | None = None) -> Frame:
