@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
@@ -51,6 +52,10 @@ def megabytes(pid: int, key: str) -> float:
 
 def on_all_cores(function: Callable, *arguments: Iterable) -> list:
     """As `map`, for trials that are not timed."""
-    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
-    with patch.dict(os.environ, one_thread), ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        return list(pool.map(function, *arguments))
+    with patch.dict(os.environ, OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1"):
+        return list(_pool().map(function, *arguments))
+
+
+@cache
+def _pool() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(min(os.cpu_count() or 1, 8), get_context("spawn"))

@@ -4,10 +4,11 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from benchmarks import DATA, Row
+from benchmarks import DATA, Row, on_all_cores, without_data
 from benchmarks.camera_cases import (
     CHESSBOARD,
     KINDS,
@@ -18,6 +19,7 @@ from benchmarks.camera_cases import (
     squares_through_opencv,
     zhang_case,
 )
+from robocal_ros.arrays import Bools
 from robocal_ros.camera.calibrate import calibrate, observations
 from robocal_ros.camera.models import solve
 from robocal_ros.camera.pair import distances_from_board
@@ -88,26 +90,30 @@ def real() -> Iterator[Row]:
         yield Row(f"zhang1998, two radial terms {what} skew", f"fx {lens[FX]:.2f}; at most {gap:.2f} px from his")
 
 
+def trial(kind: str, bow: float, seed: int) -> tuple[Bools, float, float] | None:
+    """Which parameters lie within two deviations, the focal length's error and the round trip's; None for a refusal."""
+    rng = np.random.default_rng(seed)
+    lens, size = random_lens(kind, rng)
+    points = CHESSBOARD.points.copy()
+    points[:, 2] = bow * np.sin(np.pi * points[:, 0] / points[:, 0].max())
+    views = random_views(lens, size, rng, rng.integers(8, 20), rng.uniform(0.05, 0.3), points)
+    try:
+        camera = calibrate(views, CHESSBOARD, [size], SETTINGS).cameras[0]
+    except RefusedError:
+        return None
+    comparable = camera.model.fisheye == bool(lens[-1]) and camera.model.name != "rational"
+    places = [FX, FY, CX, CY, *camera.model.terms * comparable]
+    within = np.abs(camera.lens - lens)[places] < 2 * np.sqrt(camera.covariance.diagonal()[places])
+    grid = (np.linspace(0, size[0] - 1, 17) + 1j * np.linspace(0, size[1] - 1, 13)[:, None]).ravel()
+    lit = grid[off_axis(lens, grid) < np.radians(90)]
+    round_trip = np.abs(images_of(camera.lens, directions_of(camera.lens, lit)) - lit).max()
+    return within, abs(camera.lens[FX] / lens[FX] - 1), round_trip
+
+
 def simulated(kind: str, bow: float) -> Row:
-    within, focal, round_trip, refused = [], [], [], 0
-    for seed in range(1000, 1000 + CAMERAS):
-        rng = np.random.default_rng(seed)
-        lens, size = random_lens(kind, rng)
-        points = CHESSBOARD.points.copy()
-        points[:, 2] = bow * np.sin(np.pi * points[:, 0] / points[:, 0].max())
-        views = random_views(lens, size, rng, rng.integers(8, 20), rng.uniform(0.05, 0.3), points)
-        try:
-            camera = calibrate(views, CHESSBOARD, [size], SETTINGS).cameras[0]
-        except RefusedError:
-            refused += 1
-            continue
-        comparable = camera.model.fisheye == bool(lens[-1]) and camera.model.name != "rational"
-        places = [FX, FY, CX, CY, *camera.model.terms * comparable]
-        within += list(np.abs(camera.lens - lens)[places] < 2 * np.sqrt(camera.covariance.diagonal()[places]))
-        focal.append(abs(camera.lens[FX] / lens[FX] - 1))
-        grid = (np.linspace(0, size[0] - 1, 17) + 1j * np.linspace(0, size[1] - 1, 13)[:, None]).ravel()
-        lit = grid[off_axis(lens, grid) < np.radians(90)]
-        round_trip.append(np.abs(images_of(camera.lens, directions_of(camera.lens, lit)) - lit).max())
+    trials = on_all_cores(partial(trial, kind, bow), range(1000, 1000 + CAMERAS))
+    within, focal, round_trip = zip(*filter(None, trials), strict=True)
+    within, refused = np.concatenate(within), CAMERAS - len(focal)
     return Row(
         f"{CAMERAS} simulated {kind} lenses" + f", board bowed {1e3 * bow:g} mm" * (bow > 0),
         f"{np.mean(within):.1%} of parameters within 2 deviations; focal length {np.median(focal):.2%} off at the "
@@ -116,6 +122,6 @@ def simulated(kind: str, bow: float) -> Row:
 
 
 def measure() -> Iterator[Row]:
-    yield from real() if DATA.is_dir() else [Row("real images", "skipped: no external data")]
+    yield from real() if DATA.is_dir() else [without_data("real images")]
     yield from (simulated(kind, 0.0) for kind in KINDS)
     yield simulated("normal", 0.0005)

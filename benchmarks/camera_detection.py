@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import cv2
 import numpy as np
 
-from benchmarks import DATA, Row
+from benchmarks import DATA, Row, without_data
 from robocal_ros.arrays import Bytes, Complexes
 from robocal_ros.camera.targets.find import find_target
 from robocal_ros.camera.targets.target import Target, parse_target
@@ -104,11 +104,11 @@ def _without_targets() -> dict[str, list[Bytes]]:
     }
 
 
-def _rows() -> Iterator[Row]:
+def measure() -> Iterator[Row]:
     for name, text in REAL.items():
         images = [cv2.imread(str(path), cv2.IMREAD_GRAYSCALE) for path in sorted(DATA.glob(f"camera/{name}/*"))]
         results = [_summary(each, images, parse_target(text)) for each in (_ours, _opencv) if images]
-        yield Row(f"targets in {name}", *results or ["needs the external data"])
+        yield Row(f"targets in {name}", *results) if images else without_data(f"targets in {name}")
     empty = _without_targets()
     for text, options in BOARDS.items():
         target = parse_target(text)
@@ -121,14 +121,5 @@ def _rows() -> Iterator[Row]:
             ours, theirs = _summary(_ours, images, target, truths), _summary(_opencv, dark, target, truths)
             yield Row(f"simulated {target.kind}, {name}", ours, theirs)
         for name, images in empty.items():
-            slowest = f"{max(_timed(_ours, images, target)[1]):.0f} ms" if images else "needs the external data"
-            yield Row(f"slowest to give up on {target.kind}, 1920x1080 {name}", slowest)
-
-
-def measure() -> Iterator[Row]:
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        yield from _rows()
-    finally:
-        cv2.setNumThreads(threads)
+            what = f"slowest to give up on {target.kind}, 1920x1080 {name}"
+            yield Row(what, f"{max(_timed(_ours, images, target)[1]):.0f} ms") if images else without_data(what)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks import DATA, PICTURES, Row
+from benchmarks import DATA, PICTURES, Row, without_data
 from benchmarks.camera_cases import Case, real_case, zhang_case
 from robocal_ros.camera.calibrate import observations
 from robocal_ros.camera.population import OPTIMISERS, evolve
@@ -55,7 +55,7 @@ def compare(name: str, case: Case, axes) -> Iterator[Row]:
 
 def measure() -> Iterator[Row]:
     if not DATA.is_dir():
-        yield Row("all", "skipped: no external data")
+        yield without_data("all")
         return
     cases = {"zhang1998": zhang_case(DATA)} | {n: real_case(DATA, n) for n in ("opencv_stereo/left*", "circles_asym")}
     figure = Figure(figsize=(15, 4.5), layout="constrained")

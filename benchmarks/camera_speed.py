@@ -1,8 +1,7 @@
-"""The solver beside cv2.calibrateCamera, and the command on pictures and on videos of two lengths."""
+"""The solver beside cv2.calibrateCamera, and the command on videos of two lengths."""
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks import Row, median_seconds
+from benchmarks import BIN, Row, median_seconds
 from benchmarks.camera_cases import CHESSBOARD, random_lens, random_views
 from robocal_ros.camera.calibrate import calibrate, observations
 from robocal_ros.camera.models import solve
@@ -47,7 +46,7 @@ def solver(count: int) -> Iterator[Row]:
 def command(what: str, source: Path) -> Row:
     arguments = ["camera", "calibrate", source, "--target", TARGET, "--out", source.parent / "camera.yaml"]
     began = time.perf_counter()
-    process = subprocess.Popen([Path(sys.executable).with_name("robocal"), *arguments], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([BIN / "robocal", *arguments], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     return Row(f"the command, {what}", f"{time.perf_counter() - began:.1f} s, {usage.ru_maxrss / 1024:.0f} MB")
@@ -59,10 +58,6 @@ def measure() -> Iterator[Row]:
     scene = CameraScene(width=1280, height=720)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "pictures").mkdir()
-        for stop in range(13):
-            cv2.imwrite(str(folder / "pictures" / f"{stop}.png"), scene.shot(stop * scene.period).frame.pixels)
-        yield command("13 pictures of 1280x720", folder / "pictures")
         frames = [scene.shot(index / 8).frame.pixels for index in range(200)]
         for laps in (1, 10):
             video = cv2.VideoWriter(str(folder / "video.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 30, (1280, 720), False)

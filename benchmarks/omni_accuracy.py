@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import count
 
 import numpy as np
 
-from benchmarks import DATA, Row
+from benchmarks import DATA, Row, on_all_cores, without_data
 from benchmarks.omni_cases import (
     ALTERATIONS,
     LEAGUE_FIELDS,
@@ -28,15 +30,16 @@ FIRST_SEED, TRIALS = 20000, 100
 OWN_MAPPINGS = {"kassel": "8 to 14 cm", "hawking": "5 cm", "minho17": "15 cm"}
 
 
+def error(settings: dict, seed: int, case: Case) -> float:
+    try:
+        return 100 * case.error(case.calibrate(seed=seed, **settings).mapping)
+    except RefusedError:
+        return math.nan
+
+
 def errors(cases: Iterable[Case], **settings: object) -> np.ndarray:
     """Centimetres; NaN where the calibration is refused."""
-    found = []
-    for seed, case in enumerate(cases):
-        try:
-            found.append(100 * case.error(case.calibrate(seed=seed, **settings).mapping))
-        except RefusedError:
-            found.append(math.nan)
-    return np.array(found)
+    return np.array(on_all_cores(partial(error, settings), count(), cases))
 
 
 def summary(found: np.ndarray) -> str:
@@ -47,7 +50,7 @@ def summary(found: np.ndarray) -> str:
 
 def measure() -> Iterator[Row]:
     seeds = range(FIRST_SEED, FIRST_SEED + 2 * TRIALS)
-    cases, rng = list(map(random_case, seeds[:TRIALS])), np.random.default_rng(0)
+    cases, rng = on_all_cores(random_case, seeds[:TRIALS]), np.random.default_rng(0)
     yield Row("Random mirrors, venues and poses", summary(errors(cases)))
     yield Row("The same, with the wrong 'measured_to'", summary(errors(map(misread, cases))))
     yield Row("The same, with sizes off by about 4 cm", summary(errors(mismeasured(case, rng) for case in cases)))
@@ -56,12 +59,12 @@ def measure() -> Iterator[Row]:
     yield Row(
         "The same, with another league field", summary(errors(replace(c, field=mistaken[c.field]) for c in cases))
     )
-    advised = errors(random_case(seed, as_advised=True) for seed in seeds[TRIALS:])
+    advised = errors(on_all_cores(partial(random_case, as_advised=True), seeds[TRIALS:]))
     yield Row("Others, near a corner of a penalty area", summary(advised))
     if DATA.is_dir():
         yield from external()
     else:
-        yield Row("Real and independently rendered images", "not measured: the external data is absent")
+        yield without_data("Real and independently rendered images")
 
 
 def external() -> Iterator[Row]:
@@ -69,9 +72,9 @@ def external() -> Iterator[Row]:
     yield Row("Independent renderer, 0.5 to 6 m", summary(errors(rendered)))
     yield Row("The same, robot misplaced by 20 cm", summary(errors(case.misplaced(rng) for case in rendered)))
     yield Row("The same, with the wrong 'measured_to'", summary(errors(map(misread, rendered))))
-    for case, error in zip(real, errors(real), strict=True):
+    for case, centimetres in zip(real, errors(real), strict=True):
         yield Row(
-            f"Junctions in {case.name}", f"{error:.1f} cm", f"the team's: {OWN_MAPPINGS[case.name.split('_')[0]]}"
+            f"Junctions in {case.name}", f"{centimetres:.1f} cm", f"the team's: {OWN_MAPPINGS[case.name.split('_')[0]]}"
         )
     for name, cases in (("real", real), ("rendered", rendered)):
         altered = errors(alter(case) for alter in ALTERATIONS.values() for case in cases)

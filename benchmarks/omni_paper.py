@@ -7,17 +7,20 @@ Mounting yaw is zero, so these are the paper's nine parameters, and every evalua
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks import DATA, PICTURES, Row
+from benchmarks import DATA, PICTURES, Row, on_all_cores, without_data
 from benchmarks.omni_cases import Case, real_cases
+from robocal_ros.arrays import Floats
 from robocal_ros.evolution.minimise import minimise
 from robocal_ros.evolution.mutation import LazyParticles, SelfAdaptive
 from robocal_ros.evolution.optimisers import EvolutionStrategy, GeneticAlgorithm, ParticleFilter
 from robocal_ros.omni import paper
-from robocal_ros.omni.view import look
+from robocal_ros.omni.mapping import Mapping
+from robocal_ros.omni.view import View, look
 from robocal_ros.sim.omni import OmniScene
 from robocal_ros.sim.omni_mirror import MirrorRig
 
@@ -69,25 +72,29 @@ def simulated(lean: float) -> Case:
     return Case("simulated", scene.render(pose), scene.field, pose, *scene.rig.ground_truth())
 
 
+def run(
+    case: Case, view: View, optimiser: object, previous: Mapping | None, spent: Floats, seed: int
+) -> tuple[Floats, bool]:
+    """The best fitness after each number of evaluations, and whether the run succeeded."""
+    problem = paper.paper_problem(view, case.field, case.pose, True, 0.0, previous, seed, slack=0.0)
+    outcome = minimise(problem, optimiser, int(spent[-1]), seed)
+    history = np.interp(spent, *np.transpose(outcome.history), left=np.nan)
+    return history, case.error(paper.paper_mapping(outcome.solution, view, True)) < GOOD
+
+
 def measure() -> Iterator[Row]:
     case, previous = simulated(0.0), simulated(math.radians(1)).calibrate().mapping
     view, picture = look(case.bgr), Figure(figsize=(11, 7), layout="constrained")
     for axes, (number, (budget, runs, curves)) in zip(picture.subplots(2, 2).flat, FIGURES.items(), strict=True):
         spent = np.linspace(0, budget, 101)
         for name, (optimiser, warm) in curves.items():
-            histories, good = [], 0
-            for seed in range(runs):
-                problem = paper.paper_problem(
-                    view, case.field, case.pose, True, 0.0, previous if warm else None, seed, slack=0.0
-                )
-                outcome = minimise(problem, optimiser, budget, seed)
-                histories.append(np.interp(spent, *np.transpose(outcome.history), left=np.nan))
-                good += case.error(paper.paper_mapping(outcome.solution, view, True)) < GOOD
+            trial = partial(run, case, view, optimiser, previous if warm else None, spent)
+            histories, good = zip(*on_all_cores(trial, range(runs)), strict=True)
             mean = np.mean(histories, axis=0)
             axes.plot(spent, mean, label=name)
             yield Row(
                 f"Figure {number}: {name}",
-                f"fitness {mean[20]:.2f} at a fifth, {mean[-1]:.2f} at the end; {good} of {runs} within 10 cm",
+                f"fitness {mean[20]:.2f} at a fifth, {mean[-1]:.2f} at the end; {sum(good)} of {runs} within 10 cm",
             )
         axes.set(title=f"Figure {number}", xlabel="evaluations", ylabel="mean best fitness", ylim=(-7, -1))
         axes.legend()
@@ -96,7 +103,7 @@ def measure() -> Iterator[Row]:
     if DATA.is_dir():
         yield from as_printed(next(real_cases(DATA)))
     else:
-        yield Row("Equation 6 as printed", "not measured: the external data is absent")
+        yield without_data("Equation 6 as printed")
 
 
 def as_printed(case: Case) -> Iterator[Row]:

@@ -1,22 +1,16 @@
-"""How quick the omnidirectional calibration and localisation are at 640x480: as a library, a command and nodes."""
+"""How quick the omnidirectional calibration and localisation are at 640x480, and the nodes' memory."""
 
-import re
-import subprocess
-import sys
-import time
 from collections.abc import Iterator
 from functools import partial
 from itertools import cycle
-from pathlib import Path
 
-import cv2
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from benchmarks import Row, median_seconds
+from benchmarks import Row, median_seconds, megabytes
 from benchmarks.omni_cases import Case
 from robocal_ros.evolution.minimise import minimise
 from robocal_ros.nodes.graph import LocalGraph
@@ -73,45 +67,18 @@ def measure() -> Iterator[Row]:
     yield Row("Ball", milliseconds(lambda: find_ball(locator, seen, LocatorSettings()), 100))
     yield Row("Obstacles", milliseconds(lambda: rays.scan(seen.bgr, seen.carpet, locator.clear_from), 100))
     with LocalGraph() as graph:
-        yield from through_processes(graph, drive)
+        yield from memory_of_nodes(graph, drive)
 
 
-def through_processes(graph: LocalGraph, drive: list[np.ndarray]) -> Iterator[Row]:
-    picture, file = graph.folder / "frame.png", graph.folder / "omni.yaml"
-    cv2.imwrite(str(picture), drive[0])
-    command = [sys.executable, "-c", "from robocal_ros.cli.main import main; main()", "omni", "calibrate", picture]
-    command += ["--field", FIELD, "--pose=3.4,-1.4,0.5", "--out", graph.folder / "command.yaml"]
-    seconds = median_seconds(lambda: subprocess.run(command, check=True, capture_output=True), 3)
-    yield Row("`robocal omni calibrate`, with Python's start", f"{seconds:.2f} s")
-
-    images, arrivals = graph.node.create_publisher(Image, "image_raw", 1), []
-    graph.node.create_subscription(PoseWithCovarianceStamped, "pose", lambda _: arrivals.append(time.perf_counter()), 1)
-    for name, parameters in (("omni_calibrator", {"pose": POSE.tolist()}), ("omni_localizer", {})):
-        start = time.perf_counter()
-        graph.start(name, field=FIELD, calibration_file=str(file), **parameters)
-        yield Row(f"{name}: start", f"{time.perf_counter() - start:.1f} s")
-    timer = graph.node.create_timer(1 / 30, lambda: images.publish(picture_message(Header(), drive[0])))
-    graph.wait(lambda: images.get_subscription_count() == 2, "both nodes to subscribe")
-    for which in ("first", "second"):
-        start = time.perf_counter()
-        assert graph.call(Trigger, "omni_calibrator/calibrate").success
-        yield Row(f"The service, {which} call to reply", f"{time.perf_counter() - start:.2f} s")
-    graph.wait(lambda: arrivals, "the first pose")
-    timer.cancel()
-    yield Row("omni_calibrator: peak memory", peak_memory(graph, "omni_calibrator"))
-    graph.stop("omni_calibrator")
-    delays = []
-    for message in [picture_message(Header(), bgr) for bgr in drive + drive[::-1]] * 20:
-        arrivals.clear()
-        start = time.perf_counter()
-        images.publish(message)
-        graph.wait(lambda: arrivals, "a pose")
-        delays.append(arrivals[0] - start)
-    yield Row("Image published to pose received", f"{1e3 * np.median(delays):.2f} ms")
-    yield Row("omni_localizer: peak memory", peak_memory(graph, "omni_localizer"))
-
-
-def peak_memory(graph: LocalGraph, name: str) -> str:
-    status = Path(f"/proc/{graph.processes[name].pid}/status").read_text()
-    kilobytes = int(re.findall(r"VmHWM:\s+(\d+)", status)[0])
-    return f"{kilobytes / 1024:.0f} MB"
+def memory_of_nodes(graph: LocalGraph, drive: list[np.ndarray]) -> Iterator[Row]:
+    shared = {"field": FIELD, "calibration_file": str(graph.folder / "omni.yaml")}
+    images, poses = graph.node.create_publisher(Image, "image_raw", 1), graph.collect(PoseWithCovarianceStamped, "pose")
+    graph.start("omni_calibrator", pose=POSE.tolist(), **shared)
+    graph.start("omni_localizer", **shared)
+    messages = cycle([picture_message(Header(), bgr) for bgr in drive + drive[::-1]])
+    still = next(messages)
+    graph.node.create_timer(1 / 100, lambda: images.publish(next(messages) if poses else still))
+    assert graph.call(Trigger, "omni_calibrator/calibrate").success
+    graph.wait(lambda: len(poses) >= 600, "poses")
+    for name, process in graph.processes.items():
+        yield Row(f"{name}: peak memory", f"{megabytes(process.pid, 'VmHWM'):.0f} MB")

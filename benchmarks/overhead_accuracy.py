@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks import DATA, Row
+from benchmarks import DATA, Row, on_all_cores, without_data
 from benchmarks.venues import ALTERATIONS, SIMULATED, alter, real_shots, rendered_shots, score, simulated_shots
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.segmenter import Segmenter
@@ -27,28 +27,34 @@ def _each_from_nothing(shots: list[Shot], **settings) -> Score:
     return result
 
 
+def _simulated(name: str) -> Row:
+    result = Score()
+    for seed in range(FIRST_SEED, FIRST_SEED + VENUES):
+        score(simulated_shots(name, seed, 3), result)
+    return Row(f"{VENUES} simulated venues: {name}", _counts(result))
+
+
+def _altered(name: str) -> Row:
+    shots = [alter(shot, **ALTERATIONS[name]) for shot in real_shots().values() if len(shot.truth) > 1]
+    return Row(f"real frames, {name}", _counts(_each_from_nothing(shots)))
+
+
 def measure() -> Iterator[Row]:
-    for name in SIMULATED:
-        result = Score()
-        for seed in range(FIRST_SEED, FIRST_SEED + VENUES):
-            score(simulated_shots(name, seed, 3), result)
-        yield Row(f"{VENUES} simulated venues: {name}", _counts(result))
+    yield from on_all_cores(_simulated, SIMULATED)
     sectors = Segmenter(SegmenterSettings(pattern="sectors")), Localizer(LocalizerSettings(pattern="sectors"))
     yield Row(
         "simulated sector pattern",
         _counts(score(map(OverheadScene(pattern="sectors").shot, range(10)), Score(), *sectors)),
     )
     if not DATA.is_dir():
-        yield Row("real and rendered frames", "skipped: the data is absent")
+        yield without_data("real and rendered frames")
         return
 
     real = real_shots()
     yield Row("real frames, each as the first", _counts(_each_from_nothing(list(real.values()))))
     for metric in ("minimum_distance", "mahalanobis"):
         yield Row(f"the same with {metric}", _counts(_each_from_nothing(list(real.values()), metric=metric)))
-    with_robots = [shot for shot in real.values() if len(shot.truth) > 1]
-    for name, changes in ALTERATIONS.items():
-        yield Row(f"real frames, {name}", _counts(_each_from_nothing([alter(shot, **changes) for shot in with_robots])))
+    yield from on_all_cores(_altered, ALTERATIONS)
 
     camera, shots = str(DATA / "rendered/ssl_camera.yaml"), rendered_shots()
     for weights in ("ratio", "area", "unity"):

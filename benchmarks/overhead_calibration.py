@@ -1,26 +1,23 @@
 """Overhead calibration: how many random cameras succeed, how well, and how many are accepted wrong."""
 
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks import DATA, PICTURES, Row, median_seconds
-from benchmarks.overhead_calibration_cases import REAL, Venue, drawn_error, random_venue, robot_error
+from benchmarks import DATA, PICTURES, Row, on_all_cores, without_data
+from benchmarks.overhead_calibration_cases import REAL, drawn_error, random_venue, robot_error
 from benchmarks.venues import rendered_shots, score
 from robocal_ros.errors import RefusedError
+from robocal_ros.files.camera_file import placed_camera
 from robocal_ros.files.documents import read_field
 from robocal_ros.files.pictures import read_picture, write_picture
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.overhead.calibration.calibrate import calibrate, pictures
 from robocal_ros.overhead.calibration.settings import CalibrationSettings
 from robocal_ros.overhead.localizer import Localizer
-from robocal_ros.overhead.settings import LocalizerSettings
 from robocal_ros.sim.scoring import Score
 
 CAMERAS, FIRST_SEED = 45, 10_000
@@ -35,8 +32,9 @@ CASES = {
 }
 
 
-def _errors(venue: Venue) -> dict[str, float]:
+def _errors(options: dict, seed: int) -> dict[str, float]:
     """For each way of calling; NaN for a refusal."""
+    venue = random_venue(seed, ("whole", "half", "quarter")[seed % 3], **options)
     unmeasured = venue.settings.model_copy(update={"height": 0.0})
     other = read_field("ssl_div_a" if venue.field.length == 9 else "ssl_div_b")
     calls = {
@@ -55,7 +53,7 @@ def _errors(venue: Venue) -> dict[str, float]:
 def _simulated() -> Iterator[Row]:
     for index, (case, options) in enumerate(CASES.items()):
         seeds = FIRST_SEED + 1000 * index + np.arange(CAMERAS)
-        results = [_errors(random_venue(seed, ("whole", "half", "quarter")[seed % 3], **options)) for seed in seeds]
+        results = on_all_cores(partial(_errors, options), seeds)
         for call in results[0]:
             errors = np.array([result[call] for result in results])
             accepted = errors[np.isfinite(errors)]
@@ -66,26 +64,20 @@ def _simulated() -> Iterator[Row]:
             yield Row(f"simulated, {case}: {call}", text)
 
 
-def _rendered() -> Iterator[Row]:
-    shots, settings = rendered_shots(), CalibrationSettings(height=6.1)
-    with tempfile.TemporaryDirectory() as folder:
-        out = str(Path(folder) / "camera.yaml")
-        command = [sys.executable, "-c", "from robocal_ros.cli.main import main; main()", "overhead", "calibrate"]
-        command += [DATA / "rendered/ssl_00.png", "--bayer=rggb", "--field=ssl_div_b", "--height=6.1", "--out", out]
-        seconds = median_seconds(lambda: subprocess.run(command, check=True, capture_output=True), 3)
-        robots = score(shots, Score(), localizer=Localizer(LocalizerSettings(camera_file=out))).robots
-    yield Row("rendered, from one frame and the height", f"robots {robots} at {1e3 * robots.position_rms:.2f} mm RMS")
-    bgr, field, start = to_bgr(shots[0].frame), read_field("ssl_div_b"), time.process_time()
-    calibrate(bgr, field, settings)
-    yield Row("time at 2448x2048", f"{time.process_time() - start:.2f} s; the whole command {seconds:.2f} s")
+def _rendered() -> Row:
+    shots, localizer = rendered_shots(), Localizer()
+    calibration = calibrate(to_bgr(shots[0].frame), read_field("ssl_div_b"), CalibrationSettings(height=6.1))
+    localizer.use_camera(*placed_camera(calibration), "the calibration")
+    robots = score(shots, Score(), localizer=localizer).robots
+    return Row("rendered, from one frame and the height", f"robots {robots} at {1e3 * robots.position_rms:.2f} mm RMS")
 
 
 def measure() -> Iterator[Row]:
     yield from _simulated()
     if not DATA.is_dir():
-        yield Row("real and rendered frames", "skipped: the data is absent")
+        yield without_data("real and rendered frames")
         return
-    yield from _rendered()
+    yield _rendered()
     for name, (field, height) in REAL.items():
         bgr = to_bgr(read_picture(DATA / "overhead" / name))
         calibration = calibrate(bgr, field, CalibrationSettings(height=height))

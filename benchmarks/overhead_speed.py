@@ -4,7 +4,6 @@ ssl-vision takes 3.0 to 3.4 demosaics for this job, so that ratio stands in for 
 """
 
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks import DATA, Row, median_seconds
+from benchmarks import BIN, DATA, Row, median_seconds
 from benchmarks.venues import alter, real_shots, rendered_shots
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.pictures import write_picture
@@ -66,11 +65,7 @@ def _command(frames: list[Frame], camera_file: Path) -> Row:
     def seconds(repeat: int) -> float:
         options = ["--bayer", "rggb", "--camera", camera_file, "--field", FIELD, "--json", "--repeat", str(repeat)]
         start = time.perf_counter()
-        subprocess.run(
-            [Path(sys.executable).with_name("robocal"), "overhead", "detect", folder, *options],
-            check=True,
-            capture_output=True,
-        )
+        subprocess.run([BIN / "robocal", "overhead", "detect", folder, *options], check=True, capture_output=True)
         return time.perf_counter() - start
 
     once = min(seconds(1), seconds(1))

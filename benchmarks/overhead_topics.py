@@ -15,11 +15,9 @@ from robocal_ros.imaging.decode import from_message
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.graph import LocalGraph
 from robocal_ros.nodes.messages import image_message
-from robocal_ros.overhead.warm_up import warm_up
 from robocal_ros.sim.overhead import FIELD, OverheadScene
 
 RATE, FRAMES, ROUNDS = 73.0, 2000, 10
-NODES = "segmenter", "pattern_localizer"
 
 
 class Camera:
@@ -55,11 +53,9 @@ class Camera:
                 self.graph.executor.spin_once(timeout_sec=left)
         return [self.answers[number] for number in range(first, first + count) if number in self.answers]
 
-    def start_nodes(self) -> Iterator[float]:
-        for name, parameters in zip(NODES, ({}, {"camera_file": str(self.file), "field": FIELD}), strict=True):
-            start = time.perf_counter()
-            self.graph.start(name, **parameters)
-            yield time.perf_counter() - start
+    def start_nodes(self) -> None:
+        self.graph.start("segmenter")
+        self.graph.start("pattern_localizer", camera_file=str(self.file), field=FIELD)
 
     def connect(self) -> None:
         self.graph.wait(lambda: len(self.play(30)) > 25, "answers")
@@ -75,11 +71,9 @@ def _summary(answers: list[tuple[float, int]]) -> str:
 
 
 def measure() -> Iterator[Row]:
-    warm_up()
     with LocalGraph() as graph:
         camera, baseline = Camera(graph), Camera(graph, "/baseline")
-        for name, seconds in zip(NODES, camera.start_nodes(), strict=True):
-            yield Row(f"{name}, start with cached kernels", f"{seconds:.1f} s")
+        camera.start_nodes()
         for name in ("first", "second"):
             script = str(Path(__file__).with_name("forwarding.py"))
             graph.run(name, [sys.executable, script, name, "--ros-args", "-r", "__ns:=/baseline"])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks import DATA, Row
+from benchmarks import DATA, Row, without_data
 from benchmarks.ideal_detections import detect
 from benchmarks.venues import real_shots
 from robocal_ros.overhead.detections import BALL, as_detections
@@ -62,7 +62,7 @@ def measure() -> Iterator[Row]:
         result = f"robots {pixels:.3f} px, {np.degrees(radians):.3f}°; balls {ball:.3f} px"
         yield Row("jitter on still real frames", result, "ssl-vision's robots: 0.13 px, 0.13°")
     else:
-        yield Row("jitter on still real frames", "skipped: the data is absent")
+        yield without_data("jitter on still real frames")
     match = Match(_SECONDS)
     for cameras in (1, 2, 4, 8):
         tracking, encoding = _milliseconds(match, cameras)

@@ -1,13 +1,16 @@
 """The three ways to calibrate a rig: on real and rendered data, and in random simulated rooms."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from benchmarks import DATA, Row
+from benchmarks import DATA, Row, on_all_cores, without_data
 from benchmarks.camera_cases import KINDS
 from benchmarks.stereo_cases import Room, random_room, waved
-from robocal_ros.camera.corner_table import read_corners
+from robocal_ros.arrays import Floats
+from robocal_ros.camera.calibrate import View
+from robocal_ros.camera.corner_table import Points, read_corners
 from robocal_ros.camera.fixed import first_shared_view, fixed_cameras
 from robocal_ros.camera.pair import distances_from_board
 from robocal_ros.camera.targets.target import parse_target
@@ -35,20 +38,22 @@ def table(training: str, test: str, baseline: str) -> Row:
     return Row(test, f"mean {errors.mean():.2f} mm; the fit reported {1e3 * rig.held_out_error:.2f}", baseline)
 
 
+def distances_without(views: list[View], board: Points, index: int) -> Floats | None:
+    """Millimetres, for every corner of that view, when the whole calibration runs without it; None for a refusal."""
+    try:
+        found = fixed_cameras(views[:index] + views[index + 1 :], board, [(1280, 720)] * len(views[0]), np.empty(0))
+    except RefusedError:
+        return None
+    points = RigFit.of(*found, has_origin=False).rig.locate(first_shared_view([views[index]], board)).positions
+    return 1e3 * distances_from_board(points, board.points)
+
+
 def left_out_board(cameras: tuple[int, ...], baseline: str) -> Row:
-    """The whole calibration runs without each view. Every corner of that view counts."""
     views, board = read_corners(DATA / "stereo/caliscope_4cam_corners.csv", cameras)
-    distances, refused = [], 0
-    for index, view in enumerate(views):
-        if (np.isfinite(first_shared_view([view], board)).sum(axis=1) > 1).sum() < 6:
-            continue
-        try:
-            found = fixed_cameras(views[:index] + views[index + 1 :], board, [(1280, 720)] * len(view), np.empty(0))
-        except RefusedError:
-            refused += 1
-            continue
-        points = RigFit.of(*found, has_origin=False).rig.locate(first_shared_view([view], board)).positions
-        distances.append(1e3 * distances_from_board(points, board.points))
+    shared = np.array([(np.isfinite(first_shared_view([view], board)).sum(axis=1) > 1).sum() for view in views])
+    trials = on_all_cores(partial(distances_without, views, board), np.flatnonzero(shared >= 6))
+    distances = [each for each in trials if each is not None]
+    refused = len(trials) - len(distances)
     result = f"RMS {np.sqrt(np.nanmean(np.square(distances))):.2f} mm, mean {np.nanmean(distances):.2f} mm"
     return Row(f"caliscope, cameras {cameras}", f"{result}; {len(distances)} boards, {refused} refused", baseline)
 
@@ -70,17 +75,20 @@ ROUTES: dict[str, Callable[[Room], RigFit]] = {
 }
 
 
+def error_ratio(route: str, seed: int) -> float | None:
+    """Against the error with the true cameras; None for a refusal."""
+    room = random_room(500 + seed, 2 + seed % 3, list(KINDS)[seed % 4])
+    try:
+        rig = ROUTES[route](room).rig
+    except RefusedError:
+        return None
+    pixels, points = room.samples(500)
+    floor = np.linalg.norm(room.true_rig().locate(pixels).positions - points, axis=1).mean()
+    return room.errors(rig).mean() / floor
+
+
 def simulated(route: str) -> Row:
-    ratios = []
-    for seed in range(ROOMS):
-        room = random_room(500 + seed, 2 + seed % 3, list(KINDS)[seed % 4])
-        try:
-            rig = ROUTES[route](room).rig
-        except RefusedError:
-            continue
-        pixels, points = room.samples(500)
-        floor = np.linalg.norm(room.true_rig().locate(pixels).positions - points, axis=1).mean()
-        ratios.append(room.errors(rig).mean() / floor)
+    ratios = list(filter(None, on_all_cores(partial(error_ratio, route), range(ROOMS))))
     result = (
         f"{len(ratios)} accepted; {np.median(ratios):.2f} times the true cameras' error, {max(ratios):.2f} at worst"
     )
@@ -93,5 +101,5 @@ def measure() -> Iterator[Row]:
         yield left_out_board((0, 1), "OpenCV: 0.80 mm")
         yield left_out_board((0, 1, 2, 3), "")
     else:
-        yield Row("real data", "skipped: no external data")
+        yield without_data("real data")
     yield from map(simulated, ROUTES)

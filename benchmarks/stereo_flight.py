@@ -1,6 +1,5 @@
 """The live stereo chain: its errors on the simulated flight, and its rate and memory through the nodes."""
 
-import sys
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -11,9 +10,8 @@ from nav_msgs.msg import Odometry, Path
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
 
-from benchmarks import Row
+from benchmarks import Row, megabytes, on_all_cores
 from benchmarks.flights import errors_of, fly, ideal_segments, positioner_for
-from benchmarks.overhead_memory import _megabytes
 from robocal_ros.files.documents import write_document
 from robocal_ros.nodes.demo_stereo import start_nodes
 from robocal_ros.nodes.graph import LocalGraph
@@ -28,7 +26,7 @@ PROFILES = {"markers": "bayer_rggb8", "leds": "mono8"}
 SEEDS, NOISE = range(100, 140), 0.1
 RATE, FRAMES, SWING = 120, 3600, 60
 CHECKPOINTS = 5_000, 15_000, 30_000
-NODES = "left", "right", "stereo_positioner"
+NODES = "left/segmenter", "right/segmenter", "stereo_positioner"
 
 
 def accuracy_on_images() -> Iterator[Row]:
@@ -51,13 +49,15 @@ def accuracy_on_images() -> Iterator[Row]:
             )
 
 
+def flight_errors(markers: int, cameras: int, seed: int) -> Errors:
+    flight = Flight(LAYOUT[:markers] - LAYOUT[:markers].mean(axis=0), cameras, seed=seed)
+    see = partial(ideal_segments, flight, noise=NOISE, rng=np.random.default_rng(seed))
+    return errors_of(fly(positioner_for(flight, see), flight, see, STANDING, LAP), flight)
+
+
 def safety_over_seeds() -> Iterator[Row]:
     for markers, cameras in ((4, 2), (3, 2), (1, 2), (4, 3), (1, 3)):
-        flights = []
-        for seed in SEEDS:
-            flight = Flight(LAYOUT[:markers] - LAYOUT[:markers].mean(axis=0), cameras, seed=seed)
-            see = partial(ideal_segments, flight, noise=NOISE, rng=np.random.default_rng(seed))
-            flights.append(errors_of(fly(positioner_for(flight, see), flight, see, STANDING, LAP), flight))
+        flights = on_all_cores(partial(flight_errors, markers, cameras), SEEDS)
         errors = Errors(*map(np.concatenate, zip(*flights, strict=True)))
         answered = len(errors.metres) / (len(SEEDS) * (LAP - STANDING) * 60)
         wrong = sum(each.metres.max() > 0.05 for each in flights)
@@ -142,7 +142,7 @@ def memory_of_nodes() -> Iterator[Row]:
         cameras, resident = Cameras(graph, "markers"), []
         for count in CHECKPOINTS:
             cameras.play(count - len(cameras.sent) // 2)
-            resident.append([_megabytes(graph.processes[name].pid, "RssAnon") for name in NODES])
+            resident.append([megabytes(graph.processes[name].pid, "RssAnon") for name in NODES])
         for name, sizes in zip(NODES, np.transpose(resident), strict=True):
             yield Row(
                 f"{name}, private memory after 5,000, 15,000 and 30,000 frames",
@@ -150,14 +150,6 @@ def memory_of_nodes() -> Iterator[Row]:
             )
 
 
-PARTS = accuracy_on_images, rate_through_nodes, safety_over_seeds, memory_of_nodes
-
-
 def measure() -> Iterator[Row]:
-    for part in PARTS:
+    for part in (accuracy_on_images, rate_through_nodes, memory_of_nodes, safety_over_seeds):
         yield from part()
-
-
-if __name__ == "__main__":  # one part alone, by its name
-    for row in {part.__name__: part for part in PARTS}[sys.argv[1]]():
-        print(f"{row.what}: {row.result}", flush=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from benchmarks import DATA, Row, median_seconds
+from benchmarks import DATA, Row, median_seconds, without_data
 from robocal_ros.stereo.calibration.samples import fit_samples
 from robocal_ros.stereo.network.gabp import fit_network
 from robocal_ros.stereo.warm_up import warm_up_network
@@ -85,7 +85,7 @@ def network_rows(method: str) -> Iterator[Row]:
 
 def measure() -> Iterator[Row]:
     if not DATA.is_dir():
-        yield Row("all", "skipped: no external data")
+        yield without_data("all")
         return
     warm_up_network()
     for method in ("gabp", "bp"):

@@ -1,17 +1,12 @@
-"""Triangulation beside OpenCV's, and the commands on a small and a large table."""
+"""Triangulation beside OpenCV's."""
 
-import subprocess
-import sys
-import tempfile
 import timeit
 from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
 
-from benchmarks import Row, median_seconds
+from benchmarks import Row
 from benchmarks.stereo_cases import random_room
 from robocal_ros.geometry.lens import unpack
 
@@ -39,19 +34,5 @@ def triangulation(count: int) -> Row:
     )
 
 
-def commands(count: int) -> Iterator[Row]:
-    pixels, points = random_room(8).samples(count)
-    with tempfile.TemporaryDirectory() as name:
-        table, rig = Path(name, "samples.csv"), Path(name, "rig.yaml")
-        np.savetxt(table, np.c_[pixels.view(float), points], "%.5f", ",", header="u1,v1,u2,v2,x,y,z", comments="")
-        for arguments in (["fit", table, "--out", rig], ["locate", rig, table]):
-            command = [Path(sys.executable).with_name("robocal"), "stereo", *arguments]
-            seconds = median_seconds(partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL), 3)
-            yield Row(f"robocal stereo {arguments[0]}, {count} rows", f"{seconds:.1f} s")
-
-
 def measure() -> Iterator[Row]:
-    cv2.setNumThreads(1)
-    yield from map(triangulation, (1, 10_000))
-    for count in (500, 100_000):
-        yield from commands(count)
+    return map(triangulation, (1, 10_000))
