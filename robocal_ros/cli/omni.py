@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from robocal_ros.arrays import Bytes
 
-app = typer.Typer(no_args_is_help=True, help="An omnidirectional camera on a robot: calibrate it, and use it.")
+app = typer.Typer()
 
 FieldOption = Annotated[str, typer.Option("--field", metavar="FIELD", help="A built-in field or a field file.")]
 CalibrationArgument = Annotated[Path, typer.Argument(help="A file from `robocal omni calibrate`.")]

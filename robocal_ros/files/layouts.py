@@ -10,13 +10,12 @@ def in_layout(table: Table, dtype: np.dtype[np.void], what: str, required: set[s
     """A copy of at most `limit` rows. A missing `confidence` is 1, and other fields that are not `required` are 0."""
     if len(table) > limit:
         raise RobocalError(f"{len(table)} {what} in one frame are more than the limit of {limit}")
-    rows = np.zeros(len(table), dtype)
     if table.dtype == dtype:
-        rows.view(np.uint8)[:] = np.frombuffer(table.tobytes(), np.uint8)  # far quicker than field by field
-        return rows
+        return np.frombuffer(bytearray(table.tobytes()), dtype)  # far quicker than field by field
     names = set(table.dtype.names or ())
     if missing := required - names:
         raise RobocalError(f"the {what} lack the fields {', '.join(sorted(missing))}; is it the right topic?")
+    rows = np.zeros(len(table), dtype)
     rows["confidence"] = 1
     with np.errstate(all="ignore"):
         for name in names.intersection(dtype.names or ()):

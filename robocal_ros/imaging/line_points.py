@@ -8,13 +8,10 @@ import math
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import cKDTree
 
 from robocal_ros.arrays import Bytes, Floats, Ints
-from robocal_ros.imaging.line_points_carpet import CARPET_LIMIT, Carpet, carpet_distance, frozen
-from robocal_ros.kernels import kernel
+from robocal_ros.imaging.carpet import Carpet, frozen, is_carpet
+from robocal_ros.kernels import kernel, variable
 
 U, V, NORMAL_U, NORMAL_V, WIDTH, CARPET_SIDES, IMBALANCE = range(7)
 """The columns of an array of line points: the pixel, the line's unit normal, its width in pixels, on how many of
@@ -40,9 +37,6 @@ _EDGE_FOOT = 0.25
 """The share of an edge's steepest slope below which its flanks do not count towards its position."""
 _BESIDE = (0.7, 1.1, 1.6)
 """Line widths from a line's centre at which carpet is looked for; blur and glare reach farther on some cameras."""
-_LINK_OFFSET, _LINK_TURN = 0.7, math.cos(math.radians(25))
-"""Neighbours on one stroke lie within this many pixels, plus a tenth of its width, of each other's tangent, and turn
-by no more than this."""
 
 
 def find_line_points(bgr: Bytes, carpet: Carpet, spacing: int) -> Floats:
@@ -53,20 +47,9 @@ def find_line_points(bgr: Bytes, carpet: Carpet, spacing: int) -> Floats:
     rows = _scan_rows(grey, spacing, weakest, widest)
     columns = _scan_rows(cv2.transpose(grey), spacing, weakest, widest)
     points = np.concatenate([rows, columns[:, [V, U, NORMAL_V, NORMAL_U, WIDTH, CARPET_SIDES, IMBALANCE]]])
+    points = np.ascontiguousarray(points)  # another layout would compile the kernel again
     _count_carpet_sides(frozen(bgr), carpet.colour, points)
     return points[points[:, CARPET_SIDES] >= 0]
-
-
-def link_strokes(points: Floats, spacing: int) -> Ints:
-    """A label for each point, shared by points that continue one another."""
-    first, second = cKDTree(points[:, :2]).query_pairs(2 * spacing + 3, output_type="ndarray").T
-    normals, step = points[:, NORMAL_U : NORMAL_V + 1], points[first, :2] - points[second, :2]
-    offset = np.maximum(*(np.abs(np.sum(step * normals[end], axis=1)) for end in (first, second)))
-    linked = (offset < _LINK_OFFSET + 0.1 * points[first, WIDTH]) & (
-        np.abs(np.sum(normals[first] * normals[second], axis=1)) > _LINK_TURN
-    )
-    links = coo_matrix((np.ones(linked.sum()), (first[linked], second[linked])), (len(points), len(points)))
-    return connected_components(links, directed=False)[1]
 
 
 @kernel
@@ -79,7 +62,7 @@ def _scan_rows(grey: Ints, spacing: int, weakest: float, widest: float) -> Float
         row = grey[v]
         for u in range(width - 2):
             slope[u + 1] = row[u + 2] - row[u]
-        waiting, u = 0, 1
+        waiting, u = 0, variable(1)
         while u < width - 1:
             if abs(slope[u]) < weakest:
                 u += 1
@@ -145,7 +128,7 @@ def _count_carpet_sides(bgr: Bytes, colour: Floats, points: Floats) -> None:
                 u = min(max(int(points[i, U] + reach * points[i, NORMAL_U] + 0.5), 0), width - 1)
                 v = min(max(int(points[i, V] + reach * points[i, NORMAL_V] + 0.5), 0), height - 1)
                 blue, green, red = float(bgr[v, u, 0]), float(bgr[v, u, 1]), float(bgr[v, u, 2])
-                if carpet_distance(colour, blue, green, red) < CARPET_LIMIT + 1:  # a single pixel is noisier
+                if is_carpet(colour, blue, green, red):
                     sides += 1 if centre[0] >= blue and centre[1] >= green and centre[2] >= red else -3
                     break
         points[i, CARPET_SIDES] = max(sides, -1)

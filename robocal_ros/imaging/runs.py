@@ -8,7 +8,7 @@ from robocal_ros.arrays import Bytes, Floats, Ints
 from robocal_ros.imaging.colour_table import CELL, LEVELS
 from robocal_ros.imaging.gain import GAIN_CELL
 from robocal_ros.imaging.sampling import Raster, sample_row
-from robocal_ros.kernels import float32, int32, kernel, leaf
+from robocal_ros.kernels import float32, int32, kernel, leaf, variable
 
 ROW, START, END, CLASS = range(4)
 """The columns of an array of runs. A run covers the grid's columns from START up to, but not including, END."""
@@ -48,7 +48,7 @@ def encode_runs(raster: Raster, classifier: Classifier, grid: Grid) -> Ints:
     classes = np.zeros(columns + 8 - columns % 8, np.uint8)
     eights = classes.view(np.uint64)
     runs = np.empty((4 * columns, 4), np.int32)
-    count, gain_row = 0, -1
+    count, gain_row = variable(0), -1
     for row in range(rows):
         y = y0 + row * stride
         if y // GAIN_CELL != gain_row:

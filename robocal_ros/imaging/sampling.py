@@ -147,7 +147,7 @@ def sample_patch(raster: Raster, x0: int, y0: int, stride: int, size: int, out: 
         elif storage == _PIXELS and pitch:
             _fill(raster, _PIXELS, pitch, False, x0, y, 0, size, out[row])
         else:
-            _fill_singly(raster, x0, y, stride, 0, size, out[row])
+            _fill_singly(raster, x0, y, stride, variable(0), size, out[row])
 
 
 @leaf
@@ -182,7 +182,7 @@ def sample_row(raster: Raster, x0: int, y: int, stride: int, out: Floats) -> Non
         _fill(raster, _LITTLE_WORDS, 8, False, x0, y, first, end, out)
     else:
         end = first
-    _fill_singly(raster, x0, y, stride, 0, first, out)
+    _fill_singly(raster, x0, y, stride, variable(0), first, out)
     _fill_singly(raster, x0, y, stride, end, out.shape[1], out)
 
 

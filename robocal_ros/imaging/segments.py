@@ -22,6 +22,12 @@ def set_segment(segments: Table, i: int, at: complex, area: float, colour: int, 
 
 
 @inlined
+def centre_of(segment: np.void) -> complex:
+    """In double precision, or every kernel that it is passed to would be compiled a second time."""
+    return complex(segment["u"], segment["v"]) + 0j
+
+
+@inlined
 def _root(parents: Ints, run: int) -> int:
     while parents[run] != run:
         parents[run] = parents[parents[run]]

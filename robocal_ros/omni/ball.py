@@ -7,13 +7,14 @@ import numpy as np
 
 from robocal_ros.arrays import Floats
 from robocal_ros.geometry.line_fit import sight
-from robocal_ros.imaging.line_points_carpet import CARPET_LIMIT, carpet_distance
+from robocal_ros.imaging.carpet import are_carpet
 from robocal_ros.omni.locate import Locator, Sight
 from robocal_ros.omni.settings import LocatorSettings
 
 _WARM = 10.0, 60.0
 """Degrees: the middle and the half width of the hues from magenta to yellow."""
 _HUE_TOLERANCE = 20.0
+"""Degrees about a stated hue, for the light's tint and a guess by eye."""
 _LEAST_SATURATION = 100
 """Of 255. Skin, wood and tinted white stay below it."""
 _AREAS = 0.25, 2.2
@@ -57,11 +58,8 @@ def _as_ball(patch: Floats, locator: Locator, seen: Sight, radius: float) -> tup
     if not (_AREAS[0] < size < _AREAS[1] and nearer * math.hypot(x, y) < locator.range):
         return None
     ring = complex(*pixel) + (1.4 * cv2.minEnclosingCircle(hull)[1] + 2) * _RING
-    rows, columns = (
-        np.clip(p, 0, side - 1).astype(int) for p, side in zip((ring.imag, ring.real), seen.bgr.shape, strict=False)
-    )
-    colours = seen.bgr[rows, columns].astype(float).tolist()
-    on_carpet = float(np.mean([carpet_distance(seen.carpet.colour, *bgr) < CARPET_LIMIT + 1 for bgr in colours]))
+    u, v = np.clip([ring.real, ring.imag], 0, np.array(seen.bgr.shape[1::-1])[:, None] - 1).astype(int)
+    on_carpet = float(are_carpet(seen.carpet.colour, seen.bgr[v, u]).mean())
     if on_carpet < _ON_CARPET:
         return None
     return on_carpet * min(size, 1 / size), np.array([nearer * x, nearer * y, radius])

@@ -19,7 +19,7 @@ from robocal_ros.omni.paper import paper_mapping, paper_problem, paper_search, w
 from robocal_ros.omni.pictures import ground_view, overlay
 from robocal_ros.omni.refine import Refined, refine
 from robocal_ros.omni.search import search
-from robocal_ros.omni.settings import MAX_TURN, CalibrationSettings
+from robocal_ros.omni.settings import MAX_TURN, OFF_FIELD, CalibrationSettings
 from robocal_ros.omni.verdict import Findings, NoFitError, assumptions, check_agreement, judge
 from robocal_ros.omni.view import View, look, reduction
 
@@ -44,7 +44,8 @@ def calibrate(
     stations: Sequence[Station], field: Field, settings: CalibrationSettings, previous: Calibration | None = None
 ) -> Calibration:
     """Raises RefusedError, with the reason and what to try, unless the lines bear the result out."""
-    size = _common_size(stations, field)
+    _check_on_field(stations, field)
+    size = _common_size(stations)
     if previous and (previous.image_size, previous.mirror.mirrored) != (size, settings.mirrored):
         previous = None
     if settings.method != "default":
@@ -159,10 +160,13 @@ def _paper_method(
     raise RefusedError(f"the paper's method failed in {_PAPER_RUNS} runs, so try the default; in the last, {reason}")
 
 
-def _common_size(stations: Sequence[Station], field: Field) -> tuple[int, int]:
+def _check_on_field(stations: Sequence[Station], field: Field) -> None:
     for x, y, _ in (station.pose for station in stations):
-        if abs(x) > 0.5 * field.length + 2 or abs(y) > 0.5 * field.width + 2:
+        if abs(x) > field.length / 2 + OFF_FIELD or abs(y) > field.width / 2 + OFF_FIELD:
             raise RefusedError(f"the position {x:g}, {y:g} is off the field; give it in metres from the centre spot")
+
+
+def _common_size(stations: Sequence[Station]) -> tuple[int, int]:
     sizes = {station.bgr.shape[:2] for station in stations}
     if len(sizes) > 1:
         raise ImageError("the images differ in size; take all of them with the same camera settings")

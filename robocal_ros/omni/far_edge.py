@@ -16,8 +16,8 @@ from scipy.ndimage import minimum_filter1d, uniform_filter1d
 from robocal_ros.arrays import Floats, Ints
 from robocal_ros.geometry.line_fit import LineFit, sight
 from robocal_ros.geometry.line_pose import from_field
+from robocal_ros.imaging.carpet import CARPET_LIMIT, carpet_distance
 from robocal_ros.imaging.line_points import WIDTH
-from robocal_ros.imaging.line_points_carpet import CARPET_LIMIT, carpet_distance
 from robocal_ros.omni.model import Model
 from robocal_ros.omni.view import View
 

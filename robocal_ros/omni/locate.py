@@ -12,10 +12,12 @@ from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_fit import sight
 from robocal_ros.geometry.line_map import line_map
 from robocal_ros.geometry.line_pose import SETTLING, compose, slide, wrapped
+from robocal_ros.imaging.carpet import Carpet, learn_carpet
 from robocal_ros.imaging.line_points import CARPET_SIDES, find_line_points
-from robocal_ros.imaging.line_points_carpet import Carpet, learn_carpet
+from robocal_ros.imaging.sizes import check_size
 from robocal_ros.omni.calibration import Calibration
 from robocal_ros.omni.obstacles import in_clear_view
+from robocal_ros.omni.settings import OFF_FIELD
 from robocal_ros.omni.view import RADIUS_IN_UNITS, reduced
 
 _SCAN_SPACING = 6
@@ -27,8 +29,9 @@ _BEYOND_SUPPORT = 1.3
 """Points farther than this multiple of the calibration's farthest line are not trusted."""
 _LEAST_FIT = 0.45
 """The mean agreement of the line points below which a pose is not believed."""
-_SLUMP = 0.8
-"""When the fit falls to this share of its recent level, the whole field is searched for a better pose."""
+_SLUMP, _LEVEL_MEMORY = 0.8, 0.05
+"""When the fit falls to this share of its recent level, the whole field is searched for a better pose; and the
+newest frame's share in that level."""
 _RIVAL = 0.93
 """Another pose that fits this nearly as well leaves the answer open."""
 _SAME_POSE, _GRID_STEPS, _HEADINGS = 0.5, 20, 24
@@ -37,6 +40,8 @@ _SEARCH = ((1.0, 40, (25.0, 15.0, 10.0)), (0.06, 100, (10.0, 6.0, 4.0)), (0.15, 
 """Stages: the share of the poses that is kept, the points used, and each step's tolerance in units."""
 _INDEPENDENT = 20
 """The line points of one frame err together, like this many independent ones."""
+_LEAST_NOISE = 0.3
+"""Units by which line points may be biased without its showing in their misses."""
 _GOOD_FIT, _PER_MISFIT = 0.7, 0.8
 """A fit below the first shows a leaning mirror, which moves the pose by about these metres for each unit."""
 _HALF_TURN = np.array([0.0, 0.0, math.pi])
@@ -89,7 +94,7 @@ class Locator:
             self._pose = compose(self._pose, step)
 
     def see(self, bgr: Bytes) -> Sight:
-        self.calibration.check_size(bgr)
+        check_size(bgr.shape[1::-1], self.calibration.image_size)
         bgr = reduced(bgr)
         if self._carpet is None or self._frames % _RELEARN == 0:
             self._carpet = learn_carpet(bgr, self.calibration.carpet_leeway)
@@ -118,13 +123,12 @@ class Locator:
         if fit < max(_SLUMP * self._level, _LEAST_FIT) or self._rivals:
             pose, fit, products = self._settle(sightings, self._choose(self._search(sightings)))
             self._level = fit
-        self._pose, self._level = pose, self._level + 0.05 * (fit - self._level)
-        pixel_variance = products[3, 3] / (fit * len(sightings)) + (0.3 * self.unit) ** 2
+        self._pose, self._level = pose, self._level + _LEVEL_MEMORY * (fit - self._level)
+        pixel_variance = products[3, 3] / (fit * len(sightings)) + (_LEAST_NOISE * self.unit) ** 2
         information = products[:3, :3] / pixel_variance * _INDEPENDENT / len(sightings)
         covariance = np.linalg.inv(information + np.eye(3) / self.field.length**2)
-        covariance[[0, 1], [0, 1]] += (
-            self.calibration.report.uncertainty**2 + (_PER_MISFIT * max(_GOOD_FIT - fit, 0)) ** 2
-        )
+        leaning = _PER_MISFIT * max(_GOOD_FIT - fit, 0)
+        covariance[[0, 1], [0, 1]] += self.calibration.report.uncertainty**2 + leaning**2
         twin = () if self._anchored else (compose(_HALF_TURN, pose),)
         return Fix(pose, covariance, fit, twin + self._rivals)
 
@@ -136,18 +140,16 @@ class Locator:
         """The different poses that fit about as well as the best, best first."""
         (x, y), step = self.field.corner, self.field.length / _GRID_STEPS
         turns = np.linspace(-math.pi, math.pi, _HEADINGS, endpoint=False)
-        poses: Floats = np.array(
-            list(product(np.arange(step / 2, x + step, step), np.arange(-y, y + step, step), turns))
-        )
+        xs, ys = np.arange(step / 2, x + step, step), np.arange(-y, y + step, step)
+        poses: Floats = np.array(list(product(xs, ys, turns)))
         sightings = np.random.default_rng(0).permutation(sightings)
         for stage, (share, count, tolerances) in enumerate(_SEARCH):
             poses = poses[: math.ceil(share * len(poses))]
             if stage == len(_SEARCH) - 1:  # the grid covers one half of the field, and a lab's halves may differ
-                poses = np.vstack(
-                    [poses, poses * [-1, -1, 1] + _HALF_TURN, *([] if self._pose is None else [self._pose])]
-                )
+                last = [] if self._pose is None else [self._pose]
+                poses = np.vstack([poses, poses * [-1, -1, 1] + _HALF_TURN, *last])
             poses, fits, _ = slide(self.lines, sightings[:count], poses, self.unit * np.array(tolerances))
-            fits[(np.abs(poses[:, :2]) > np.add((x, y), 2.0)).any(axis=1)] = 0
+            fits[(np.abs(poses[:, :2]) > np.add((x, y), OFF_FIELD)).any(axis=1)] = 0
             poses, fits = poses[np.argsort(-fits)], -np.sort(-fits)
         if fits[0] < _LEAST_FIT:
             raise RefusedError(

@@ -10,9 +10,11 @@ from scipy.spatial import cKDTree
 from robocal_ros.arrays import Floats, Ints
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_fit import PARAMETER_STEP, LineFit, derivatives, miss_derivatives, sight
-from robocal_ros.geometry.line_map import BY_X, BY_Y, MARKING, line_map, match_all
+from robocal_ros.geometry.line_map import BY_X, BY_Y, line_map, match_all
+from robocal_ros.geometry.line_misses import by_shifts
 from robocal_ros.geometry.line_pose import from_field, rotation, to_field
 from robocal_ros.imaging.line_points import IMBALANCE, WIDTH
+from robocal_ros.imaging.strokes import cut_strokes, mean_along
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping, stiff_profiles, stiff_weights
 from robocal_ros.omni.view import View
 
@@ -48,9 +50,7 @@ class Model:
         self._leans, self._shifts = _PROFILE.stop + 3 * len(views), _PROFILE.stop + 5 * len(views)
         strokes = np.concatenate([view.strokes[::every] for view in views])
         self._lengths = np.concatenate([np.bincount(view.strokes)[view.strokes[::every]] for view in views])
-        cells = (self.points[:, :2] // (_PIECE * self.unit)).astype(int)
-        keys = ((self.owners * (strokes.max() + 1) + strokes) * 1024 + cells[:, 0]) * 1024 + cells[:, 1]
-        self.pieces = np.unique(keys, return_inverse=True)[1]
+        self.pieces = cut_strokes(self.points, self.owners * (strokes.max() + 1) + strokes, _PIECE * self.unit)
         self.doubts: Floats = np.zeros(len(self.points))
         self._near = max(float(start.profile[0]), 0.1)  # the search may have found nothing sensible
         size = np.maximum(np.interp(BUMPS, PROFILE_RADII, start.profile), 0.2 * self._near)
@@ -129,8 +129,7 @@ class Model:
             matches[own] = match_all(lines, sightings, tolerance * self.unit)
             pixels = np.ascontiguousarray(self.points[own, :2])
             jacobian[own] = self.jacobian(parameters, view, pixels, matches[own, BY_X : BY_Y + 1])
-        by_shift = -np.hypot(matches[:, BY_X], matches[:, BY_Y])
-        jacobian[:, self._shifts :][np.arange(len(matches)), matches[:, MARKING].astype(int)] = by_shift
+        jacobian[:, self._shifts :] = by_shifts(matches, len(lines.markings))
         return LineFit.weighed(parameters, matches, jacobian, self.pieces, tolerance * self.unit, self.doubts)
 
     def unbias(self, parameters: Floats) -> None:
@@ -152,7 +151,7 @@ class Model:
             distances, nearest = cKDTree(drawn[distinct]).query(points[own, :2], 12)
             neighbours = markings[distinct][nearest]
             crowded[own] = ((neighbours != neighbours[:, :1]) & (distances < _CROWDED)).any(axis=1)
-        imbalance = (np.bincount(self.pieces, points[:, IMBALANCE]) / np.bincount(self.pieces))[self.pieces]
+        imbalance = mean_along(self.pieces, points[:, IMBALANCE])
         biases = (
             _PER_IMBALANCE * imbalance,
             _IF_COVERED * np.maximum(imbalance - _EVEN, 0) * points[:, WIDTH],

@@ -7,19 +7,20 @@ import numpy as np
 from scipy.ndimage import grey_closing, maximum_filter1d
 
 from robocal_ros.arrays import Bools, Bytes, Floats, Ints
-from robocal_ros.imaging.line_points_carpet import CARPET_LIMIT, Carpet, carpet_distance, frozen
+from robocal_ros.imaging.carpet import Carpet, frozen, is_carpet
 from robocal_ros.kernels import kernel
 from robocal_ros.omni.calibration import BEARINGS
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 
 ANGLES = np.linspace(-math.pi, math.pi, BEARINGS, endpoint=False)
-NEVER = 99.0
+_NEVER = 99.0
 """Metres, for a bearing along which a strut hides all of the floor."""
 
 _FLOOR, _OBSTACLE, _UNSEEN = range(3)
 _SAMPLES = 110
 """Along a ray, evenly spaced in the image: about one for every two pixels at 640x480."""
 _FARTHEST = 12.0
+"""Metres. Beyond, one sample covers metres of floor."""
 _PAINT = 1.3
 """What is this much brighter than the carpet is paint, glare or the ball, and no obstacle."""
 _SHADOW = 1.5
@@ -54,7 +55,7 @@ class Rays:
         dark = cv2.morphologyEx(dark, cv2.MORPH_CLOSE, np.ones((1, 5), np.uint8))  # lines shine through thin struts
         labels = cv2.connectedComponents(dark)[1]
         ends = near - (labels == labels[0, 0])[:, ::-1].argmax(axis=1)
-        clear = np.where(ends >= near, NEVER, self.distances[np.minimum(ends + 2, len(self.distances) - 1)])
+        clear = np.where(ends >= near, _NEVER, self.distances[np.minimum(ends + 2, len(self.distances) - 1)])
         # A thin strut is out of focus and keeps the carpet's colour, but it darkens the whole of its ray.
         u, v = self._pixels[:, min(int(np.median(ends)), near - 1) : near].T
         brightness = np.log(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)[v, u] + 1.0)
@@ -62,7 +63,7 @@ class Rays:
             np.minimum(brightness, math.log(_PAINT * carpet.brightness)), (1, _WIDEST_STRUT), mode="wrap"
         )
         shadow = maximum_filter1d(beside - brightness, 3, mode="wrap")
-        clear[np.percentile(shadow, 35, axis=0) > _STRUT_SHADOW] = NEVER
+        clear[np.percentile(shadow, 35, axis=0) > _STRUT_SHADOW] = _NEVER
         return maximum_filter1d(clear, _STRUT_MARGIN, mode="wrap")
 
     def scan(self, bgr: Bytes, carpet: Carpet, clear_from: Floats) -> Floats:
@@ -88,9 +89,7 @@ def _classify(bgr: Bytes, colour: Floats, paint: float, pixels: Ints) -> Bytes:
             if u >= 0:
                 blue, green, red = float(bgr[v, u, 0]), float(bgr[v, u, 1]), float(bgr[v, u, 2])
                 bright = 0.114 * blue + 0.587 * green + 0.299 * red > paint
-                kinds[ray, i] = (
-                    _FLOOR if bright or carpet_distance(colour, blue, green, red) < CARPET_LIMIT + 1 else _OBSTACLE
-                )
+                kinds[ray, i] = _FLOOR if bright or is_carpet(colour, blue, green, red) else _OBSTACLE
     return kinds
 
 
@@ -98,7 +97,7 @@ def _classify(bgr: Bytes, colour: Floats, paint: float, pixels: Ints) -> Bytes:
 def _first_contacts(kinds: Bytes, distances: Floats, clear_from: Floats) -> Floats:
     ranges = np.full(len(kinds), np.inf)
     for ray in range(len(kinds)):
-        if clear_from[ray] >= NEVER:
+        if clear_from[ray] >= _NEVER:
             ranges[ray] = np.nan
         start, gap = -1, 0
         for i in range(1, len(distances)):

@@ -37,6 +37,10 @@ _RIVALS, _TIE = 3, 0.015
 _CERTAIN = 0.02, 0.05
 """Metres of uncertainty above which the carpet's far edge is looked for; and above which it is looked for again, from
 the mapping that it gave."""
+_ROUGH_POINTS, _ROUGH_TOLERANCES = 500, (6, 4, 3, 2.5, 2)
+"""Of a rough fit: the most points of each view, and the units for each step."""
+_CLOSE = 2
+"""Units: the tolerance once the basin is found, by which fits are also compared."""
 _BLENDS, _LAST_TOLERANCE = 2, 1.5
 """Steps under the rival priors, and their tolerance in units."""
 
@@ -57,7 +61,7 @@ class Fitted:
 
     @property
     def score(self) -> float:
-        return float(agreement(self.fit.matches[:, COST].copy(), 2 * self.model.unit).mean())
+        return float(agreement(self.fit.matches[:, COST].copy(), _CLOSE * self.model.unit).mean())
 
     @property
     def explained(self) -> Bools:
@@ -141,18 +145,20 @@ def _with_pixel_shape(model: Model, start: Floats, stated: Floats) -> tuple[Line
     square, oblong = (
         priors.rough_prior(model, stated, stretch, priors.as_laid(model)) for stretch in (priors.SQUARE, priors.OBLONG)
     )
-    fit = descend(model.linearise, start, oblong, (2, 2))
+    fit = descend(model.linearise, start, oblong, (_CLOSE, _CLOSE))
     gain = np.diff(log_evidence(fit, [[(1.0, square), (1.0, oblong)]]))[0]
     if gain >= _DECISIVE and abs(model.mapping(fit.parameters).stretch[0]) >= _CLEARLY_OBLONG:
         return fit, priors.OBLONG
-    return descend(model.linearise, fit.parameters + fit.solve(square)[0], square, (2,)), priors.SQUARE
+    return descend(model.linearise, fit.parameters + fit.solve(square)[0], square, (_CLOSE,)), priors.SQUARE
 
 
 def _rough(start: Mapping, poses: Floats, views: Sequence[View], stated: Floats, field: Field) -> Fitted:
     """Quick, on some of the points; good enough to choose among basins."""
-    model = Model(start, views, field, every=1 + sum(len(view.points) for view in views) // (500 * len(views)))
+    model = Model(
+        start, views, field, every=1 + sum(len(view.points) for view in views) // (_ROUGH_POINTS * len(views))
+    )
     prior = priors.rough_prior(model, stated, priors.OBLONG / 2, 0.0)
-    return Fitted(model, descend(model.linearise, model.parameters(poses), prior, (6, 4, 3, 2.5, 2)))
+    return Fitted(model, descend(model.linearise, model.parameters(poses), prior, _ROUGH_TOLERANCES))
 
 
 def _nearby_pose(mapping: Mapping, view: View, pose: Floats, lines: LineMap) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from robocal_ros.arrays import Floats, Ints
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_map import LineMap, agreement, farthest_corner, line_map, match
-from robocal_ros.kernels import kernel
+from robocal_ros.kernels import kernel, variable
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping, image_axes, stiff_profiles, stiff_weights
 from robocal_ros.omni.view import View
 
@@ -36,6 +36,10 @@ _ALIKE, _MOST, _COMPARED = 0.06, 0.88, 60
 that is taken for its neighbour moves few of them."""
 _HOPELESS = 0.06
 """A basin that scores this much less than the best is not worth a closer look."""
+_INDEPENDENT = 60
+"""However many they are, the points count as this many independent ones with an error of the tolerance."""
+_STRAIN_COST = 0.004
+"""The agreement that a candidate loses for each squared spread by which it departs from the expected."""
 _DAMPING = 0.002
 """Levenberg and Marquardt's; it keeps a candidate that few points agree with from leaping."""
 
@@ -124,14 +128,12 @@ def _descend(
             spread = np.hstack([np.tile(_SPREAD, (len(near), 1)), near * [10, 10, *_SHAPE_SPREAD]])
             strain = (candidates - expected) / spread
             equations, scores = _normal_equations(candidates, sample, lines, tolerance * unit)
-            # However many they are, the points count as 60 independent ones with an error of the tolerance.
-            equations *= 60 / len(sample) / (tolerance * unit) ** 2
+            equations *= _INDEPENDENT / len(sample) / (tolerance * unit) ** 2
             matrix = equations[:, :11, :11]
             matrix[:, diagonal, diagonal] = (1 + _DAMPING) * matrix[:, diagonal, diagonal] + spread**-2
-            candidates = (
-                candidates - np.linalg.solve(matrix, (equations[:, 11, :11] + strain / spread)[..., None])[..., 0]
-            )
-            scores = scores - 0.004 * np.sum(strain**2, axis=1)
+            gradient = equations[:, 11, :11] + strain / spread
+            candidates = candidates - np.linalg.solve(matrix, gradient[..., None])[..., 0]
+            scores = scores - _STRAIN_COST * np.sum(strain**2, axis=1)
     return candidates, scores
 
 
@@ -160,7 +162,7 @@ def _normal_equations(candidates: Floats, points: Floats, lines: LineMap, tolera
     rows = np.empty((12, len(points)), np.float32)
     for c in range(len(candidates)):
         p = candidates[c]
-        cos, sin, used = math.cos(p[TURN]), math.sin(p[TURN]), 0
+        cos, sin, used = math.cos(p[TURN]), math.sin(p[TURN]), variable(0)
         for i in range(len(points)):
             a, b = points[i, 0] - p[CENTRE_A], points[i, 1] - p[CENTRE_B]
             s = a * a + b * b

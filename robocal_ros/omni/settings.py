@@ -9,6 +9,8 @@ from robocal_ros.schema import Schema
 
 MAX_TURN = math.radians(15)
 """How far the image may be turned from what the stated heading and mounting say."""
+OFF_FIELD = 2.0
+"""Metres beyond the outline. No carpet reaches further, so a robot cannot stand there."""
 
 Method = Literal["default", "paper", "paper_static", "paper_es", "paper_ga", "paper_pf"]
 

@@ -12,6 +12,7 @@ from robocal_ros.arrays import Floats
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_map import BY_X, BY_Y, MARKING, MISS, farthest_corner
+from robocal_ros.geometry.line_misses import pixels_per_metre
 from robocal_ros.geometry.line_pose import from_field, to_field, wrapped
 from robocal_ros.geometry.line_trace import trace
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
@@ -84,7 +85,7 @@ def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field)
         if (share := good[model.owners == index].mean()) < _LEAST_EXPLAINED:
             raise NoFitError(f"only {share:.0%} of the lines in {image} fit the field at the stated pose; {_CHECK}")
         as_seen = model.mapping(model.in_view(fit.parameters, index))
-        if (share := missing_share(view, as_seen, pose, field)) > _MOST_MISSING:
+        if (share := _missing_share(view, as_seen, pose, field)) > _MOST_MISSING:
             raise NoFitError(f"{image} shows bare carpet where {share:.0%} of the field's lines should be; {_CHECK}")
         _check_pose(pose, stated[index], image)
 
@@ -101,7 +102,7 @@ def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field)
     uncertainty = _checked_uncertainty(refined, markings, far)
     sectors = (np.arctan2(*offsets.T) % math.tau / math.tau * _SECTORS).astype(int)
     misses = np.abs(fit.held_out_misses(refined.blend.likeliest, sectors % _FOLDS))[good]
-    error = float(np.median(misses / np.hypot(*fit.matches[good, BY_X : BY_Y + 1].T)))
+    error = float(np.median(misses / pixels_per_metre(fit.matches[good])))
     rocking = mapping.height * float(np.hypot(*model.leans(fit.parameters).T).max())
     return Findings(float(good.mean()), error, uncertainty, (float(near), float(far)), outermost, shift, rocking)
 
@@ -117,8 +118,8 @@ def check_agreement(mapping: Mapping, pose: Floats, refined: Refined, findings: 
     matches = refined.fit.matches[good]
     pixels = refined.model.points[good, :2]
     shifts = to_field(pose, mapping.to_ground(pixels)) - to_field(refined.poses[0], refined.mapping.to_ground(pixels))
-    per_metre = matches[:, BY_X : BY_Y + 1]
-    error = np.nanmedian(np.abs(matches[:, MISS] + np.sum(shifts * per_metre, axis=1)) / np.hypot(*per_metre.T))
+    misses = matches[:, MISS] + np.sum(shifts * matches[:, BY_X : BY_Y + 1], axis=1)
+    error = np.nanmedian(np.abs(misses) / pixels_per_metre(matches))
     return replace(findings, error=max(float(error), findings.error), uncertainty=math.hypot(gap, findings.uncertainty))
 
 
@@ -173,7 +174,7 @@ def _check_pose(found: Floats, stated: Floats, image: str) -> None:
         )
 
 
-def missing_share(view: View, mapping: Mapping, pose: Floats, field: Field) -> float:
+def _missing_share(view: View, mapping: Mapping, pose: Floats, field: Field) -> float:
     """By length in the image. Markings that are hidden, or too far away to show, count neither way."""
     pixels, lengths, widths, _ = trace(field, lambda ground: mapping.to_pixels(from_field(pose, ground)))
     cells = (pixels + 0.5) / view.carpet.scale

@@ -7,8 +7,9 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Floats, Ints
 from robocal_ros.errors import RefusedError
-from robocal_ros.imaging.line_points import CARPET_SIDES, WIDTH, find_line_points, link_strokes
-from robocal_ros.imaging.line_points_carpet import Carpet, learn_carpet
+from robocal_ros.imaging.carpet import Carpet, learn_carpet
+from robocal_ros.imaging.line_points import CARPET_SIDES, find_line_points
+from robocal_ros.imaging.strokes import are_lines, link_strokes, mean_along
 
 _LARGEST_SIDE = 900
 """Pixels. An image whose shorter side is longer is reduced first: its lines are several pixels wide anyway."""
@@ -67,11 +68,9 @@ def look(bgr: Bytes, leeway: float = 1.0) -> View:
     u, v = np.rint(points[:, :2]).astype(int).T
     points = points[cv2.distanceTransform(1 - floor, cv2.DIST_L2, 3)[v, u] <= _BEYOND_CARPET * unit]
     strokes = link_strokes(points, 1)
-    lengths = np.bincount(strokes)
-    widths, sides = (np.bincount(strokes, points[:, column]) / lengths for column in (WIDTH, CARPET_SIDES))
     # A stroke with carpet on one side only may be the foot of a wall, so it has to be longer.
-    shortest = _SHORTEST_STROKE * unit * np.where(sides > 1.5, 1, 2)
-    keep = ((lengths >= np.maximum(shortest, _SLENDERNESS * widths)) & (sides >= 0.6))[strokes]
+    shortest = _SHORTEST_STROKE * unit * np.where(mean_along(strokes, points[:, CARPET_SIDES]) > 1.5, 1, 2)
+    keep = are_lines(points, strokes, np.ones(len(points)), shortest, _SLENDERNESS)
     if keep.sum() < _FEWEST_POINTS:
         raise RefusedError(
             "too few field lines are seen in the image; check focus and exposure, and stand the robot on the field"

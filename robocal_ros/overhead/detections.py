@@ -6,6 +6,7 @@ import numpy as np
 
 from robocal_ros.arrays import Table
 from robocal_ros.errors import RobocalError
+from robocal_ros.files.layouts import in_layout
 from robocal_ros.kernels import leaf
 
 BALL, BLUE, YELLOW = range(3)
@@ -41,19 +42,7 @@ def as_detections(table: Table) -> Table:
 
 def checked_table(table: Table, dtype: np.dtype[np.void], what: str, required: set[str]) -> Table:
     """Robots and balls in the layout of `dtype`, without the rows that are nowhere on a field or of no known kind."""
-    if len(table) > MAX_DETECTIONS:
-        raise RobocalError(f"{len(table)} {what} in one frame are more than the limit of {MAX_DETECTIONS}")
-    rows = np.zeros(len(table), dtype)
-    if table.dtype == dtype:
-        rows.view(np.uint8)[:] = np.frombuffer(table.tobytes(), np.uint8)  # far quicker than field by field
-    else:
-        names = set(table.dtype.names or ())
-        if missing := required - names:
-            raise RobocalError(f"the {what} lack the fields {', '.join(sorted(missing))}; is it the right topic?")
-        rows["confidence"] = 1
-        with np.errstate(all="ignore"):
-            for name in names.intersection(dtype.names or ()):
-                rows[name] = table[name]
+    rows = in_layout(table, dtype, what, required, MAX_DETECTIONS)
     usable = _keep_usable(rows)
     if len(rows) and not usable:
         raise RobocalError(f"the {what} have no place on the field; give pattern_localizer a 'camera_file'")

@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from robocal_ros.arrays import Bools, Complexes, Floats, Ints, Table
-from robocal_ros.errors import ImageError, RobocalError, SettingError
+from robocal_ros.errors import SettingError
 from robocal_ros.files.camera_file import read_camera
 from robocal_ros.files.documents import read_field
+from robocal_ros.files.layouts import in_layout
 from robocal_ros.geometry.camera import Camera, onto_plane
 from robocal_ros.geometry.helmert import fit_helmert, weight_exponents
 from robocal_ros.imaging.colours import Colour
 from robocal_ros.imaging.frame import MAX_SIDE
 from robocal_ros.imaging.segments import SEGMENT
+from robocal_ros.imaging.sizes import check_size
 from robocal_ros.kernels import kernel, leaf
 from robocal_ros.overhead.detections import BALL, BLUE, DETECTION, YELLOW
 from robocal_ros.overhead.matching import match_pattern
@@ -23,6 +25,7 @@ from robocal_ros.overhead.settings import LocalizerSettings
 MAX_SEGMENTS = 10_000
 
 _ORANGE, _BLUE_MARKER, _CLASSES = int(Colour.ORANGE), int(Colour.BLUE), len(Colour)
+_REQUIRED = {"u", "v", "area", "color"}
 _SCALE_MARGINS = 0.65, 1.9
 """On the scale that the team marker's area suggests."""
 
@@ -51,30 +54,13 @@ class Localizer:
     def locate(self, segments: Table, width: int, height: int) -> Table:
         """DETECTION rows for the segments of one image of that size: robots by team and id, then balls, best first."""
         camera = self.camera
-        if camera and (camera.width, camera.height) != (width, height):
-            raise ImageError(
-                f"the image is {width}x{height}, but {self._source} is for "
-                f"{camera.width}x{camera.height}; set the camera to that resolution, or calibrate it again"
-            )
-        detections, markers, weights = _identify(_as_segments(segments), self.pattern, self._exponents)
+        if camera:
+            check_size((width, height), (camera.width, camera.height), self._source)
+        segments = in_layout(segments, SEGMENT, "segments", _REQUIRED, MAX_SEGMENTS)
+        detections, markers, weights = _identify(segments, self.pattern, self._exponents)
         if not camera:
             return detections
         return _place(detections, markers, weights, self.pattern.centres, camera, self._heights, self._ball_limits)
-
-
-def _as_segments(table: Table) -> Table:
-    """Other publishers' segments may have other fields and layouts, and no confidence."""
-    if len(table) > MAX_SEGMENTS:
-        raise RobocalError(f"{len(table)} segments in one frame are more than the limit of {MAX_SEGMENTS}")
-    if table.dtype == SEGMENT:
-        return np.frombuffer(table.tobytes(), SEGMENT)  # always one kind of array, so the kernel is compiled once
-    names = set(table.dtype.names or ())
-    if missing := {"u", "v", "area", "color"} - names:
-        raise RobocalError(f"the segments lack the fields {', '.join(sorted(missing))}; is the topic a segmenter's?")
-    segments = np.ones(len(table), SEGMENT)
-    for name in names.intersection(SEGMENT.names or ()):
-        segments[name] = table[name]
-    return _as_segments(segments)
 
 
 @kernel
@@ -89,6 +75,7 @@ def _identify(segments: Table, pattern: Pattern, exponents: tuple[int, int]) -> 
         scale = np.sqrt(segments[i]["area"] / pattern.areas[0])
         scales[i, 0], scales[i, 1] = _SCALE_MARGINS[0] * scale, _SCALE_MARGINS[1] * scale
     members = match_pattern(points, colours, scales, pattern, size).members
+    # Sorting by one key puts robots by team, id and confidence, and after them the balls by confidence.
     chosen, keys, used = np.empty(count, np.int64), np.empty(count), np.zeros(count, np.bool_)
     found = 0
     for row in range(len(members)):
@@ -103,10 +90,8 @@ def _identify(segments: Table, pattern: Pattern, exponents: tuple[int, int]) -> 
     robots = found
     for i in range(count):
         if colours[i] == 1 << _ORANGE:
-            chosen[found], keys[found] = (
-                i,
-                1024 - (segments[i]["confidence"] if abs(segments[i]["confidence"]) <= 1 else 0),
-            )
+            confidence = segments[i]["confidence"]
+            chosen[found], keys[found] = i, 1024 - (confidence if abs(confidence) <= 1 else 0)
             found += 1
     detections = np.zeros(found, DETECTION)
     markers, weights = np.empty((robots, size), np.complex128), np.empty((robots, size))
@@ -117,10 +102,8 @@ def _identify(segments: Table, pattern: Pattern, exponents: tuple[int, int]) -> 
         at = points[first]
         if source < robots:
             for m, member in enumerate(members[chosen[source]]):
-                markers[n, m] = points[member]
-                weights[n, m] = segments[member]["area"] ** float(exponents[0]) * pattern.areas[m] ** float(
-                    exponents[1]
-                )
+                markers[n, m], area = points[member], segments[member]["area"]
+                weights[n, m] = area ** float(exponents[0]) * pattern.areas[m] ** float(exponents[1])
             at, axis, _ = fit_helmert(pattern.centres, markers[n], weights[n])
             detection["kind"], detection["id"] = divmod(int(keys[source]), 256)
             detection["image_heading"] = cmath.phase(axis)
@@ -164,10 +147,8 @@ def _place(
         if n < len(markers):
             at, axis, _ = fit_helmert(model, onto_plane(camera, markers[n], height), weights[n])
         else:
-            at, axis = (
-                onto_plane(camera, np.full(1, complex(detection["u"], detection["v"]), np.complex128), height)[0],
-                1 + 0j,
-            )
+            pixel = np.full(1, complex(detection["u"], detection["v"]), np.complex128)
+            at, axis = onto_plane(camera, pixel, height)[0], 1 + 0j
         detection["x"], detection["y"], detection["z"], detection["yaw"] = at.real, at.imag, height, cmath.phase(axis)
         if not cmath.isnan(at) and (n < len(markers) or (abs(at.real) <= limits[0] and abs(at.imag) <= limits[1])):
             detections[kept] = detections[n]

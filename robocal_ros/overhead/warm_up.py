@@ -23,9 +23,8 @@ def warm_up_segmenter(pattern_name: str) -> None:
 
     pattern, rgb = pattern_from(read_pattern_file(pattern_name)), np.full((_SIDE, _SIDE, 3), 30, np.uint8)
     scale = _SIDE / 3 / pattern.radius
-    for centre, radius, colour in list(
-        zip(pattern.centres, pattern.radii, [Colour.BLUE, *pattern.codes[0]], strict=True)
-    )[::-1]:
+    markers = zip(pattern.centres, pattern.radii, [Colour.BLUE, *pattern.codes[0]], strict=True)
+    for centre, radius, colour in reversed(list(markers)):  # the team marker lies on top of any sectors
         at = round(_SIDE / 2 + scale * centre.real), round(_SIDE / 2 + scale * centre.imag)
         cv2.circle(rgb, at, round(scale * radius), NOMINAL[colour].tolist(), cv2.FILLED)
     segmenter, frame = Segmenter(SegmenterSettings(pattern=pattern_name, carry=True)), Frame.from_array(rgb, "rgb8")

@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from robocal_ros.arrays import Floats
+from robocal_ros.geometry.quaternions import quaternion_of
 from robocal_ros.imaging.colours import NOMINAL, Colour
 from robocal_ros.imaging.frame import ENCODINGS, Frame
 from robocal_ros.sim.flight import DELAY, HEIGHT, WIDTH, Flight
 from robocal_ros.sim.scene import Shot
 from robocal_ros.sim.sensor import encode
-from robocal_ros.stereo.positioning.filter import quaternion_of
 
 TRUTH = np.dtype([(name, "f8") for name in ("x", "y", "z", "yaw", "qx", "qy", "qz", "qw", "time")])
 

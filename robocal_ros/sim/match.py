@@ -12,12 +12,17 @@ from robocal_ros.overhead.tracking.tracks import ROBOT_RADIUS, TRACK
 
 FIELD = "ssl_div_a"
 ROBOT_SPEED, BALL_SPEED = 3.0, 6.5
+"""Metres a second. The second is the most that the rules allow a shot."""
 
 _STEP = 0.001
+"""Seconds."""
 _ACCELERATION, _SPIN, _SPIN_UP = 4.0, 6.0, 30.0
+"""A robot's limits, in m/s², rad/s and rad/s²."""
 _FRICTION, _SHOT_PERIOD = 0.6, 1.5
+"""The m/s² by which the ball slows down, and the seconds between shots."""
 _HEIGHT = 0.15
 _ROBOT_BOUNCE, _BALL_BOUNCE = 0.2, 0.6
+"""Coefficients of restitution."""
 
 
 class Match:

@@ -127,11 +127,8 @@ def _trace(
                 direction = cos * ray[3] - sin * ray[4], sin * ray[3] + cos * ray[4], ray[5]
                 b, g, r = _colour(origin, direction, floor, hall, things, ball)
                 blue, green, red = blue + b, green + g, red + r
-            image[v, u, 0], image[v, u, 1], image[v, u, 2] = (
-                blue / len(_SAMPLES),
-                green / len(_SAMPLES),
-                red / len(_SAMPLES),
-            )
+            count = len(_SAMPLES)
+            image[v, u, 0], image[v, u, 1], image[v, u, 2] = blue / count, green / count, red / count
     return image
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from robocal_ros.arrays import Bytes, Complexes, Floats, Table
 from robocal_ros.geometry.camera import Camera, onto_plane, project
 from robocal_ros.geometry.field import Field
+from robocal_ros.geometry.lens import directions_of, pack
 from robocal_ros.imaging.colours import NOMINAL, Colour
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.overhead.detections import BALL, BLUE
@@ -19,6 +20,8 @@ _BODY_RADIUS, _BODY_FRONT = 0.09, 0.075
 """Metres. The front of a robot is cut flat for its dribbler."""
 _FINE = 4
 """Bits of sub-pixel precision in OpenCV's drawing."""
+_BEYOND_VIEW = 0.025
+"""Of the image's sides."""
 
 Rgb = tuple[float, float, float]
 
@@ -49,6 +52,7 @@ class Renderer:
     ) -> None:
         self._camera, self._pattern, self._look, self._encoding = camera, pattern, look, encoding
         self._rng = np.random.default_rng(seed)
+        self._inwards = _view_normals(camera)
         self._floor = self._draw_floor(field)
         self.relight(look.light)
 
@@ -129,19 +133,15 @@ class Renderer:
         return cv2.GaussianBlur(floor, (0, 0), look.blur, dst=floor)
 
     def _fill(self, floor: Bytes, polygon: Complexes, colour: Rgb) -> None:
-        """Points out of view are pulled in to just beyond it, where the lens model still holds."""
-        camera = self._camera
-        right, bottom = 1.05 * camera.width, 1.05 * camera.height
-        view = onto_plane(
-            camera, np.array([0, right, 1j * bottom, right + 1j * bottom]) - 0.025 * (right + 1j * bottom), 0.0
-        )
+        """The polygon is cut off just beyond the view, where the lens model still holds."""
         points = np.linspace(polygon, np.roll(polygon, -1), 1 + 200 // len(polygon), endpoint=False).T.ravel()
-        points = points.real.clip(view.real.min(), view.real.max()) + 1j * points.imag.clip(
-            view.imag.min(), view.imag.max()
-        )
-        pixels = project(camera, points, 0.0)
-        corners = np.rint(np.column_stack([pixels.real, pixels.imag]) * 2**_FINE).astype(np.int32)
-        cv2.fillPoly(floor, [corners], np.clip(colour, 0, 255).tolist(), cv2.LINE_AA, _FINE)
+        eye = self._camera.position
+        for x, y, z in self._inwards:
+            points = _clipped(points, x * (points.real - eye[0]) + y * (points.imag - eye[1]) - z * eye[2])
+        if len(points):
+            pixels = project(self._camera, points, 0.0)
+            corners = np.rint(np.column_stack([pixels.real, pixels.imag]) * 2**_FINE).astype(np.int32)
+            cv2.fillPoly(floor, [corners], np.clip(colour, 0, 255).tolist(), cv2.LINE_AA, _FINE)
 
     def _expose(self, rgb: Floats, x0: int, y0: int) -> Floats:
         """Light, lens and sensor, for the part of the image that starts at (x0, y0)."""
@@ -151,3 +151,20 @@ class Renderer:
         mixing = (look.saturation * np.eye(3) + (1 - look.saturation) / 3) * look.light
         rgb = rgb @ mixing.astype(np.float32) * falloff[..., None].astype(np.float32)
         return encode(rgb + np.float32(look.noise) * self._rng.standard_normal(rgb.shape, np.float32), self._encoding)
+
+
+def _view_normals(camera: Camera) -> Floats:
+    """(4, 3), in the field's frame: inwards from the sides of a pyramid that holds all that the camera sees."""
+    shares = np.linspace(-_BEYOND_VIEW, 1 + _BEYOND_VIEW, 9)
+    x, y, z = directions_of(pack(camera.lens), (camera.width * shares + 1j * camera.height * shares[:, None]).ravel()).T
+    across, down = (x / z)[z > 0], (y / z)[z > 0]
+    normals = np.array([(1, 0, -across.min()), (-1, 0, across.max()), (0, 1, -down.min()), (0, -1, down.max())])
+    return normals @ camera.field_from_camera.T
+
+
+def _clipped(polygon: Complexes, depths: Floats) -> Complexes:
+    """The part in which a linear function, whose values at the corners are `depths`, is positive."""
+    following = np.roll(depths, -1)
+    crosses = (depths > 0) != (following > 0)
+    crossings = polygon + (np.roll(polygon, -1) - polygon) * depths / np.where(crosses, depths - following, 1)
+    return np.column_stack([polygon, crossings])[np.column_stack([depths > 0, crosses])]

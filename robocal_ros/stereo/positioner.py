@@ -118,9 +118,8 @@ class Positioner:
 
     def _locate(self, instant: Instant) -> list[Fix]:
         views = [view for view in instant.views if view is not None]
-        blobs = np.frombuffer(
-            bytearray().join(view.tobytes() for view in views), BLOB
-        )  # np.concatenate spends 20 µs on comparing the fields
+        # np.concatenate would spend 20 µs on comparing the fields.
+        blobs = np.frombuffer(bytearray().join(view.tobytes() for view in views), BLOB)
         points = self._optics.match(blobs)
         if points.deepest_reflection > _GLOSSY:  # a reflection may stay in view while its marker is hidden
             self._optics.volume[0, 2] = -MIRROR_SLACK

@@ -21,8 +21,8 @@ def warm_up_markers(profile: Literal["markers", "leds"]) -> None:
 def warm_up_positioner() -> None:
     """A marker stands before two cameras that take turns."""
     from robocal_ros.geometry.lens import Lens, pack
+    from robocal_ros.geometry.quaternions import quaternion_of
     from robocal_ros.stereo.positioner import Positioner
-    from robocal_ros.stereo.positioning.filter import quaternion_of
     from robocal_ros.stereo.rig import Rig, RigCamera
 
     lens = pack(Lens(np.diag([_SIDE, _SIDE, 1.0]), np.zeros(8), False))

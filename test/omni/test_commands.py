@@ -7,7 +7,8 @@ import pytest
 
 from robocal_ros.errors import FileError
 from robocal_ros.files.illustrated import write_calibration
-from robocal_ros.omni.calibration import read_calibration, write_ground_table
+from robocal_ros.omni.calibration import read_calibration
+from robocal_ros.omni.ground_table import write_ground_table
 
 FIELD = "--field", "msl_12x8"
 

@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 from benchmarks.flights import errors_of, fly, ideal_segments, positioner_for
 from robocal_ros.errors import RobocalError
 from robocal_ros.geometry.lens import images_of
+from robocal_ros.geometry.quaternions import difference, quaternion_of
 from robocal_ros.geometry.rigid import angle_between, apply, compose, invert
 from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.schema import validate
@@ -15,7 +16,6 @@ from robocal_ros.stereo.bodies import Body, BodyFile
 from robocal_ros.stereo.network.gabp import fit_network
 from robocal_ros.stereo.positioner import UNKNOWN, Positioner
 from robocal_ros.stereo.positioner_settings import PositionerSettings
-from robocal_ros.stereo.positioning.filter import difference, quaternion_of
 from robocal_ros.units import SECOND
 
 RIG, LONE = flight_rig(), np.zeros((1, 3))

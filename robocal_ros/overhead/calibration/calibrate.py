@@ -1,7 +1,7 @@
 """From one image of a field to a camera that has proved itself, or to a refusal."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,7 @@ from robocal_ros.imaging.curves import draw_curve
 from robocal_ros.overhead.calibration import orientation, refine, search, straights, verdict
 from robocal_ros.overhead.calibration.model import Model, as_complex, half_turned
 from robocal_ros.overhead.calibration.refine import Fitted
-from robocal_ros.overhead.calibration.result import Calibration, Report
+from robocal_ros.overhead.calibration.result import Calibration, Findings, Report
 from robocal_ros.overhead.calibration.settings import CalibrationSettings
 from robocal_ros.overhead.calibration.view import View, look
 
@@ -118,10 +118,10 @@ def _part_box(field: Field, settings: CalibrationSettings) -> Floats:
     return np.concatenate([-corner * (side <= 0), corner * (side >= 0)])
 
 
-def _result(fitted: Fitted, findings: verdict.Findings, settings: CalibrationSettings) -> Calibration:
+def _result(fitted: Fitted, findings: Findings, settings: CalibrationSettings) -> Calibration:
     camera = fitted.camera
     report = Report(
-        **{name: round(value, 5) for name, value in asdict(findings).items()},
+        **{name: round(value, 5) for name, value in findings},
         part=orientation.part_seen(camera, fitted.field),
         lens="given" if fitted.model.lens else "from the lines",
         height="given" if settings.height else "from the lines",

@@ -10,10 +10,11 @@ from robocal_ros.arrays import Bools, Complexes, Floats, Ints
 from robocal_ros.geometry.camera import Camera, floor_pixels, onto_plane
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_fit import sight
-from robocal_ros.geometry.line_map import BY_X, BY_Y, COST, MARKING, MISS, LineMap, match_all
+from robocal_ros.geometry.line_map import COST, MARKING, MISS, LineMap, match_all
+from robocal_ros.geometry.line_misses import pixels_per_metre
 from robocal_ros.geometry.line_trace import trace
-from robocal_ros.imaging.line_points_carpet import is_carpet
-from robocal_ros.overhead.calibration.model import as_complex
+from robocal_ros.imaging.carpet import are_carpet
+from robocal_ros.overhead.calibration.model import as_complex, as_pairs
 from robocal_ros.overhead.calibration.view import View
 
 ON_MARKING, _FINEST = 0.03, 2.5
@@ -55,9 +56,9 @@ class Cover:
 
 def cover(view: View, camera: Camera, field: Field, lines: LineMap) -> Cover:
     count = len(lines.markings)
-    sightings = sight(lambda pixels: onto_plane(camera, as_complex(pixels), 0.0)[:, None].view(float), view.points)
+    sightings = sight(lambda pixels: as_pairs(onto_plane(camera, as_complex(pixels), 0.0)), view.points)
     near, far = (match_all(lines, sightings, tolerance * view.unit) for tolerance in (_FINEST, _ANY_DISTANCE))
-    reach = np.maximum(_FINEST * view.unit, ON_MARKING * np.hypot(near[:, BY_X], near[:, BY_Y]))
+    reach = np.maximum(_FINEST * view.unit, ON_MARKING * pixels_per_metre(near))
     on = near[:, COST] < reach**2
     stray = ~on & (np.abs(sightings[:, :2]) < np.add(field.corner, _CLEAR)).all(axis=1) & (far[:, MARKING] >= 0)
 
@@ -65,7 +66,7 @@ def cover(view: View, camera: Camera, field: Field, lines: LineMap) -> Cover:
         return np.bincount(markings.astype(int), lengths, count).astype(float)
 
     strays = total(far[stray, MARKING], view.lengths[stray])
-    metres = np.abs(far[stray, MISS]) / np.hypot(far[stray, BY_X], far[stray, BY_Y])
+    metres = np.abs(far[stray, MISS]) / pixels_per_metre(far[stray])
     offsets = total(far[stray, MARKING], view.lengths[stray] * metres) / (strays + 1e-9)
 
     drawn = trace(field, partial(floor_pixels, camera))
@@ -74,7 +75,8 @@ def cover(view: View, camera: Camera, field: Field, lines: LineMap) -> Cover:
     seen = cKDTree(view.points[on, :2]).query(drawn.pixels[ahead], distance_upper_bound=gaps.max(initial=0))[0] < gaps
     thinnest = _THINNEST * np.percentile(drawn.widths[ahead[seen]], 5) if seen.any() else 0
     unseen = ahead[~seen & (drawn.widths[ahead] > thinnest)]
-    bare = unseen[is_carpet(view.bgr, view.carpet, drawn.pixels[unseen])]
+    u, v = np.rint(drawn.pixels[unseen]).astype(int).T
+    bare = unseen[are_carpet(view.carpet.colour, view.bgr[v, u])]
     return Cover(
         on,
         as_complex(sightings),

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Bytes
-from robocal_ros.errors import ImageError
 from robocal_ros.geometry.camera import Camera, onto_plane
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_map import BY_X, BY_Y, MISS, line_map
+from robocal_ros.geometry.line_map import MISS, line_map
+from robocal_ros.geometry.line_misses import pixels_per_metre
+from robocal_ros.imaging.sizes import check_size
 from robocal_ros.overhead.calibration.model import Model
 from robocal_ros.overhead.calibration.refine import rough
 from robocal_ros.overhead.calibration.view import look
@@ -25,11 +26,7 @@ def misplacement(bgr: Bytes, camera: Camera, field: Field) -> float:
 
     Raises RefusedError if the image shows too few lines to tell.
     """
-    if bgr.shape[:2] != (camera.height, camera.width):
-        raise ImageError(
-            f"the image is {bgr.shape[1]}x{bgr.shape[0]}, but the calibration is for {camera.width}x{camera.height}; "
-            "set the camera to that size, or calibrate again"
-        )
+    check_size(bgr.shape[1::-1], (camera.width, camera.height))
     view = look(bgr).thinned(_POINTS)
     model = Model(view, camera.lens)
     start = model.parameters(camera.field_from_camera, camera.position, camera.lens.matrix[0, 0])
@@ -39,5 +36,5 @@ def misplacement(bgr: Bytes, camera: Camera, field: Field) -> float:
         return math.inf
     moves, matches = np.abs(now.ground - onto_plane(camera, view.pixels, 0.0))[now.on], fitted.fit.matches[now.on]
     # On a carelessly laid field, poses that differ by as much as the lines are out of place fit equally well.
-    slack = np.median(np.abs(matches[:, MISS]) / np.hypot(matches[:, BY_X], matches[:, BY_Y]))
+    slack = np.median(np.abs(matches[:, MISS]) / pixels_per_metre(matches))
     return max(float(np.nan_to_num(moves, nan=np.inf, posinf=np.inf).mean() - slack), 0.0)

@@ -56,7 +56,7 @@ class Model:
 
     def ground(self, parameters: Floats, pixels: Floats, height: float = 0.0) -> Floats:
         """(n, 2) points under (n, 2) pixels, as the line fit takes them."""
-        return onto_plane(self.camera(parameters), as_complex(pixels), height)[:, None].view(float)
+        return as_pairs(onto_plane(self.camera(parameters), as_complex(pixels), height))
 
     def parameters(self, rotation: Floats, position: Floats, focal: float) -> Floats:
         """For a camera at that pose. An unknown lens starts with `focal` pixels and no distortion."""
@@ -99,3 +99,7 @@ def half_turned(parameters: Floats) -> Floats:
 
 def as_complex(points: Floats) -> Complexes:
     return points[:, 0] + 1j * points[:, 1]
+
+
+def as_pairs(points: Complexes) -> Floats:
+    return points[:, None].view(float)

@@ -11,27 +11,30 @@ from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_blend import log_evidence
 from robocal_ros.geometry.line_fit import FAR_OFF, LineFit, Prior, derivatives, descend, linearised, sight
-from robocal_ros.geometry.line_map import BY_X, BY_Y, COST, MARKING, LineMap
+from robocal_ros.geometry.line_map import COST, LineMap
+from robocal_ros.geometry.line_misses import by_shifts
 from robocal_ros.geometry.rigid import nearest_rotation
 from robocal_ros.overhead.calibration.cover import Cover, cover
-from robocal_ros.overhead.calibration.model import Model, as_complex
+from robocal_ros.overhead.calibration.model import Model, as_complex, as_pairs
 from robocal_ros.overhead.calibration.search import squeezes, transformed
 from robocal_ros.overhead.calibration.straights import Flatten
 from robocal_ros.overhead.calibration.view import View
 
-ROUGH, FINE = (6.0, 5, 4, 3, 2, 2), (4.0, 3, 2, 2, 2)
+_ROUGH, _FINE = (6.0, 5, 4, 3, 2, 2), (4.0, 3, 2, 2, 2)
 """Tolerances in units, one for each step."""
 UNKNOWN, MEASURED = 0.5, 0.003
 """The doubt about a height, as a share of it: while the lines are left to tell it, and if a tape has."""
 
 _USUAL_FOCAL = 1.3
-"""Half diagonals."""
+"""Half diagonals: 75 degrees of view."""
 _USUAL_SQUEEZE = 0.02
+"""Of `squeezes`, for a guess from four lines of the right field."""
 _GUESS_ERROR, _CORNER_ERROR = 2.0, 3.0
 """Units."""
 _LAYINGS = 0.0003, 0.001, 0.003, 0.008
 """Metres: rival standard deviations of a marking from its place."""
 _STEEPEST = math.cos(math.radians(80))
+"""From the vertical. A camera that is slanted further does not look at the floor."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ def from_homography(model: Model, flatten: Flatten, guess: Floats, focals: Float
     costs = (squeezes(flat_from_field[None], focals)[0] / _USUAL_SQUEEZE) ** 2 + unusual**2
     best = np.where(possible, costs, np.inf).argmin()
     start = model.parameters(rotations[best], positions[best], focals[best] * view.radius)
-    ground = transformed(guess, flat[ahead])[:, None].view(float)
+    ground = as_pairs(transformed(guess, flat[ahead]))
 
     def linearise(parameters: Floats, error: float) -> LineFit:
         nothing = LineFit(parameters, np.empty((0, 5)), np.empty((0, len(parameters))), np.empty(0))
@@ -100,7 +103,7 @@ def from_homography(model: Model, flatten: Flatten, guess: Floats, focals: Float
 def rough(model: Model, field: Field, lines: LineMap, start: Floats, height: float, points: int = 500) -> Fitted:
     """Quick, on some of the `points`; good enough to choose among guesses."""
     prior = model.prior(start, height or model.camera(start).position[2], UNKNOWN)
-    fit = descend(partial(_linearised, model, model.view.thinned(points), lines), start, prior, ROUGH)
+    fit = descend(partial(_linearised, model, model.view.thinned(points), lines), start, prior, _ROUGH)
     return Fitted(model, field, lines, fit, prior)
 
 
@@ -109,22 +112,20 @@ def fine(fitted: Fitted, height: float, doubt: float, corners: Complexes, box: C
 
     Markings may be out of place by as much as the evidence suggests. Held rigid, they would bend the lens instead.
     """
-    model, view, lines, pixels = fitted.model, fitted.model.view, fitted.lines, corners[:, None].view(float)
+    model, view, lines, pixels = fitted.model, fitted.model.view, fitted.lines, as_pairs(corners)
     seen, count = as_complex(model.ground(fitted.parameters, pixels)), len(lines.markings)
-    ground = box[np.abs(seen[:, None] - box).argmin(axis=1)][:, None].view(float)
+    ground = as_pairs(box[np.abs(seen[:, None] - box).argmin(axis=1)])
 
     def linearise(parameters: Floats, tolerance: float) -> LineFit:
         own, shifts = np.split(parameters, [model.count])
         fit = _linearised(model, view, lines.shifted(shifts), own, tolerance)
         fit = _pinned(fit, model, pixels, ground, _CORNER_ERROR) if len(pixels) else fit
-        per_metre = np.hypot(fit.matches[:, [BY_X]], fit.matches[:, [BY_Y]])
-        by_shift = -per_metre * (fit.matches[:, [MARKING]] == np.arange(count))
-        return LineFit(parameters, fit.matches, np.hstack([fit.jacobian, by_shift]), fit.weights)
+        return LineFit(parameters, fit.matches, np.hstack([fit.jacobian, by_shifts(fit.matches, count)]), fit.weights)
 
     camera = model.prior(fitted.parameters, height, doubt)
     layings = [Prior.joined([camera, Prior(np.zeros(count), np.full(count, metres))]) for metres in _LAYINGS]
     parameters = np.pad(fitted.fit.parameters, (0, model.count + count - len(fitted.fit.parameters)))
-    for tolerance in FINE:
+    for tolerance in _FINE:
         fit = linearise(parameters, tolerance)
         prior = layings[log_evidence(fit, [[(1.0, laying) for laying in layings]]).argmax()]
         parameters = parameters + fit.solve(prior)[0]

@@ -16,8 +16,7 @@ _NOTABLE = 0.1
 """Of the lines' length. Robots and crossings account for less."""
 
 
-class Report(Schema):
-    model_config = pydantic.ConfigDict(extra="ignore")
+class Findings(Schema):
     error: float
     """Pixels: the median distance of line points from their markings, when they are left out of the fit."""
     ground_error: float
@@ -28,6 +27,10 @@ class Report(Schema):
     """The share of the lines on the field that lie on a marking."""
     missing: float
     """The share of the markings in plain view that are not there."""
+
+
+class Report(Findings):
+    model_config = pydantic.ConfigDict(extra="ignore")
     part: str
     """Of the field that is in view."""
     lens: Literal["given", "from the lines"]

@@ -14,6 +14,7 @@ from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_fit import sight
 from robocal_ros.geometry.line_map import LineMap, agreement, match
 from robocal_ros.kernels import kernel
+from robocal_ros.overhead.calibration.model import as_complex, as_pairs
 from robocal_ros.overhead.calibration.straights import Flatten
 from robocal_ros.overhead.calibration.view import HALF_DIAGONAL, View
 
@@ -69,7 +70,7 @@ def search(
     """(n, 3, 3) homographies that lay one of `quads` on one of `boxes`: the best few that differ, the best first."""
     guesses = _guesses(quads, boxes, focals)
     for count, tolerance, kept in _ROUNDS:
-        sightings = sight(lambda pixels: flatten(pixels @ (1, 1j))[:, None].view(float), view.thinned(count).points)
+        sightings = sight(lambda pixels: as_pairs(flatten(as_complex(pixels))), view.thinned(count).points)
         sightings = sightings[np.isfinite(sightings).all(axis=1)]
         guesses = guesses[np.argsort(-_scores(lines, sightings, guesses, tolerance * view.unit))[:kept]]
     grounds, left = transformed(guesses, sightings[::10, :2] @ (1, 1j)), np.ones(len(guesses), bool)

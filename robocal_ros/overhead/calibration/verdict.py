@@ -1,7 +1,6 @@
 """Whether a fit deserves to be used. Each check looks for one way of being wrong."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,10 +8,11 @@ from robocal_ros.arrays import Floats
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.camera import floor_pixels
 from robocal_ros.geometry.line_fit import derivatives
-from robocal_ros.geometry.line_map import BY_X, BY_Y
+from robocal_ros.geometry.line_misses import pixels_per_metre
 from robocal_ros.overhead.calibration.cover import ON_MARKING
 from robocal_ros.overhead.calibration.model import AXIS_U, HEIGHT, OBLONG
 from robocal_ros.overhead.calibration.refine import Fitted
+from robocal_ros.overhead.calibration.result import Findings
 
 _LEAST_ON_FIELD, _LEAST_OF_ALL = 0.7, 0.4
 """Of the lines on the field, and of all in the image, that must lie on a marking. The rest are cables, other games'
@@ -47,20 +47,6 @@ _TILES, _FOLDS = 100, 5
 CHECK_FIELD = "check the field's name or the sizes in its file"
 _CHECK_VIEW = f"{CHECK_FIELD}, and that enough of it is in view"
 MORE_LINES = "let the camera see more of the field, or give 'corners'"
-
-
-@dataclass(frozen=True)
-class Findings:
-    error: float
-    """Pixels: the median distance of line points from their markings, when they are left out of the fit."""
-    ground_error: float
-    """The same in metres."""
-    uncertainty: float
-    """Metres: the root mean square standard deviation of a robot's position over the field in view."""
-    explained: float
-    """The share of the lines on the field that lie on a marking."""
-    missing: float
-    """The share of the markings in plain view that are not there."""
 
 
 def check_match(fitted: Fitted, has_corners: bool) -> None:
@@ -118,7 +104,7 @@ def judge(fitted: Fitted) -> Findings:
     folds = np.pad((column + 2 * row) % _FOLDS, (0, len(fit.weights) - count), constant_values=_FOLDS)
     shifted = fit.jacobian[:, fitted.model.count :] @ fitted.shifts  # the error is from the field as its file has it
     misses = np.abs(fit.held_out_misses(fitted.prior, folds) - shifted)[:count][cover.on]
-    per_metre = np.hypot(*fit.matches[:count][cover.on, BY_X : BY_Y + 1].T)
+    per_metre = pixels_per_metre(fit.matches[:count][cover.on])
     error, ground_error = float(np.median(misses)), float(np.median(misses / per_metre))
     if error > _MOST_ERROR[0] and ground_error > _MOST_ERROR[1]:
         raise RefusedError(
@@ -135,7 +121,9 @@ def judge(fitted: Fitted) -> Findings:
         )
     found = cover.found.sum()
     explained, missing = found / (found + cover.stray.sum()), cover.bare.sum() / (found + cover.bare.sum())
-    return Findings(error, ground_error, uncertainty, float(explained), float(missing))
+    return Findings(
+        error=error, ground_error=ground_error, uncertainty=uncertainty, explained=explained, missing=missing
+    )
 
 
 def _has_proportions(fitted: Fitted) -> bool:

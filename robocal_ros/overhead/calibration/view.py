@@ -8,8 +8,9 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats, Ints
 from robocal_ros.errors import RefusedError
-from robocal_ros.imaging.line_points import CARPET_SIDES, NORMAL_U, NORMAL_V, WIDTH, find_line_points, link_strokes
-from robocal_ros.imaging.line_points_carpet import Carpet, learn_carpet
+from robocal_ros.imaging.carpet import Carpet, learn_carpet
+from robocal_ros.imaging.line_points import NORMAL_U, NORMAL_V, WIDTH, find_line_points
+from robocal_ros.imaging.strokes import are_lines, cut_strokes, link_strokes, mean_along
 
 HALF_DIAGONAL = 500
 """Units, in which tolerances are stated. A unit is a pixel of an 800x600 image."""
@@ -67,17 +68,12 @@ def look(bgr: Bytes) -> View:
     points = find_line_points(bgr, carpet, spacing)
     strokes = link_strokes(points, spacing)
     lengths = spacing / np.abs(points[:, NORMAL_U : NORMAL_V + 1]).max(axis=1)
-
-    def mean(values: Floats) -> Floats:
-        return (np.bincount(strokes, values) / np.bincount(strokes))[strokes]
-
-    shortest = np.maximum(_SHORTEST_STROKE * unit, _SLENDERNESS * mean(points[:, WIDTH]))
-    keep = (np.bincount(strokes, lengths)[strokes] >= shortest) & (mean(points[:, CARPET_SIDES]) >= 0.6)
+    keep = are_lines(points, strokes, lengths, _SHORTEST_STROKE * unit, _SLENDERNESS)
     if keep.sum() < _FEWEST_POINTS:
         raise RefusedError("too few field lines are seen in the image; check the camera's aim, focus and exposure")
-    contrast = mean(_contrasts(bgr, points))
+    contrast = mean_along(strokes, _contrasts(bgr, points))
     keep &= contrast >= min(_FAINTEST * np.median(contrast[keep]), contrast[keep].max())
-    points, pieces = points[keep], _pieces(points[keep], strokes[keep], _PIECE * unit)
+    points, pieces = points[keep], cut_strokes(points[keep], strokes[keep], _PIECE * unit)
     order = np.argsort(pieces, kind="stable")
     return View(bgr, carpet, points[order], pieces[order], lengths[keep][order], unit).thinned(_MOST_POINTS)
 
@@ -89,9 +85,3 @@ def _contrasts(bgr: Bytes, points: Floats) -> Floats:
     u, v = np.rint([points[:, :2] + side * beside for side in (0, -1, 1)]).astype(int).T
     levels = grey[v.clip(0, len(grey) - 1), u.clip(0, grey.shape[1] - 1)] + 4.0  # black is not infinitely dark
     return levels[:, 0] / levels[:, 1:].max(axis=1) - 1
-
-
-def _pieces(points: Floats, strokes: Ints, side: float) -> Ints:
-    """Strokes are cut by a grid of that many pixels."""
-    cells = np.column_stack([strokes, points[:, :2] // side]).astype(np.int64)
-    return np.unique(cells @ (2**32, 2**16, 1), return_inverse=True)[1]

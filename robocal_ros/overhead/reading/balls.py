@@ -11,7 +11,7 @@ from robocal_ros.geometry.helmert import norm
 from robocal_ros.imaging.colours import Colour, chroma, chromas, colour_distance
 from robocal_ros.imaging.gain import gain_at
 from robocal_ros.imaging.sampling import Raster, Rgb, sample_at
-from robocal_ros.imaging.segments import SEGMENT, set_segment
+from robocal_ros.imaging.segments import SEGMENT, centre_of, set_segment
 from robocal_ros.imaging.spots import CLIPPED, Spot, measure_spot, new_patch
 from robocal_ros.kernels import inlined, kernel, leaf, variable
 from robocal_ros.overhead.carpet import Carpet, is_carpet
@@ -42,13 +42,16 @@ _MIN_HUE_AREA = 0.5
 _PARTIAL_AREA = 0.4
 """Over a ball's. Shading alone leaves more, so a smaller spot is measured again by its hue."""
 _MAX_ELONGATION = 2.8
+"""Of a ball that a fast shot smears."""
 _MAX_LEAK = 0.12
+"""See Spot. A ball may touch a line or a robot, but not run on as a stripe does."""
 _BODY, _WINDOW, _SURROUNDINGS = 0.45, 1.7, 2.2
 """Ball radii: well inside a ball, around a smeared one, and clear of it."""
 _RING = np.exp(2j * np.pi * np.arange(16) / 16)
 _MIN_CARPET, _MIN_CARPET_BLIND = 4, 14
 """Samples of the ring. Lines and robots may cover the rest, but not while a ball's size is unknown."""
 _MAX_ALIKE = 4
+"""Samples of the ring that may have the candidate's own colour."""
 _CARPET_TINT, _CARPET_SHADING = 0.22, 2.3
 """Radians in colour space, and a factor in brightness, by which the carpet may differ around a ball."""
 _BUDGET = 300
@@ -99,7 +102,7 @@ def find_balls(raster: Raster, coarse: Table, plates: Plates, model: BallModel, 
         for i in range(len(coarse)):
             if coarse[i]["color"] != wanted or found == MAX_BALLS or not budget:
                 continue
-            at, area = complex(coarse[i]["u"], coarse[i]["v"]), coarse[i]["area"]
+            at, area = centre_of(coarse[i]), coarse[i]["area"]
             radii = model.scales[0] * BALL_RADIUS, model.scales[1] * BALL_RADIUS, model.scales[2] * BALL_RADIUS
             radius = radii[1] or max(math.sqrt(area / math.pi), 3.0)
             radii = radii if radii[1] else (radius, radius, radius)  # no robot has shown the scale yet
@@ -115,7 +118,7 @@ def find_balls(raster: Raster, coarse: Table, plates: Plates, model: BallModel, 
             budget -= 1
             spot, misfit = _measure(raster, at, radii, ground, amplify, min(_MAX_GAIN / local, 1.0), model, patch)
             for j in range(found):
-                misfit += norm(complex(balls[j]["u"], balls[j]["v"]) - spot.at) < radius**2
+                misfit += norm(centre_of(balls[j]) - spot.at) < radius**2
             margin = min(spot.at.real, spot.at.imag, raster.width - spot.at.real, raster.height - spot.at.imag)
             if misfit < 1 and margin > radius / 2 and not is_on_robot(plates, robots, spot.at, model.covered):
                 set_segment(balls, found, spot.at, spot.area, variable(_ORANGE), 1 - misfit**2 / 2)

@@ -13,11 +13,11 @@ from robocal_ros.arrays import Complexes, Floats, Table
 from robocal_ros.geometry.helmert import fit_affine, fit_helmert, norm
 from robocal_ros.imaging.colours import chroma
 from robocal_ros.imaging.sampling import Raster
-from robocal_ros.imaging.segments import SEGMENT, set_segment
+from robocal_ros.imaging.segments import SEGMENT, centre_of, set_segment
 from robocal_ros.imaging.spots import measure_spot, new_patch
 from robocal_ros.kernels import inlined, kernel, leaf
 from robocal_ros.overhead.pattern import Pattern
-from robocal_ros.overhead.reading.palette import choose_class
+from robocal_ros.overhead.reading.palette import CLEAR, choose_class
 from robocal_ros.overhead.reading.plates import MIN_DISTANCE, WINDOW, read_gaps
 
 KNOWN = np.dtype(
@@ -38,9 +38,11 @@ _REACH = 3.0
 _PACES = np.array([1.0, 2.0, 0.5, 0.0, 3.0])
 """Steps that it may have made, as frames are dropped and robots collide."""
 _AREA_RANGE, _MAX_LEAK = (0.45, 1.9), 0.4
+"""Of a marker that is wholly in view: its area over the nominal one, and its leak."""
 _MAX_GAP = 0.02
 """Pattern radii, RMS, among the markers in view. A marker that is a third hidden leaves more."""
 _MAX_RESCALING = 0.06
+"""The share by which a robot's size may change between two sightings."""
 _DOUBT = 0.5
 """The factor on a carried robot's confidence."""
 
@@ -83,7 +85,7 @@ def carry(
 @leaf
 def _remember(robot: np.void, segments: Table, pattern: Pattern, markers: Complexes) -> None:
     for m in range(len(markers)):
-        markers[m] = complex(segments[m]["u"], segments[m]["v"])
+        markers[m] = centre_of(segments[m])
         robot["colours"] |= segments[m]["color"] << 4 * m
     robot["origin"], robot["axis"], skew, _ = fit_affine(pattern.centres, markers)
     robot["slant"], robot["confidence"] = skew * robot["axis"] * (1 / norm(robot["axis"])), segments[0]["confidence"]
@@ -150,7 +152,7 @@ def _find(
                 colour, clarity = choose_class(seen, pattern.allowed[m], papers)
                 whole = _AREA_RANGE[0] < spot.area / (scale**2 * pattern.areas[m]) < _AREA_RANGE[1]
                 # The team marker may be too dark or too bleached to have a hue.
-                known = colour == _colour(robot, m) if clarity > 0.5 else m == 0
+                known = colour == _colour(robot, m) if clarity > CLEAR else m == 0
                 trust[m] = whole and known and spot.leak < _MAX_LEAK
                 flat[m] = _slanted(spot.at - origin, -slant) * (1 / (1 - norm(slant)))
             shift, axis, fits = _fit(pattern, flat, trust, faced)

@@ -15,6 +15,8 @@ from robocal_ros.overhead.reading.plates import MAX_MISFIT, Plates
 
 MARKER_LEVEL = 180.0
 """Where a typical marker's brightest channel is put on the table's scale, which leaves room for brighter ones."""
+CLEAR = 0.5
+"""The clarity, see `choose_class`, from which a marker's hue is believed."""
 
 _WHITE, _BLUE = int(Colour.WHITE), int(Colour.BLUE)
 _WHITE_DOUBT = 0.2
@@ -69,7 +71,8 @@ def learn_balance(colours: Floats, allowed: Ints, whites: Floats, nominal: Float
         misfits = [np.abs(seen[:, :, m, None] - saturation * turn * own).min(axis=2) for m, own in enumerate(options)]
         cost += min(seen[0].size, _INDEPENDENT_MARKERS) * np.log(np.square(misfits) + doubt).mean(axis=(0, 2))
     turn, trial = np.unravel_index(costs.argmin(), costs.shape)
-    return trials[trial], Rotation.from_rotvec(np.full(3, _HUE_TURNS[turn] / math.sqrt(3))).apply(nominal).clip(0)
+    about_grey = Rotation.from_rotvec(np.full(3, _HUE_TURNS[turn] / math.sqrt(3)))
+    return trials[trial], np.ascontiguousarray(about_grey.apply(nominal).clip(0))
 
 
 def learn_palette(colours: Floats, allowed: Ints, nominal: Floats) -> Floats:
@@ -127,7 +130,7 @@ def name_markers(plates: Plates, allowed: Ints, level: Floats, papers: Complexes
             label, clarity = choose_class(seen, allowed[m], papers)
             stray = _stray(seen, papers[label]) if label != _WHITE else 0.0
             # Brightness tells the teams apart where colour fails: blue paper may be nearly black, yellow bleaches.
-            if m == 0 and (clarity < 0.5 or stray > _NO_HUE):
+            if m == 0 and (clarity < CLEAR or stray > _NO_HUE):
                 if red + green + blue < _DARK_TEAM * brightness:
                     label, stray = _BLUE, min(stray, _NO_HUE)
                 elif plates.colours[robot, m].min() > CLIPPED:

@@ -27,6 +27,9 @@ _MIN_CONTRAST = 2.0
 """A typical marker's height above the plate, over that of the plate's brighter gaps."""
 _AREA_RANGE = 0.3, 1.9
 """Over the nominal area. Blur shrinks a dim marker, and overexposure spreads a bright one."""
+_SAME_SIZE, _NEAR_SIZE = 1.25, 2.0
+"""Factors in area between a proposal and its fit: within which the windows suited the markers, and within which a
+second look may."""
 _MAX_SKEW = 0.36
 """A view slanted by 62° gives this."""
 _MAX_CONTRAST_RATIO = 4.0
@@ -112,12 +115,13 @@ def add_plates(
                 break
             expected = axis
             origin, axis, _ = fit_helmert(pattern.centres, plates.markers[found], trust)
-            if misfit < MAX_MISFIT and 0.8 < norm(axis) / norm(expected) < 1.25:
+            growth = norm(axis) / norm(expected)
+            if misfit < MAX_MISFIT and 1 / _SAME_SIZE < growth < _SAME_SIZE:
                 plates.origins[found], plates.axes[found], plates.misfits[found] = origin, axis, misfit
                 plates.grounds[found, 0], plates.grounds[found, 1], plates.grounds[found, 2] = ground
                 found += 1
                 break
-            if not 0.5 < norm(axis) / norm(expected) < 2:
+            if not 1 / _NEAR_SIZE < growth < _NEAR_SIZE:
                 break
     return found
 
@@ -179,10 +183,8 @@ def _read_markers(
         )
         plates.markers[row, m], plates.areas[row, m] = spot.at, spot.area
         for channel in range(3):
-            plates.colours[row, m, channel], plates.tints[row, m, channel] = (
-                spot.colour[channel],
-                max(spot.tint[channel], 0.0),
-            )
+            plates.colours[row, m, channel] = spot.colour[channel]
+            plates.tints[row, m, channel] = max(spot.tint[channel], 0.0)
         size = spot.area / (scale**2 * pattern.areas[m])
         trust[m] = _AREA_RANGE[0] < size < _AREA_RANGE[1] and max(spot.tint) > spot.contrast / 2
         roughness, leak = roughness + spot.roughness / count, leak + spot.leak / count

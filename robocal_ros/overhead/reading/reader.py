@@ -9,7 +9,7 @@ from robocal_ros.imaging.colour_table import build_table
 from robocal_ros.imaging.colours import chromas
 from robocal_ros.imaging.runs import Classifier, encode_runs, paint_runs, whole_grid
 from robocal_ros.imaging.sampling import Raster
-from robocal_ros.imaging.segments import SEGMENT, set_segment, unite_runs
+from robocal_ros.imaging.segments import SEGMENT, centre_of, set_segment, unite_runs
 from robocal_ros.kernels import kernel, variable
 from robocal_ros.overhead.matching import any_of, match_pattern
 from robocal_ros.overhead.pattern import BALL_RADIUS, Pattern
@@ -88,7 +88,7 @@ def _read_discs(
         count = 0
         for i in range(size):
             segment = coarse[i * len(coarse) // size]
-            points[count], colours[count] = complex(segment["u"], segment["v"]), 1 << segment["color"]
+            points[count], colours[count] = centre_of(segment), 1 << segment["color"]
             own = np.sqrt(segment["area"] / pattern.areas[0])
             least, greatest = (known[0], known[2]) if known[1] else (own, 1.5 * own)
             scales[count, 0], scales[count, 1] = _SCALE_MARGINS[0] * least, _SCALE_MARGINS[1] * greatest
@@ -101,7 +101,7 @@ def _read_discs(
 
 @kernel
 def _assemble(plates: Plates, labels: Ints, confidences: Floats, balls: Table) -> tuple[Table, int]:
-    segments, count, robots = np.zeros(labels.size + len(balls), SEGMENT), 0, 0
+    segments, count, robots = np.zeros(labels.size + len(balls), SEGMENT), variable(0), 0
     for robot in range(len(labels)):
         robots += confidences[robot] > 0
         for m in range(labels.shape[1] if confidences[robot] > 0 else 0):

@@ -69,12 +69,7 @@ def _read_robot(
         origin, axis, gap = fits[best]
         scale = abs(axis)
     gap /= _MAX_GAP * scale * pattern.radius
-    plates.origins[row], plates.axes[row], plates.markers[row], plates.misfits[row] = (
-        origin,
-        axis,
-        seen[best],
-        gap,
-    )
+    plates.origins[row], plates.axes[row], plates.markers[row], plates.misfits[row] = origin, axis, seen[best], gap
     plates.areas[row] = marker["area"], *classes["area"][codes[best]]
     plates.colours[row] = [
         np.mean([sample_at(raster, at.real + d, at.imag + d) for d in (-1.0, 0.0, 1.0)], axis=0) for at in seen[best]

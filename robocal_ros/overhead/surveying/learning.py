@@ -92,7 +92,6 @@ def _learn_colours(plates: Plates, local: Floats, ridges: Ridges, prior: Prior) 
         palette = learn_palette(pure * level, prior.pattern.allowed, palette)
     if prior.labelled:
         for label in np.unique(prior.labelled.labels):
-            palette[label] = (prior.labelled.colours[prior.labelled.labels == label].mean(axis=0) * level - black).clip(
-                0
-            )
+            typical = prior.labelled.colours[prior.labelled.labels == label].mean(axis=0)
+            palette[label] = (typical * level - black).clip(0)
     return level, black, at_marker_level(palette)

@@ -22,6 +22,7 @@ _SIZE_MARGINS = 0.6, 1.5
 _BUDGET = 3000
 """Proposals of one size that are measured in full."""
 _SATURATIONS = 1.0, 0.7, 0.45
+"""Shares of the nominal papers' saturation, from a vivid camera to a washed-out one."""
 _SIZE_SPREAD = 2.5
 """No view shows a robot this many times smaller or larger than the typical one."""
 

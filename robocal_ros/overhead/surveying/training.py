@@ -14,6 +14,7 @@ from robocal_ros.overhead.reading.palette import MARKER_LEVEL
 _BRIGHTNESSES = np.array([0.5, 0.7, 1.0, 1.3])[:, None, None]
 """Each marker is repeated at these, for its rim and for places where no robot has been yet."""
 _SHADED_BALL = 0.35
+"""A further brightness, for the side of a ball that faces away from the light."""
 _FAINT_BALL = 0.4
 """A small ball in a dark corner only adds this much of its hue to the carpet."""
 _BRIGHTER_FLOOR = 1.25
@@ -23,7 +24,9 @@ _CLEARANCE = 15.0
 _LITTER_CLEARANCE = 45.0
 """Levels around each class's typical colours, which only a background that covers much of the image may claim."""
 _COMMON = 0.01
+"""The share of the image that counts as much."""
 _DARKEST_PAPER = 0.45
+"""Of MARKER_LEVEL. A brighter background would hide a white marker."""
 
 
 def marker_samples(seen: Samples, palette: Floats, pattern: Pattern, black: Floats, carpet: Carpet) -> Samples:

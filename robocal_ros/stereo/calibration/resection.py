@@ -21,10 +21,17 @@ _SIMPLE = LensModel("plain", ()), LensModel("k1", (0,))
 _FEW = 60
 """With fewer points, the simple models are tried too."""
 _TRIALS, _TRIAL_POINTS, _JUDGES = 200, 8, 500
+"""Random handfuls, the points in each, and the points by which they are judged."""
+_FLAT, _FAR_OFF = 0.02, 0.1
+"""In spreads of the points and of the pixels: the thickness of a handful that is a plane, and an outlier's miss."""
+_SOFTENING = 0.02
+"""Of the pixels' spread: the miss from which a point counts less, while the lens is still unknown."""
 _WORST_MISS = 0.01
 """The median residual, against the pixels' own spread."""
 _LEAST_KEPT = 0.8
+"""Of the points. More outliers are a fault of the table, and no accident."""
 _MOST_FOCAL_DEVIATION = 0.1
+"""As a share of the focal length. With more, it trades off against the distance."""
 
 
 def resect(seen: Observations, points: Floats, size: tuple[int, int] | None) -> tuple[Fit, HeldOut]:
@@ -63,8 +70,8 @@ def _projection(points: Floats, pixels: Complexes) -> Floats:
     u, v, depth = (trials @ world.T).swapaxes(0, 1)
     misses = np.abs(u + 1j * v - image * depth) / (np.abs(depth) + 1e-30)
     # A handful from one plane suits all of that plane, and says nothing of the rest.
-    flat = np.r_[False, np.linalg.svd(world[handfuls], compute_uv=False)[:, -1] < 0.02]
-    best = np.where(flat, np.inf, np.minimum(misses, 0.1).sum(axis=1)).argmin()
+    flat = np.r_[False, np.linalg.svd(world[handfuls], compute_uv=False)[:, -1] < _FLAT]
+    best = np.where(flat, np.inf, np.minimum(misses, _FAR_OFF).sum(axis=1)).argmin()
     to_pixels = np.array([[spread, 0, middle.real], [0, spread, middle.imag], [0, 0, 1]])
     from_world = np.vstack([np.c_[np.eye(3), -centre] / extent, [0, 0, 0, 1]])
     return to_pixels @ trials[best] @ from_world * np.sign(np.median(depth[best]))
@@ -76,8 +83,8 @@ def _surveyed(start: Fit) -> Fit:
     trials = []
     for model in (MODELS["radial"], MODELS["fisheye2"]):
         trial = in_model(start, model)
-        trials.append(replace(trial, bundle=adjust(trial.bundle, seen, trial.free, scale=0.02 * spread)))
-    fit = min(trials, key=lambda trial: trial.bundle.equations(seen, 0.02 * spread).cost)
+        trials.append(replace(trial, bundle=adjust(trial.bundle, seen, trial.free, scale=_SOFTENING * spread)))
+    fit = min(trials, key=lambda trial: trial.bundle.equations(seen, _SOFTENING * spread).cost)
     misses = np.nan_to_num(np.abs(fit.bundle.residuals(seen)), nan=np.inf)
     if np.median(misses) < 3 * _WORST_MISS * spread:
         if len(seen.pixel) >= _FEW:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Bools, Floats, Table
+from robocal_ros.geometry.quaternions import difference
 from robocal_ros.stereo.bodies import Body
-from robocal_ros.stereo.positioning.filter import MotionFilter, difference
+from robocal_ros.stereo.positioning.filter import MotionFilter
 from robocal_ros.stereo.positioning.matching import Points
 from robocal_ros.stereo.positioning.optics import Optics
 from robocal_ros.stereo.positioning.placing import Fit, place

@@ -9,7 +9,7 @@ from robocal_ros.geometry.helmert import norm
 from robocal_ros.geometry.lens import image_of
 from robocal_ros.geometry.rigid import moved
 from robocal_ros.geometry.triangulation import COLUMNS, ERROR, triangulate_into
-from robocal_ros.kernels import inlined, kernel, leaf
+from robocal_ros.kernels import inlined, kernel, leaf, variable
 
 MOST_POINTS = 256
 
@@ -33,7 +33,7 @@ class Points(NamedTuple):
 def match_points(cameras: Floats, blobs: Table, tolerance: float, volume: Floats) -> Points:
     """Points whose rays meet within `tolerance` pixels, inside the (2, 3) `volume`, and not mirrored by the floor."""
     found, members = np.empty((MOST_POINTS, COLUMNS)), np.empty((MOST_POINTS, len(cameras)), np.int64)
-    colours, pixels, count = np.empty(MOST_POINTS, np.int64), np.empty(len(cameras), np.complex128), 0
+    colours, pixels, count = np.empty(MOST_POINTS, np.int64), np.empty(len(cameras), np.complex128), variable(0)
     for i in range(len(blobs)):
         for j in range(i + 1, len(blobs)):
             a, b = blobs[i]["camera"], blobs[j]["camera"]

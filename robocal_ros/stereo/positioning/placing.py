@@ -8,17 +8,16 @@ import numpy as np
 from robocal_ros.arrays import Complexes, Floats, Ints, Table
 from robocal_ros.geometry.helmert import norm
 from robocal_ros.geometry.lens import image_of
-from robocal_ros.geometry.rigid import Vector, moved, nudge, turned, turned_back
-from robocal_ros.kernels import inlined, kernel, leaf
+from robocal_ros.geometry.rigid import moved, nudge, turned, turned_back
+from robocal_ros.kernels import inlined, kernel, leaf, variable
 from robocal_ros.stereo.positioning.matching import Points, nearest_blob, pixel_of
+from robocal_ros.stereo.positioning.seeds import cross, find_seeds, seed_pose
 
 _MOST_FITS = 64
 _SIZE = 6
 """The unknowns are a rotation vector and a translation, both in the world's axes, and then the relative size."""
 _PRIOR = 1e-2
 """Square pixels per square radian. It only holds still what one or two markers leave open."""
-_STRETCH = 0.05
-"""The share by which a seed's edge may be off. Far more than is accepted later, so that the fault can be named."""
 _SEED_REACH, _OUTLIER = 5.0, 1.5
 """In tolerances: how far from a seed's markers blobs are looked for, and how far from a fit's they may lie."""
 _TOUCHING, _MERGED = 3.0, 0.05
@@ -56,93 +55,18 @@ def place(
         return fits
     if not fits[0].paired:
         fits.pop()
-    seeds = _seeds(points, model, colours, tolerance)
+    seeds = find_seeds(points, model, colours, tolerance)
     for s in range(len(seeds)):
         known = len(fits) == _MOST_FITS
         for fit in fits:
             known |= _contains(fit.claims, seeds[s], points.members)
         if not known:
-            new = _fit(cameras, blobs, model, colours, _seed_pose(model, points.found, seeds[s]), tolerance)
+            new = _fit(cameras, blobs, model, colours, seed_pose(model, points.found, seeds[s]), tolerance)
             for fit in fits:
                 known |= _same(fit.claims, new.claims)
             if not known and new.paired >= min(len(model), 3):
                 fits.append(new)
     return fits
-
-
-@kernel
-def _seeds(points: Points, model: Floats, colours: Ints, tolerance: float) -> Ints:
-    """(n, 6): three markers, and three points that form the same triangle. Smaller bodies repeat their last marker."""
-    seeds, count, size = np.empty((16 * _MOST_FITS, 6), np.int64), 0, len(model)
-    n, last = len(points.colours), size - 1
-    for a in range(max(size - 2, 1)):
-        for b in range(min(a + 1, last), max(last, min(size, 2))):
-            for c in range(min(b + 1, last), size):
-                for i in range(n):
-                    for j in range(n if points.colours[i] == colours[a] else 0):
-                        if points.colours[j] == colours[b] and _spans(points, i, j, model, a, b, tolerance):
-                            for k in range(n):
-                                if (
-                                    count < len(seeds)
-                                    and points.colours[k] == colours[c]
-                                    and _spans(points, j, k, model, b, c, tolerance)
-                                    and _spans(points, i, k, model, a, c, tolerance)
-                                ):
-                                    seed, count = seeds[count], count + 1
-                                    seed[0], seed[1], seed[2], seed[3], seed[4], seed[5] = a, b, c, i, j, k
-    return seeds[:count]
-
-
-@inlined
-def _edge(rows: Floats, start: int, end: int) -> Vector:
-    return rows[end, 0] - rows[start, 0], rows[end, 1] - rows[start, 1], rows[end, 2] - rows[start, 2]
-
-
-@inlined
-def _length(v: Vector) -> float:
-    return math.sqrt(v[0] * v[0] + v[1] * v[1] + v[2] * v[2])
-
-
-@inlined
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@inlined
-def _unit(v: Vector, otherwise: Vector) -> Vector:
-    v = v if _length(v) > 1e-9 else otherwise
-    return v[0] / _length(v), v[1] / _length(v), v[2] / _length(v)
-
-
-@leaf
-def _spans(points: Points, i: int, j: int, model: Floats, a: int, b: int, tolerance: float) -> bool:
-    if a == b or i == j:
-        return a == b and i == j
-    found, length = points.found, _length(_edge(model, a, b))
-    spread = math.sqrt(2 * (found[i, 3] + found[i, 7] + found[i, 11]))
-    return abs(_length(_edge(found, i, j)) - length) < tolerance * spread + _STRETCH * length
-
-
-@leaf
-def _axes(rows: Floats, a: int, b: int, c: int) -> tuple[Vector, Vector, Vector]:
-    """Those of a triangle; any that suit if it is a line or a point."""
-    x = _unit(_edge(rows, a, b), (1.0, 0.0, 0.0))
-    z = _unit(_cross(x, _edge(rows, a, c)), _cross(x, (0.31, 0.53, 0.79)))
-    return x, _cross(z, x), z
-
-
-@kernel
-def _seed_pose(model: Floats, found: Floats, seed: Ints) -> Floats:
-    own, seen, pose = _axes(model, seed[0], seed[1], seed[2]), _axes(found, seed[3], seed[4], seed[5]), np.zeros((3, 4))
-    for row in range(3):
-        for column in range(3):
-            for k in range(3):
-                pose[row, column] += seen[k][row] * own[k][column]
-    for k in range(3):
-        arm = turned(pose, model[seed[k], 0], model[seed[k], 1], model[seed[k], 2])
-        for row in range(3):
-            pose[row, 3] += (found[seed[3 + k], row] - arm[row]) / 3
-    return pose
 
 
 @leaf
@@ -237,7 +161,7 @@ def _solve(
     for i, j in np.ndindex(7, 7):
         inverse[i, j], gradient[i] = _PRIOR * (i == j), 0.0
     for blob in range(len(blobs)):
-        camera = blobs[blob]["camera"]
+        camera = variable(blobs[blob]["camera"])
         sharers, gap = _sharers(claims, camera, blob), blobs[blob]["pixel"]
         if not sharers:
             continue
@@ -271,7 +195,7 @@ def _add_slopes(camera: Floats, pose: Floats, marker: Floats, share: float, slop
     pixel, by_x, by_y, by_z = image_of(camera[3], x, y, z)
     for row, axis in enumerate((share + 0j, -1j * share)):
         along = turned_back(camera, (by_x * axis).real, (by_y * axis).real, (by_z * axis).real)
-        about = _cross(arm, along)
+        about = cross(arm, along)
         for i in range(3):
             slopes[row, i] += about[i]
             slopes[row, 3 + i] += along[i]

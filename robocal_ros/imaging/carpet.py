@@ -31,7 +31,7 @@ _FRINGE = 0.1
 @dataclass(frozen=True)
 class Carpet:
     colour: Floats
-    """(4, 3): the mean of `shade`, then the matrix that turns differences from it into standard deviations."""
+    """(4, 3): the mean of `_shade`, then the matrix that turns differences from it into standard deviations."""
     brightness: float
     """Grey levels."""
     grain: float
@@ -55,7 +55,7 @@ def frozen(bgr: Bytes) -> Bytes:
 
 
 @kernel
-def shade(blue: float, green: float, red: float) -> tuple[float, float, float]:
+def _shade(blue: float, green: float, red: float) -> tuple[float, float, float]:
     """Two hues that do not change with the light, and the log of the brightness."""
     total = blue + green + red + 12.0  # the offset keeps the hue of black from being noise
     return (red - green) / total, (blue - green) / total, math.log(total)
@@ -64,7 +64,7 @@ def shade(blue: float, green: float, red: float) -> tuple[float, float, float]:
 @kernel
 def carpet_distance(colour: Floats, blue: float, green: float, red: float) -> float:
     """Standard deviations between a colour and the carpet's."""
-    a, b, c = shade(blue, green, red)
+    a, b, c = _shade(blue, green, red)
     a, b, c = a - colour[0, 0], b - colour[0, 1], c - colour[0, 2]
     total = 0.0
     for row in range(1, 4):
@@ -72,18 +72,26 @@ def carpet_distance(colour: Floats, blue: float, green: float, red: float) -> fl
     return math.sqrt(total)
 
 
-def is_carpet(bgr: Bytes, carpet: Carpet, pixels: Floats) -> Bools:
-    """Whether each of (n, 2) pixels within the image has the carpet's colour."""
-    u, v = np.rint(pixels).astype(int).T
-    deviations = (_shades(bgr[v, u]) - carpet.colour[0]) @ carpet.colour[1:].T
-    return np.linalg.norm(deviations, axis=1) < CARPET_LIMIT + 1  # a single pixel is noisier
+@kernel
+def is_carpet(colour: Floats, blue: float, green: float, red: float) -> bool:
+    """For a single pixel, which is noisier than those that the carpet was learnt from."""
+    return carpet_distance(colour, blue, green, red) < CARPET_LIMIT + 1
+
+
+@kernel
+def are_carpet(colour: Floats, pixels: Bytes) -> Bools:
+    """`is_carpet` for (n, 3) BGR pixels."""
+    found = np.empty(len(pixels), np.bool_)
+    for i in range(len(pixels)):
+        found[i] = is_carpet(colour, float(pixels[i, 0]), float(pixels[i, 1]), float(pixels[i, 2]))
+    return found
 
 
 @kernel
 def _shades(colours: Bytes) -> Floats:
     shades = np.empty((len(colours), 3))
     for i in range(len(colours)):
-        shades[i, 0], shades[i, 1], shades[i, 2] = shade(
+        shades[i, 0], shades[i, 1], shades[i, 2] = _shade(
             float(colours[i, 0]), float(colours[i, 1]), float(colours[i, 2])
         )
     return shades
