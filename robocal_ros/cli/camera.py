@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from robocal_ros.camera.targets.target import Target
     from robocal_ros.files.sources import Take
 
-app = typer.Typer(no_args_is_help=True, help="Lens and stereo calibration from a planar target.")
+app = typer.Typer()
 
 TARGET_HELP = (
     "chessboard:9x6:0.025 (inner corners, metres), circles:CxR:PITCH, acircles:CxR:PITCH[:ROW_PITCH] "

@@ -1,37 +1,56 @@
 """The command tree, and the one place where failures become an exit status."""
 
+import atexit
+import gc
 import os
 import sys
+from collections.abc import Container
+from importlib import import_module
 from io import TextIOWrapper
 from typing import cast
 
 import typer
 
-from robocal_ros.cli import camera, compile_kernels, demo, omni, overhead, stereo
+from robocal_ros.cli import compile_kernels, demo
 from robocal_ros.errors import RobocalError
 
-app = typer.Typer(
-    help="Robot localisation and camera calibration.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.command("demo")(demo.demo)
-app.command("compile")(compile_kernels.compile_kernels)
-app.add_typer(overhead.app, name="overhead")
-app.add_typer(omni.app, name="omni")
-app.add_typer(camera.app, name="camera")
-app.add_typer(stereo.app, name="stereo")
+_GROUPS = {
+    "overhead": "Small Size League robots and balls, seen from above.",
+    "omni": "An omnidirectional camera on a robot: calibrate it, and use it.",
+    "camera": "Lens and stereo calibration from a planar target.",
+    "stereo": "Positions in a room from two or more fixed cameras.",
+}
+_YOUNG_OBJECTS = 100_000
+"""Between collections. Numba, SciPy and Matplotlib make several times as many as they load, and none is garbage."""
+
+
+def command_tree(wanted: Container[str] = _GROUPS) -> typer.Typer:
+    """Groups that are not `wanted` are listed, but not loaded."""
+    app = typer.Typer(
+        help="Robot localisation and camera calibration.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.command("demo")(demo.demo)
+    app.command("compile")(compile_kernels.compile_kernels)
+    for name, summary in _GROUPS.items():
+        group = import_module(f"robocal_ros.cli.{name}").app if name in wanted else typer.Typer()
+        app.add_typer(group, name=name, help=summary, no_args_is_help=True)
+    return app
 
 
 def main() -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # or Python searches them all for cycles as it ends
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on matrices this small, its threads only spin
     # Read by OpenCV when it loads. Our own line names the cause.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace", line_buffering=True)
     try:
-        app()
+        command_tree(sys.argv[1:])()
     except RobocalError as error:
         print(f"robocal: {error}", file=sys.stderr)
         sys.exit(1)

@@ -17,7 +17,7 @@ from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
 if TYPE_CHECKING:
     from robocal_ros.imaging.frame import Frame
 
-app = typer.Typer(help="Small Size League robots and balls, seen from above.", no_args_is_help=True)
+app = typer.Typer()
 
 _MAX_HELD_BYTES = 4 * 2**30
 _DEFAULT_RADIUS = 20.0

@@ -19,7 +19,7 @@ from robocal_ros.stereo.settings import FitSettings
 if TYPE_CHECKING:
     from robocal_ros.stereo.calibration.result import RigFit, Size
 
-app = typer.Typer(no_args_is_help=True, help="Positions in a room from two or more fixed cameras.")
+app = typer.Typer()
 
 RigArgument = Annotated[Path, typer.Argument(metavar="RIG", help="A file from `fit`, `board` or `wand`.")]
 OutOption = Annotated[Path, typer.Option(help="The rig file. A report is drawn beside it.")]

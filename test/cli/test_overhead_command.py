@@ -81,6 +81,8 @@ def test_wrong_usage_is_status_2(robocal, folder, option):
     assert robocal("overhead", "detect", "frames", *option).returncode == 2
 
 
-def test_help_loads_no_heavy_library_and_no_ros():
-    code = "import sys, robocal_ros.cli.main; print({'numba', 'cv2', 'scipy', 'rclpy'} & set(sys.modules))"
+@pytest.mark.parametrize(("wanted", "also"), [("", ""), ("[]", "pydantic")])
+def test_help_loads_no_heavy_library_and_no_ros(wanted, also):
+    heavy = {"numpy", "numba", "cv2", "scipy", "rclpy", also}
+    code = f"import sys, robocal_ros.cli.main as m; m.command_tree({wanted}); print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
