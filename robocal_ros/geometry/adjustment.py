@@ -1,12 +1,13 @@
 """Bundle adjustment: Levenberg-Marquardt, with the views eliminated by a Schur complement."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from robocal_ros.arrays import Bools, Floats
+from robocal_ros.arrays import Bools, Complexes, Floats
 from robocal_ros.geometry.bundle import PER_CAMERA, POSE, Bundle, Equations, Observations
 from robocal_ros.geometry.lens_models import LensModel
 
@@ -14,7 +15,9 @@ _SETTLED = 1e-3
 """The fit ends when a step gains less than this much of one residual's square: a 30th of a standard deviation."""
 _EXACT = 1e-14
 """Square pixels of cost per point that are rounding error."""
-_LEAST_DAMPING, _MOST_DAMPING = 1e-12, 1e6
+_LEAST_DAMPING, _FIRST_DAMPING, _MOST_DAMPING = 1e-12, 1e-6, 1e6
+_LINEAR_GAIN, _LINEAR_COST = 0.02, 1e-5
+"""One step is the whole fit if it misses its promised gain by less than these shares of that gain and of the cost."""
 _OUTLIER = 6.0
 """Standard deviations along one axis. Real residuals have long tails, and cutting into those flatters the fit."""
 _NEVER_OUTLIER = 1.0
@@ -71,17 +74,27 @@ class _Adjustment:
         self.extended = np.zeros(np.add(self.basis.shape, 1))
         self.extended[:-1, :-1], self.extended[-1, -1] = self.basis, 1
 
-    def equations(self, bundle: Bundle) -> Equations:
-        equations = bundle.equations(self.seen, self.scale)
+    def prior(self, bundle: Bundle) -> Floats:
+        """(rows, size + 1): the derivatives of the lens models' own residuals, and last those residuals."""
+        parts = [np.empty((0, bundle.size + 1))]
         for camera, model in enumerate(self.free.lenses):
             if model and len(model.prior):
-                rows = np.zeros((len(model.prior), bundle.size + 1))
+                parts.append(rows := np.zeros((len(model.prior), bundle.size + 1)))
                 rows[:, PER_CAMERA * camera : PER_CAMERA * camera + POSE] = model.prior[:, :-1]
-                rows[:, -1] = gaps = model.prior[:, :-1] @ bundle.lenses[camera, :POSE] - model.prior[:, -1]
-                equations = equations._replace(
-                    shared=equations.shared + rows.T @ rows, cost=equations.cost + float(gaps @ gaps)
-                )
-        return equations
+                rows[:, -1] = model.prior[:, :-1] @ bundle.lenses[camera, :POSE] - model.prior[:, -1]
+        return np.concatenate(parts)
+
+    def equations(self, bundle: Bundle) -> Equations:
+        equations, rows = bundle.equations(self.seen, self.scale), self.prior(bundle)
+        if not len(rows):
+            return equations
+        return equations._replace(shared=equations.shared + rows.T @ rows, cost=equations.cost + _squares(rows[:, -1]))
+
+    def steps(self, equations: Equations, damping: float) -> tuple[Floats, Floats]:
+        """Of the shared parameters, and of the views."""
+        matrix, gradient, following = self.reduce(equations, damping)
+        step = -np.linalg.solve(matrix, gradient)
+        return self.basis @ step, -(following @ np.append(step, 1))
 
     def reduce(self, equations: Equations, damping: float) -> Reduced:
         shared = self.extended.T @ equations.shared @ self.extended
@@ -103,11 +116,9 @@ class _Adjustment:
 def adjust(bundle: Bundle, seen: Observations, free: Freedom, scale: float = math.inf, steps: int = 100) -> Bundle:
     """The bundle that explains `seen` best. With a `scale` in pixels, larger residuals lose their pull."""
     problem = _Adjustment(seen, free, scale, free.basis(bundle))
-    equations, damping = problem.equations(bundle), 1e-6
+    equations, damping = problem.equations(bundle), _FIRST_DAMPING
     for _ in range(steps):
-        matrix, gradient, following = problem.reduce(equations, damping)
-        step = -np.linalg.solve(matrix, gradient)
-        trial = bundle.stepped(problem.basis @ step, -(following @ np.append(step, 1)))
+        trial = bundle.stepped(*problem.steps(equations, damping))
         tried = problem.equations(trial)
         gain = equations.cost - tried.cost
         if gain > 0:
@@ -118,6 +129,33 @@ def adjust(bundle: Bundle, seen: Observations, free: Freedom, scale: float = mat
         if damping > _MOST_DAMPING:
             break
     return bundle
+
+
+def refitter(bundle: Bundle, seen: Observations, free: Freedom) -> Callable[[Observations], Bundle]:
+    """Adjusts a solved bundle to some of its views, many times over.
+
+    Their equations are those of all, less those of the rest, and one step mostly serves: a tenth of `adjust`'s work.
+    """
+    problem = _Adjustment(seen, free, math.inf, free.basis(bundle))
+    whole = problem.equations(bundle)
+
+    def refit(some: Observations) -> Bundle:
+        kept = np.bincount(some.view, minlength=len(whole.views)) > 0
+        rest, mask = bundle.equations(seen.only(~kept[seen.view])), kept[:, None, None]
+        own = Equations(whole.shared - rest.shared, whole.coupling * mask, whole.views * mask, whole.cost - rest.cost)
+        shared, views = problem.steps(own, _FIRST_DAMPING)
+        promised = -(own.shared[:-1, -1] @ shared + np.vdot(own.coupling[:, :, -1], views))
+        trial = bundle.stepped(shared, views)
+        gain = own.cost - _squares(trial.residuals(some)) - _squares(problem.prior(trial)[:, -1])
+        if abs(gain - promised) < _LINEAR_GAIN * promised + _LINEAR_COST * own.cost:
+            return trial
+        return adjust(trial if gain > 0 else bundle, some, free)
+
+    return refit
+
+
+def _squares(values: Floats | Complexes) -> float:
+    return float(np.vdot(values, values).real)
 
 
 def adjust_robustly(bundle: Bundle, seen: Observations, free: Freedom) -> tuple[Bundle, Bools]:

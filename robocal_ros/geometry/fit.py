@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.geometry.adjustment import Freedom, adjust, adjust_robustly
+from robocal_ros.geometry.adjustment import Freedom, adjust, adjust_robustly, refitter
 from robocal_ros.geometry.bundle import POSE, Bundle, Observations
 from robocal_ros.geometry.held_out import HeldOut, held_out
 from robocal_ros.geometry.unfolding import unfolded
@@ -38,7 +38,7 @@ class Fit:
         return replace(self, bundle=bundle, free=free)
 
     def held_out(self) -> HeldOut:
-        return held_out(self.seen, self.refit, views=self.free.views)
+        return held_out(self.seen, refitter(self.bundle, self.seen, self.free), views=self.free.views)
 
     def without_outliers(self) -> "Fit":
         """A camera's view that loses half of its points goes whole: it was misread, or the board moved."""
