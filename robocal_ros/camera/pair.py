@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
-from robocal_ros.arrays import Floats, Ints
+from robocal_ros.arrays import Bools, Floats, Ints
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.adjustment import Freedom, adjust
 from robocal_ros.geometry.bundle import Bundle, Observations
@@ -19,6 +20,8 @@ FEWEST_SHARED = 3
 _MOST_PROPOSALS = 30
 _DISAGREEMENT = 4.0
 """How many times its own error a camera's may become by being joined; a pixel of a 640x480 image is always allowed."""
+_LEAST_BASELINE = 0.1
+"""Of the widest in use. Cameras that are closer together stand in one place, and their depth is not the rig's."""
 
 
 def join(
@@ -112,18 +115,27 @@ def _placement(in_rig: Floats, in_camera: Floats, points: Floats, turns: Sequenc
 
 
 def board_samples(fit: Fit, held: HeldOut) -> Samples:
-    """The points that several cameras saw. Their errors are from the nominal board, laid onto each left-out view."""
+    """The points that were seen from apart. Their errors are from the nominal board, laid onto each left-out view."""
     seen, parts = fit.seen, []
+    pixels = np.full((len(fit.bundle.rig_from_target), len(fit.bundle.points), len(fit.bundle.lenses)), np.nan, complex)
+    pixels[seen.view, seen.point, seen.camera] = seen.pixel
+    baselines = _baselines(np.isfinite(pixels), invert(fit.bundle.camera_from_rig)[:, :, 3])
+    pixels[baselines < _LEAST_BASELINE * baselines.max()] = np.nan
     for left_out, bundle in held.folds:
         cameras = pack_cameras(bundle.lenses, bundle.camera_from_rig)
         for view in np.unique(seen.view[left_out]):
-            camera, _, point, pixel = seen.only(seen.view == view)
-            pixels = np.full((len(bundle.points), len(cameras)), np.nan, complex)
-            pixels[point, camera] = pixel
-            errors = distances_from_board(triangulate(cameras, pixels)[:, POSITION], bundle.points)
+            errors = distances_from_board(triangulate(cameras, pixels[view])[:, POSITION], bundle.points)
             there, points = np.isfinite(errors), apply(fit.bundle.rig_from_target[view], fit.bundle.true_points)
-            parts.append(Samples(pixels[there], points[there], errors[there]))
+            parts.append(Samples(pixels[view, there], points[there], errors[there]))
     return Samples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _baselines(seeing: Bools, places: Floats) -> Floats:
+    """For (..., cameras), the greatest distance between two cameras that see the point."""
+    widest = np.zeros(seeing.shape[:-1])
+    for one, other in combinations(range(len(places)), 2):
+        widest = np.maximum(widest, math.dist(places[one], places[other]) * (seeing[..., one] & seeing[..., other]))
+    return widest
 
 
 def distances_from_board(found: Floats, points: Floats) -> Floats:

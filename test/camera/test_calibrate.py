@@ -130,6 +130,13 @@ def test_cameras_that_number_a_symmetric_board_differently_are_joined():
     assert found.error_3d < 0.002
 
 
+def test_two_of_three_cameras_in_one_place_do_not_inflate_the_error_in_space():
+    views = views_of(count=16, cameras=placed((0, 0.05, 0, 0.001, 0, 0), (0, 0.02, 0, -0.1, 0, 0)))
+    for view in views[::2]:
+        view[2] = None
+    assert calibrated(views).error_3d < 0.001
+
+
 def test_a_pair_that_moved_is_dropped_and_wrong_pairing_is_refused():
     views = views_of(cameras=placed((0, 0.02, 0, -0.1, 0, 0)))
     views[4][1].pixels[:] += 5
