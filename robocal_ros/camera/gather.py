@@ -1,20 +1,15 @@
 """The views of a target in pictures, videos and bags."""
 
-import heapq
 import os
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
 from robocal_ros.arrays import Bytes
 from robocal_ros.camera.calibrate import View
-from robocal_ros.camera.moments import Moments
 from robocal_ros.camera.selection import Glimpse, Selector, examine
 from robocal_ros.camera.targets.find import find_target, guess_target
 from robocal_ros.camera.targets.target import Target
@@ -33,56 +28,20 @@ _WORST_SMEAR = 2.0
 @dataclass
 class Gathered:
     views: list[View] = field(default_factory=list)
+    numbers: list[int] = field(default_factory=list)
+    """Of each view's moment, from 0."""
     sizes: list[tuple[int, int]] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     """A line for each picture that could not be used."""
+
+    def add(self, number: int, view: View) -> None:
+        self.numbers.append(number)
+        self.views.append(view)
 
     def skipped_in_brief(self) -> str:
         """For the end of a refusal, which is one line."""
         more = f", and {len(self.skipped) - 3} more" * (len(self.skipped) > 3)
         return f" ({'; '.join(self.skipped[:3])}{more})" if self.skipped else ""
-
-
-def paired(cameras: Sequence[Iterator[Take]], max_skew: float) -> Iterator[Sequence[Take]]:
-    """A bag's frames pair by their stamps, a video's by their order, and pictures by the numbers in their names."""
-    firsts = [next(takes) for takes in cameras]
-    streams: list[Iterable[Take]] = [chain([first], takes) for first, takes in zip(firsts, cameras, strict=True)]
-    if len({first.kind for first in firsts}) > 1:
-        raise FileError("the cameras' sources must be of one kind: all pictures, all videos or all bags")
-    if firsts[0].kind == "picture":
-        streams = _numbered([list(takes) for takes in streams])
-    moments: Moments[Take] = Moments(len(streams), max_skew if firsts[0].kind == "bag" else 0.0)
-    tagged = (_tagged(camera, takes) for camera, takes in enumerate(streams))
-    merged = heapq.merge(*tagged, key=lambda pair: pair[1].moment)
-    complete = filter(None, (moments.add(camera, take.moment, take) for camera, take in merged))
-    first = next(complete, None)
-    if first is None:
-        raise RefusedError(
-            f"no frames are stamped within {max_skew:g} s of each other; use one clock, or raise max_skew"
-        )
-    return chain([first], complete)
-
-
-def _tagged(camera: int, takes: Iterable[Take]) -> Iterator[tuple[int, Take]]:
-    return ((camera, take) for take in takes)
-
-
-def _numbered(cameras: list[list[Take]]) -> list[Iterable[Take]]:
-    """By the last number in a name that tells a camera's pictures apart; failing that, by order."""
-    numbered = []
-    for takes in cameras:
-        columns = zip(*(reversed(re.findall(r"\d+", Path(take.name).stem)) for take in takes), strict=False)
-        numbers = next((column for column in columns if len(set(map(int, column))) == len(takes)), ())
-        numbered.append({int(number): take for number, take in zip(numbers, takes, strict=False)})
-    shared, counts = set.intersection(*map(set, numbered)), [len(takes) for takes in cameras]
-    offsets = {tuple(number - min(own) for number in sorted(own)) for own in numbered}
-    if 2 * len(shared) > min(counts) and len(offsets) > 1:
-        return [[own[number]._replace(moment=place) for place, number in enumerate(sorted(shared))] for own in numbered]
-    if len(set(counts)) > 1:
-        raise FileError(
-            f"the cameras have {' and '.join(map(str, counts))} pictures; give those of one moment the same number"
-        )
-    return list(cameras)
 
 
 def gather(
@@ -96,7 +55,7 @@ def gather(
     first: list[str] = []
     samples: list[Bytes] = []
     missed = 0
-    for done, (takes, job) in enumerate(_examined(moments, target), 1):
+    for number, (takes, job) in enumerate(_examined(moments, target)):
         try:
             greys, glimpse = job.result()
         except FileError as error:
@@ -113,15 +72,17 @@ def gather(
             gathered.sizes, first = gathered.sizes or sizes, first or [take.name for take in takes]
             _check_sizes(first, gathered.sizes, takes, sizes)
             if takes[0].kind != "picture":
-                selector.offer(glimpse)
+                selector.offer(glimpse._replace(number=number))
             elif len(gathered.views) < MOST_PICTURES:
-                gathered.views.append(glimpse.view)
+                gathered.add(number, glimpse.view)
             else:
                 raise RefusedError(f"more than {MOST_PICTURES} pictures show the target; give fewer, or a video")
         if progress:
-            progress(len(gathered.views) + len(selector.kept), done, max(done, takes[0].total))
+            progress(len(gathered.views) + len(selector.kept), number + 1, max(number + 1, takes[0].total))
     limit = _WORST_SMEAR * np.median([kept.smear for kept in selector.kept] or [0])
-    gathered.views += [kept.glimpse.view for kept in selector.kept if kept.smear <= limit]
+    for kept in sorted(selector.kept, key=lambda kept: kept.glimpse.number):
+        if kept.smear <= limit:
+            gathered.add(kept.glimpse.number, kept.glimpse.view)
     if not (missed or gathered.views):
         raise FileError(f"none of the images can be read{gathered.skipped_in_brief()}")
     if missed > len(gathered.views):
@@ -168,7 +129,7 @@ def _examined(
 
     def work(takes: Sequence[Take]) -> tuple[list[Bytes], Glimpse]:
         greys = [to_grey(take.decode()) for take in takes]
-        return greys, examine(greys, target)
+        return greys, examine(greys, target, with_blur=takes[0].kind != "picture")
 
     with ThreadPoolExecutor(_WORKERS) as pool:
         jobs: deque[tuple[Sequence[Take], Future[tuple[list[Bytes], Glimpse]]]] = deque()

@@ -62,7 +62,7 @@ def _draw_uncertainty(axes: Any, camera: CalibratedCamera) -> None:
 
 
 def _draw_views(axes: Any, camera: CalibratedCamera) -> None:
-    errors = [rms(camera.residuals[camera.seen.view == view]) for view in np.unique(camera.seen.view)]
+    errors = list(map(rms, camera.by_view(camera.residuals)))
     axes.stairs(errors, np.arange(len(errors) + 1) + 0.5, fill=True)
     axes.locator_params(axis="x", integer=True)
     axes.set_title("Held-out error of each view used, px", fontsize=11)

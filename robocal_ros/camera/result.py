@@ -44,7 +44,12 @@ class CalibratedCamera:
 
     @property
     def views(self) -> list[Complexes]:
-        return [self.seen.pixel[self.seen.view == view] for view in np.unique(self.seen.view)]
+        return self.by_view(self.seen.pixel)
+
+    def by_view(self, values: Complexes) -> list[Complexes]:
+        """Splits one value for each point that was used."""
+        order = self.seen.view.argsort(kind="stable")
+        return np.split(values[order], np.flatnonzero(np.diff(self.seen.view[order])) + 1)
 
     @property
     def coverage(self) -> float:

@@ -13,12 +13,8 @@ from robocal_ros.files.pictures import write_picture
 from robocal_ros.files.replacing import replacing
 from robocal_ros.files.storage import at_home, beside
 from robocal_ros.geometry.lens import unpack
+from robocal_ros.geometry.rig_names import camera_names
 from robocal_ros.geometry.rigid import invert
-
-
-def camera_names(count: int) -> list[str]:
-    """Of a rig's cameras."""
-    return ["left", "right"] if count == 2 else [f"camera{number}" for number in range(1, count + 1)]
 
 
 def camera_files(calibration: Calibration, out: Path, name: str = "") -> dict[Path, CameraFile]:

@@ -35,16 +35,18 @@ class Glimpse(NamedTuple):
     places: Complexes
     """(cameras, points) in image diagonals; NaN where a point is not seen."""
     blur: float
+    number: int = 0
+    """Its place in a recording."""
 
 
-def examine(greys: Sequence[Bytes], target: Target) -> Glimpse:
+def examine(greys: Sequence[Bytes], target: Target, with_blur: bool = True) -> Glimpse:
     view = [find_target(grey, target) for grey in greys]
     view = [sighting if sighting and fixes_a_pose(sighting, target.points) else None for sighting in view]
     places, blurs = np.full((len(greys), len(target.points)), np.nan, complex), [0.0]
     for grey, sighting, row in zip(greys, view, places, strict=True):
         if sighting:
             row[sighting.ids] = sighting.pixels / math.hypot(*grey.shape)
-            blurs.append(blur(grey, sighting.pixels))
+            blurs.append(blur(grey, sighting.pixels) if with_blur else 0.0)
     return Glimpse(view, places, max(blurs))
 
 

@@ -1,29 +1,24 @@
 """`robocal camera`."""
 
 import json
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from robocal_ros.camera.settings import CalibrationSettings, PairingSettings
+from robocal_ros.cli.boards import TARGET_HELP, alone, gathered_from, note_skipped, target_from, together
 from robocal_ros.cli.options import JsonOption, spare_sources, with_settings
-from robocal_ros.cli.reading import Reading, topic_list
-from robocal_ros.errors import FileError, RefusedError, SettingError
+from robocal_ros.cli.reading import Reading
+from robocal_ros.errors import FileError, RefusedError
 
 if TYPE_CHECKING:
-    from robocal_ros.camera.gather import Gathered
     from robocal_ros.camera.targets.target import Target
     from robocal_ros.files.sources import Take
 
 app = typer.Typer()
 
-TARGET_HELP = (
-    "chessboard:9x6:0.025 (inner corners, metres), circles:CxR:PITCH, acircles:CxR:PITCH[:ROW_PITCH] "
-    "or charuco:CxR:SQUARE:MARKER:DICTIONARY[:legacy]."
-)
 TargetOption = Annotated[str, typer.Option("--target", metavar="TARGET", help=TARGET_HELP)]
 PerCameraArgument = Annotated[
     list[Path],
@@ -33,51 +28,6 @@ PerCameraArgument = Annotated[
         "For one bag with all cameras, give --topic LEFT,RIGHT.",
     ),
 ]
-
-
-def target_from(text: str) -> "Target":
-    from robocal_ros.camera.targets.target import parse_target
-
-    try:
-        return parse_target(text)
-    except SettingError as error:
-        raise typer.BadParameter(str(error)) from None
-
-
-def _alone(reading: Reading, sources: list[Path]) -> Iterator[Sequence["Take"]]:
-    return ([take] for source in sources for take in reading.takes(source))
-
-
-def together(reading: Reading, sources: list[Path], pairing: PairingSettings) -> Iterator[Sequence["Take"]]:
-    from robocal_ros.camera.gather import paired
-
-    topics = topic_list(reading.topic) or [""]
-    count = max(len(sources), len(topics))
-    if not 2 <= count <= 16 or {len(sources), len(topics)} - {1, count}:
-        raise typer.BadParameter("give one SOURCE for each of 2 to 16 cameras; put a pattern such as 'left*' in quotes")
-    cameras = list(zip(sources * (count // len(sources)), topics * (count // len(topics)), strict=True))
-    if len(set(cameras)) < count:
-        raise typer.BadParameter("two cameras have the same SOURCE")
-    return paired([reading.model_copy(update={"topic": t}).takes(source) for source, t in cameras], pairing.max_skew)
-
-
-def gathered_from(moments: Iterable[Sequence["Take"]], target: "Target") -> "Gathered":
-    """With a progress bar on a terminal, and a line for each picture that is skipped."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress
-
-    from robocal_ros.camera.gather import gather
-
-    console = Console(stderr=True)
-    columns = "looking for the target", BarColumn(), "{task.completed} images, {task.fields[views]} views"
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("", total=None, views=0)
-        return gather(moments, target, lambda views, done, of: bar.update(task, completed=done, total=of, views=views))
-
-
-def note_skipped(gathered: "Gathered") -> None:
-    for line in gathered.skipped:
-        print(line, file=sys.stderr)
 
 
 def _calibrate_and_save(
@@ -121,7 +71,7 @@ def calibrate(
 ) -> None:
     """Calibrate one camera's lens."""
     spare_sources(sources, out)
-    _calibrate_and_save(_alone(reading, sources), target_from(target), settings, out, name, as_json)
+    _calibrate_and_save(alone(reading, sources), target_from(target), settings, out, name, as_json)
 
 
 @app.command()
@@ -164,7 +114,7 @@ def check(
     chosen = cameras[camera - 1 : camera] if camera else cameras
     if not chosen or (len(chosen) > 1 and (sources or out)):
         raise FileError(f"{file} holds {len(cameras)} cameras; choose one with --camera, from 1 to {len(cameras)}")
-    gathered = gathered_from(_alone(reading, sources), target_from(target)) if sources and target else None
+    gathered = gathered_from(alone(reading, sources), target_from(target)) if sources and target else None
     if gathered:
         chosen = [read_cameras(file, gathered.sizes[0])[(camera or 1) - 1]]  # for a file that states no size
     figures = [describe(each) for each in chosen]

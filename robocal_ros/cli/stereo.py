@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from robocal_ros.camera.settings import PairingSettings
-from robocal_ros.cli.camera import TARGET_HELP, gathered_from, note_skipped, target_from, together
+from robocal_ros.cli.boards import TARGET_HELP, gathered_from, note_skipped, target_from, together
 from robocal_ros.cli.options import JsonOption, spare_sources, with_settings
+from robocal_ros.cli.progress import progress_bar
 from robocal_ros.cli.reading import Reading, topic_list
 from robocal_ros.errors import FileError, RefusedError
 from robocal_ros.stereo.settings import FitSettings
@@ -43,17 +44,13 @@ def _levels(text: str) -> list[tuple[float, int]]:
 
 
 def _save(fit: "RigFit", settings: FitSettings, out: Path, as_json: bool) -> None:
-    from rich.console import Console
-    from rich.progress import Progress
-
     from robocal_ros.files.replacing import replacing
     from robocal_ros.files.storage import beside, write_together
     from robocal_ros.stereo.calibration.report import report_png
 
-    console, report = Console(stderr=True), beside(out, "report", ".png")
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("training", total=None)
-        fit = fit.with_method(settings, lambda done, total: bar.update(task, completed=done, total=total))
+    report = beside(out, "report", ".png")
+    with progress_bar("training") as show:
+        fit = fit.with_method(settings, lambda done, total: show(done, total, f"{done / total:.0%}"))
     write_together(replacing({out: fit.rig}, {report: report_png(fit)}))
     if as_json:
         print(json.dumps({"file": str(out), "report": str(report)} | fit.figures()))
@@ -120,14 +117,10 @@ def board(
             pictures = list(islice(moments, len(stated) + 1))
             _check_count(stated, len(pictures))
             moments = iter(pictures)
-        groups = [gathered_from(islice(moments, count), printed) for _, count in levels] or [
-            gathered_from(moments, printed)
-        ]
-        for group in groups:
-            note_skipped(group)
-        views = [view for group in groups for view in group.views]
-        stated = [height for (height, _), group in zip(levels, groups, strict=False) for _ in group.views]
-        found = fixed_cameras(views, printed, groups[0].sizes, np.array(stated))
+        gathered = gathered_from(moments, printed)
+        note_skipped(gathered)
+        used = [stated[number] for number in gathered.numbers] if levels else []
+        found = fixed_cameras(gathered.views, printed, gathered.sizes, np.array(used))
     _save(RigFit.of(*found, has_origin=bool(levels)), settings, out, as_json)
 
 

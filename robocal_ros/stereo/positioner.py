@@ -7,6 +7,7 @@ import numpy as np
 
 from robocal_ros.arrays import Bools, Floats, Table
 from robocal_ros.errors import RefusedError, SettingError
+from robocal_ros.geometry.rig_names import camera_names
 from robocal_ros.geometry.rigid import apply
 from robocal_ros.geometry.triangulation import POSITION
 from robocal_ros.schema import validate
@@ -55,17 +56,17 @@ class Fix(NamedTuple):
     """(n, 3): where the pose puts them."""
 
 
-def camera_names(settings: PositionerSettings, count: int) -> tuple[str, ...]:
+def _names(settings: PositionerSettings, count: int) -> tuple[str, ...]:
     if settings.cameras and len(settings.cameras) != count:
         raise SettingError(f"'cameras' names {len(settings.cameras)} cameras, but the rig has {count}; name each once")
-    return settings.cameras or (("left", "right") if count == 2 else tuple(f"camera{i + 1}" for i in range(count)))
+    return settings.cameras or camera_names(count)
 
 
 class Positioner:
     def __init__(self, rig: Rig, bodies: BodyFile | None = None, settings: PositionerSettings | None = None) -> None:
         rig.check_origin()
         self.rig, self._settings = rig, settings or PositionerSettings()
-        self.names = camera_names(self._settings, len(rig.cameras))
+        self.names = _names(self._settings, len(rig.cameras))
         tolerance = self._settings.tolerance or max(5 * rig.pixel_noise, _LEAST_TOLERANCE)
         volume = np.reshape(self._settings.volume or np.repeat([-np.inf, np.inf], 3), (2, 3))
         self._optics = Optics(rig.packed, max(rig.pixel_noise, _LEAST_NOISE), tolerance, volume)
