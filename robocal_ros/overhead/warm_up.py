@@ -36,7 +36,7 @@ def warm_up_localizer() -> None:
     from robocal_ros.overhead.localizer import Localizer
 
     localizer = Localizer()
-    localizer.camera = _CAMERA
+    localizer.use_camera(_CAMERA, "field", "the warm-up")
     localizer.locate(np.zeros(0, SEGMENT), _SIDE, _SIDE)
 
 
