@@ -19,6 +19,8 @@ from robocal_ros.geometry.rigid import IDENTITY, compose, invert, nearest_rotati
 from robocal_ros.schema import validate
 
 _Row = tuple[float, float, float, float]
+_LONGEST = 14
+"""Numbers in an entry of an OpenCV file that describes a camera. Longer ones are its views' corners and poses."""
 _INI_ENTRY = re.compile(r"^([a-z ]+?)[ \t\r]*$((?:\s+[-+.\d]\S*)+)", re.MULTILINE)
 _INI_MATRICES = {
     "camera matrix": ("camera_matrix", 3),
@@ -59,7 +61,7 @@ def read_cameras(path: Path, size: tuple[int, int] | None = None) -> Sequence[Ca
     content = read_bytes(path, MAX_BYTES)
     text = content.decode("utf-8-sig", errors="replace")
     with naming(path):
-        if "opencv-matrix" in text:
+        if re.search("opencv-(nd-)?matrix", text):
             return _from_opencv(text, path.stem, size)
         if re.search(r"^[ \t]*\[image\]", text, re.MULTILINE):
             return list(_from_ini(text))
@@ -103,12 +105,9 @@ def _from_kalibr(values: dict[str, Any]) -> Iterator[CameraFile]:
 def _from_opencv(text: str, name: str, size: tuple[int, int] | None) -> list[CameraFile | UnsizedCamera]:
     """OpenCV's files have no fixed keys, so matrices are known by their form, and paired in their order."""
     entries = _opencv_entries(text)
-    matrices = [
-        m for m in entries.values() if m.shape == (3, 3) and (m[2] == (0, 0, 1)).all() and min(m[0, 0], m[1, 1]) > 1
-    ]
-    terms = [
-        m.ravel() for key, m in entries.items() if key.startswith("d") or "dist" in key if m.size in (4, 5, 8, 12, 14)
-    ]
+    squares = [m.reshape(3, 3) for m in entries.values() if len(m) == 9]
+    matrices = [m for m in squares if (m[2] == (0, 0, 1)).all() and min(m[0, 0], m[1, 1]) > 1]
+    terms = [m for key, m in entries.items() if key.startswith("d") or "dist" in key if len(m) in (4, 5, 8, 12, 14)]
     if not matrices or len(matrices) != len(terms):
         raise FileError("expected a camera matrix and its distortion coefficients (a key such as D or dist_coeffs)")
     size = _stated_size(entries) or size
@@ -128,7 +127,7 @@ def _from_opencv(text: str, name: str, size: tuple[int, int] | None) -> list[Cam
 def _stated_size(entries: dict[str, Floats]) -> tuple[int, int] | None:
     for prefix in ("image", "img", "camera", "frame", ""):
         for keys in (("width", "height"), ("size",), ("resolution",)):
-            sides = [int(side) for key in keys for side in np.ravel(entries.get(prefix + key, []))]
+            sides = [int(side) for key in keys for side in entries.get(prefix + key, [])]
             if len(sides) == 2 and min(sides) > 0:
                 return sides[0], sides[1]
     return None
@@ -136,21 +135,24 @@ def _stated_size(entries: dict[str, Floats]) -> tuple[int, int] | None:
 
 def _opencv_entries(text: str) -> dict[str, Floats]:
     """The numbers and matrices at the top level, by their keys in lower case and without underscores."""
-    entries: dict[str, Any] = {}
+    if text.lstrip().startswith("<") and "</opencv_storage>" not in text:  # OpenCV 4.6 would crash
+        raise FileError("OpenCV cannot read it, as it is cut short; save it again")
     try:
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-        for key in storage.root().keys():  # noqa: SIM118, a FileNode is no mapping
-            node = storage.getNode(key)
-            parts = [node.at(i) for i in range(node.size())] if node.isSeq() else [node]
-            if node.isMap() and not node.getNode("dt").empty():
-                entries[key] = node.mat()
-            elif all(part.isInt() or part.isReal() for part in parts):
-                entries[key] = [part.real() for part in parts]
-    except (cv2.error, SystemError) as error:
+        entries = {key: _numbers(storage.getNode(key)) for key in storage.root().keys()}  # noqa: SIM118, no mapping
+    except (cv2.error, SystemError, ValueError) as error:
         place = re.search(r"\((\d+)\): ([^'\n]+)", str(error.__cause__ or error))
         cause = f"line {place[1]}: {place[2]}" if place else "a matrix's rows, cols, dt and data do not agree"
         raise FileError(f"OpenCV cannot read it ({cause}); correct it, or save it again") from None
-    found = {
-        key.lower().replace("_", ""): np.array(value, float) for key, value in entries.items() if value is not None
-    }
-    return {key: value for key, value in found.items() if np.isfinite(value).all()}
+    return {key.lower().replace("_", ""): value for key, value in entries.items() if np.isfinite(value).all()}
+
+
+def _numbers(node: Any) -> Floats:
+    """Flat, with NaN for what is no number. OpenCV's own `mat()` aborts the process on a damaged matrix."""
+    if node.isMap() and not node.getNode("dt").empty():
+        values, sides = _numbers(node.getNode("data")), [_numbers(node.getNode(side)) for side in ("rows", "cols")]
+        if len(values) <= _LONGEST and abs(np.concatenate(sides).prod() - len(values)) > 0:
+            raise ValueError
+        return values
+    parts = [node.at(i) for i in range(min(node.size(), _LONGEST + 1))] if node.isSeq() else [node]
+    return np.array([part.real() if part.isInt() or part.isReal() else np.nan for part in parts])

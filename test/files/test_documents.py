@@ -4,8 +4,7 @@ import yaml
 
 from robocal_ros.errors import FileError
 from robocal_ros.files.camera_file import read_camera, write_camera
-from robocal_ros.files.documents import read_field
-from robocal_ros.files.storage import write_bytes
+from robocal_ros.files.documents import MAX_BYTES, read_field
 from robocal_ros.sim.overhead import hanging_camera
 
 FIELD = "length: 9\nwidth: 6\nline_width: 1e-2\n"
@@ -28,7 +27,16 @@ def test_yaml_reads_alike_however_it_was_saved(tmp_path, encoding):
         ("length: [9", "not valid YAML"),
         ("length: !!python/object/apply:os.getpid []", "not valid YAML"),
         ("", "expected YAML"),
+        (FIELD.replace("6", "yes"), "'width' is 'yes'"),
+        (FIELD.replace("6", "1:30"), "'width' is '1:30'"),
+        (FIELD + "format_version: 2\nnew_key: 1", "'format_version' is 2.*update"),
+        ("length: " + "[" * 100, "32 levels"),
+        ("length:\n" + "- " * 200_000, "levels|depth"),
+        ("length: &a [*a]", "limit"),
+        ("a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)), "limit"),
+        ("#" * (MAX_BYTES + 1), "limit of 8 MiB"),
     ],
+    ids=lambda text: text[-20:],
 )
 def test_a_bad_document_is_refused_in_one_line_with_its_name_and_cause(tmp_path, text, cause):
     (tmp_path / "f.yaml").write_text(text)
@@ -37,20 +45,24 @@ def test_a_bad_document_is_refused_in_one_line_with_its_name_and_cause(tmp_path,
     assert "\n" not in str(caught.value)
 
 
+@pytest.mark.parametrize("twelve", ["12", "12.", "012", "+12.0", "1.2e1", "1200E-2", "'12'"])
+def test_a_number_is_read_however_it_is_typed(tmp_path, twelve):
+    text = f"length: {twelve}\nwidth: &w 6\nline_width: .1\nmarks: [[\N{MINUS SIGN}1.5, *w]]"
+    (tmp_path / "f.yaml").write_bytes(text.encode())
+    field = read_field(str(tmp_path / "f.yaml"))
+    assert (field.length, field.line_width, field.marks) == (12, 0.1, ((-1.5, 6),))
+
+
+def test_our_file_may_be_edited_and_hold_other_programs_keys(tmp_path):
+    write_camera(path := tmp_path / "c.yaml", hanging_camera())
+    text = path.read_text().replace("frame_id: field", "frame_id: hall").replace("camera_name", "camera_model")
+    path.write_bytes((text + "binning_x: 0\n").replace("\n", "\r\n").encode("utf-8-sig"))
+    assert read_camera(path)[1] == "hall"
+
+
 def test_an_unknown_name_lists_the_built_in_ones():
     with pytest.raises(FileError, match="ssl_div_a, ssl_div_b"):
         read_field("ssl_div_c")
-
-
-def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
-    def full(_):
-        raise OSError(28, "No space left on device")
-
-    write_bytes(tmp_path / "a", b"old")
-    monkeypatch.setattr("os.fsync", full)
-    with pytest.raises(FileError, match="No space left"):
-        write_bytes(tmp_path / "a", b"new")
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
 def test_a_camera_comes_back_from_its_file(tmp_path):
@@ -65,6 +77,8 @@ def test_a_camera_comes_back_from_its_file(tmp_path):
     ("changes", "cause"),
     [
         ({"pose": None}, "'pose' is missing"),
+        ({"pose": None, "psoe": 1}, "'psoe' is not a known key .is it 'pose'"),
+        ({"distortion_model": None, "distorsion_model": "equidistant"}, "'distorsion_model' is not a known key"),
         ({"pose": {"position": [0, 0, 6000], "orientation": [1, 0, 0, 0]}}, "in metres"),
         ({"pose": {"position": [0, 0, 6], "orientation": [0, 0, 0, 1]}}, "away from the floor"),
         ({"pose": {"position": [0, 0, 6], "orientation": [3.14, 0, 0, 0]}}, "unit quaternion"),

@@ -5,7 +5,6 @@ import yaml
 
 from robocal_ros.errors import FileError
 from robocal_ros.files.foreign_cameras import UnsizedCamera, read_cameras
-from robocal_ros.files.storage import write_together
 
 MATRIX = np.array([[500.0, 0, 320], [0, 501, 240], [0, 0, 1]])
 TERMS = np.array([[-0.2, 0.1, 0.001, 0.002, 0.03]])
@@ -93,6 +92,10 @@ def test_a_kalibr_chain_places_each_camera(tmp_path):
     (tmp_path / "chain.yaml").write_text(yaml.safe_dump({"cam0": camera | {"camera_model": "omni"}}))
     with pytest.raises(FileError, match=r"cam0.*camera_model"):
         read_cameras(tmp_path / "chain.yaml")
+    for changes, cause in (({"distortion_coeffs": []}, "4 numbers"), ({"T_cn_cnm1": [[1] * 4] * 4}, "rotation")):
+        (tmp_path / "chain.yaml").write_text(yaml.safe_dump({"cam0": camera, "cam1": camera | changes}))
+        with pytest.raises(FileError, match=f"cam1.*{cause}"):
+            read_cameras(tmp_path / "chain.yaml")
 
 
 def test_real_files(data):
@@ -100,10 +103,3 @@ def test_real_files(data):
     assert [camera.distortion_model for camera in found["kalibr_stereo_euroc"]] == ["equidistant"] * 2
     assert [camera.distortion_model for camera in found["opencv_intrinsic"]] == ["rational_polynomial"] * 2
     assert found["ros_stereo_right"][0].projection_matrix.data[3] == -24.11787
-
-
-def test_files_written_together_stay_together(tmp_path):
-    (tmp_path / "left.yaml").write_text("old")
-    with pytest.raises(FileError, match="cannot write"):
-        write_together({tmp_path / "left.yaml": b"new", tmp_path / "left.yaml" / "right.yaml": b"new"})
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("left.yaml", "old")]

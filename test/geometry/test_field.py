@@ -28,6 +28,9 @@ def test_built_in_fields_are_symmetric_and_within_their_size(name):
         ("length: 18\nwidth: 12\nline_width: 12", "metres"),
         ("length: 18\nwidth: 12\nline_width: 0.1\npenalty_area: {depth: 2, width: 65}", "does not fit"),
         ("length: 18\nwidth: 12\nline_width: 0.1\ncenter_circle_radius: 2", "spelling"),
+        ("length: 9\nwidth: 6\nline_width: 0.01\ncentre_circle_radius: 50", "does not fit"),
+        ("length: 9\nwidth: 6\nline_width: 0.01\narcs: [{centre: [0, 0], radius: 1, start: 90, end: 270}]", "radians"),
+        ("length: 9\nwidth: 6\nline_width: 0.01\nlines: [{start: [1, 0], end: [1, 0]}]", "away from its start"),
     ],
 )
 def test_a_mistyped_field_is_refused(tmp_path, text, reason):

@@ -85,6 +85,7 @@ def _from_bag(path: Path, cameras: int, wanted: Sequence[str]) -> Iterator[tuple
 def _from_table(path: Path, cameras: int) -> Iterator[tuple[int, int, Table]]:
     table = read_columns(path, ["t", "camera", "u", "v"])
     t, u, v = table.numbers("tuv").T
+    table.check("t", t >= 0, "seconds from 0 up")
     numbers, camera = np.unique(table.whole_numbers("camera"), return_inverse=True)
     if len(numbers) != cameras:
         raise FileError(f"{path}: it has {len(numbers)} cameras, where {cameras} are expected")
