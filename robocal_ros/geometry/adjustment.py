@@ -16,8 +16,8 @@ _SETTLED = 1e-3
 _EXACT = 1e-14
 """Square pixels of cost per point that are rounding error."""
 _LEAST_DAMPING, _FIRST_DAMPING, _MOST_DAMPING = 1e-12, 1e-6, 1e6
-_LINEAR_GAIN, _LINEAR_COST = 0.02, 1e-5
-"""One step is the whole fit if it misses its promised gain by less than these shares of that gain and of the cost."""
+_LINEAR_GAIN, _LINEAR_COST = 0.02, (1e-5, 1e-3)
+"""One step is the whole fit if it misses its promised gain by less than this share, held within these of the cost."""
 _OUTLIER = 6.0
 """Standard deviations along one axis. Real residuals have long tails, and cutting into those flatters the fit."""
 _NEVER_OUTLIER = 1.0
@@ -146,10 +146,11 @@ def refitter(bundle: Bundle, seen: Observations, free: Freedom) -> Callable[[Obs
         shared, views = problem.steps(own, _FIRST_DAMPING)
         promised = -(own.shared[:-1, -1] @ shared + np.vdot(own.coupling[:, :, -1], views))
         trial = bundle.stepped(shared, views)
-        gain = own.cost - _squares(trial.residuals(some)) - _squares(problem.prior(trial)[:, -1])
-        if abs(gain - promised) < _LINEAR_GAIN * promised + _LINEAR_COST * own.cost:
+        cost = _squares(trial.residuals(some)) + _squares(problem.prior(trial)[:, -1])
+        allowed = min(max(_LINEAR_GAIN * promised, _LINEAR_COST[0] * cost), _LINEAR_COST[1] * cost)
+        if abs(own.cost - cost - promised) < allowed:
             return trial
-        return adjust(trial if gain > 0 else bundle, some, free)
+        return adjust(trial if cost < own.cost else bundle, some, free)
 
     return refit
 

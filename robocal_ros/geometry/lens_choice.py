@@ -8,7 +8,7 @@ import numpy as np
 
 from robocal_ros.geometry.fit import Fit
 from robocal_ros.geometry.held_out import HeldOut, clearly_better, rms
-from robocal_ros.geometry.lens_models import MODELS, LensModel, converted, off_axis
+from robocal_ros.geometry.lens_models import MODELS, LensModel, converted, widest_angle
 
 _WIDEST_PERSPECTIVE = math.radians(80)
 """Points further from the axis rule out all models but the fisheyes."""
@@ -51,7 +51,4 @@ def in_model(fit: Fit, model: LensModel) -> Fit:
 
 
 def _widest(fit: Fit) -> list[float]:
-    return [
-        float(np.nanmax(off_axis(lens, fit.seen.pixel[fit.seen.camera == camera]), initial=0.01))
-        for camera, lens in enumerate(fit.bundle.lenses)
-    ]
+    return [widest_angle(lens, fit.seen.pixel[fit.seen.camera == c]) for c, lens in enumerate(fit.bundle.lenses)]

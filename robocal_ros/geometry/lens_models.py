@@ -73,6 +73,11 @@ def off_axis(packed: Floats, pixels: Complexes) -> Floats:
     return np.arctan2(np.hypot(x, y), z)
 
 
+def widest_angle(packed: Floats, pixels: Complexes) -> float:
+    """The greatest of `off_axis`, where it is defined."""
+    return float(np.nanmax(off_axis(packed, pixels), initial=0.01))
+
+
 def converted(packed: Floats, model: LensModel, widest: float) -> Floats:
     """The lens in `model` that is most like `packed`, from the axis out to `widest` radians."""
     angles = np.linspace(0, widest if model.fisheye else min(widest, _WIDEST_PERSPECTIVE), 24)

@@ -7,7 +7,7 @@ import numpy as np
 
 from robocal_ros.geometry.adjustment import Freedom, adjust
 from robocal_ros.geometry.bundle import Bundle, Observations
-from robocal_ros.geometry.lens_models import continuation, off_axis, reaches_corners
+from robocal_ros.geometry.lens_models import continuation, reaches_corners, widest_angle
 
 _WEIGHTS = 1e-3 * 2.0 ** np.arange(16)
 """Of the continuation against an observation. The least that serves is used."""
@@ -21,8 +21,7 @@ def unfolded(
         lens = bundle.lenses[camera]
         if model is None or reaches_corners(lens, sizes[camera]):
             continue
-        widest = np.nanmax(off_axis(lens, seen.pixel[seen.camera == camera]), initial=0.01)
-        rows = continuation(lens, float(widest), sizes[camera])
+        rows = continuation(lens, widest_angle(lens, seen.pixel[seen.camera == camera]), sizes[camera])
         for weight in _WEIGHTS:
             held = model.with_prior(weight * rows)
             free = replace(free, lenses=(*free.lenses[:camera], held, *free.lenses[camera + 1 :]))

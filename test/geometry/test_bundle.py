@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from robocal_ros.geometry.adjustment import Freedom, adjust, adjust_robustly
+from robocal_ros.geometry.adjustment import Freedom, adjust, adjust_robustly, refitter
 from robocal_ros.geometry.bundle import Bundle, Observations
 from robocal_ros.geometry.lens import FX, directions_of, images_of
 from robocal_ros.geometry.lens_models import MODELS, converted, corners, plain_lens, reaches_corners
@@ -66,6 +66,17 @@ def test_adjustment_returns_to_the_truth_despite_outliers(seed):
     assert (kept == ~wrong).all()
     assert np.abs(found.residuals(seen)).max() < 1e-3
     np.testing.assert_allclose(found.camera_from_rig, truth.camera_from_rig, atol=1e-5)
+
+
+@pytest.mark.parametrize("knock", [0.0, 0.1])
+def test_a_refit_to_some_views_is_their_full_adjustment_even_from_a_poor_start(knock):
+    truth, seen, rng = scene(0, views=12)
+    seen = seen._replace(pixel=seen.pixel + rng.normal(0, 0.2, 2 * len(seen.pixel)).view(complex))
+    free, some = Freedom((MODELS["rational"], MODELS["fisheye2"]), cameras=(1,), modes=2), seen.only(seen.view != 3)
+    start = adjust(truth, seen, free).stepped(np.zeros(truth.size), rng.normal(0, knock, (12, 6)))
+    quick, full = refitter(start, seen, free)(some), adjust(start, some, free)
+    change = np.abs(full.residuals(some) - start.residuals(some)).mean()
+    assert np.abs(quick.residuals(some) - full.residuals(some)).mean() < min(0.1 * change, 0.01)
 
 
 def test_what_is_not_free_stays():
