@@ -39,8 +39,6 @@ def _calibrate_and_save(
     as_json: bool,
 ) -> None:
     from robocal_ros.camera import calibrate as camera
-    from robocal_ros.camera.saving import camera_files, contents, report_path
-    from robocal_ros.files.storage import write_together
 
     gathered = gathered_from(moments, target)
     try:
@@ -48,6 +46,9 @@ def _calibrate_and_save(
     except RefusedError as error:
         raise RefusedError(f"{error}{gathered.skipped_in_brief()}") from None
     note_skipped(gathered)
+    from robocal_ros.camera.saving import camera_files, contents, report_path  # a refusal need not wait for Matplotlib
+    from robocal_ros.files.storage import write_together
+
     files = camera_files(calibration, out, name)
     write_together(contents(calibration, out, files))
     if as_json:

@@ -10,7 +10,6 @@ import pydantic
 from robocal_ros.files.documents import read_document
 from robocal_ros.imaging.frame import MAX_SIDE, MIN_SIDE
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
-from robocal_ros.omni.view import reduction
 from robocal_ros.schema import Schema
 
 BEARINGS = 360
@@ -82,6 +81,8 @@ class Calibration(Schema):
     @property
     def reduced_mapping(self) -> Mapping:
         """For the image as `view.reduced` makes it."""
+        from robocal_ros.omni.view import reduction  # it loads much of SciPy, which projecting need not wait for
+
         return self.mapping.enlarged(1 / reduction(*self.image_size))
 
     def summary(self) -> str:

@@ -12,24 +12,27 @@ from robocal_ros.stereo.calibration.result import RigFit
 
 _MOST_DOTS = 4000
 _PANELS = (0, 1), (0, 2), (1, 2)
+_GRID = {"left": 0.055, "right": 0.92, "top": 0.92, "bottom": 0.055, "hspace": 0.14, "wspace": 0.23}
+"""Fixed, since a layout engine draws the whole figure once more."""
 
 
 def report_png(fit: RigFit) -> bytes:
-    figure = Figure(figsize=(15, 10), dpi=100, layout="constrained")
+    figure = Figure(figsize=(15, 10), dpi=100)
     figure.suptitle("\n".join(fit.summary()[:2]), fontsize=11)
-    panels = figure.subplots(2, len(_PANELS))
+    panels = figure.subplots(2, len(_PANELS), gridspec_kw=_GRID)
     tried = np.flatnonzero(np.isfinite(fit.samples.errors))
     tried = tried[:: len(tried) // _MOST_DOTS + 1]
     tried = tried[fit.samples.errors[tried].argsort()]
     points, errors = fit.samples.points[tried], 1e3 * fit.samples.errors[tried]
-    for row, size in zip(panels, (3, 12), strict=True):
+    for row, size in zip(panels, (7, 20), strict=True):
         for axes, (a, b) in zip(row, _PANELS, strict=True):
-            dots = axes.scatter(points[:, a], points[:, b], size, errors, vmin=0, vmax=np.quantile(errors, 0.98))
+            dots = axes.scatter(points[:, a], points[:, b], size, errors, lw=0, vmin=0, vmax=np.quantile(errors, 0.98))
             axes.set(xlabel=f"{'xyz'[a]}, m", ylabel=f"{'xyz'[b]}, m")
             axes.set_aspect("equal", "datalim")
+            axes.locator_params(nbins=6)
     for axes, shown in zip(panels[0], _PANELS, strict=True):
         _draw_cameras(axes, fit, list(shown))
-    figure.colorbar(dots, ax=panels, label="held-out error, mm", shrink=0.6)
+    figure.colorbar(dots, figure.add_axes((0.935, 0.25, 0.015, 0.5)), label="held-out error, mm")
     content = io.BytesIO()
     figure.savefig(content, format="png", pil_kwargs={"compress_level": 1})
     return content.getvalue()
