@@ -16,12 +16,12 @@ from benchmarks.camera_cases import (
     random_lens,
     random_views,
     real_case,
+    solve,
     squares_through_opencv,
     zhang_case,
 )
 from robocal_ros.arrays import Bools
 from robocal_ros.camera.calibrate import calibrate, observations
-from robocal_ros.camera.models import solve
 from robocal_ros.camera.pair import distances_from_board
 from robocal_ros.camera.seed import posed
 from robocal_ros.camera.settings import CalibrationSettings

@@ -6,16 +6,21 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from robocal_ros.arrays import Floats
 from robocal_ros.camera.corner_table import Points
+from robocal_ros.camera.seed import seed
 from robocal_ros.camera.targets.find import find_target
 from robocal_ros.camera.targets.target import Sighting, Target, parse_target
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.sources import read_frames
+from robocal_ros.geometry.adjustment import Freedom
+from robocal_ros.geometry.bundle import Observations
+from robocal_ros.geometry.fit import Fit
 from robocal_ros.geometry.lens import CX, CY, FISHEYE, FX, FY, directions_of, images_of
-from robocal_ros.geometry.lens_models import plain_lens
+from robocal_ros.geometry.lens_models import LensModel, plain_lens
 from robocal_ros.geometry.rigid import IDENTITY, apply
 from robocal_ros.imaging.decode import to_grey
 
@@ -90,10 +95,13 @@ def random_views(
     return views
 
 
+def solve(seen: Observations, points: Floats, size: tuple[int, int], model: LensModel) -> Fit:
+    """Plain least squares in one model, from nothing, as cv2.calibrateCamera does it."""
+    return Fit(seed(seen, points, size, model.fisheye), seen, Freedom((model,))).solved()
+
+
 def squares_through_opencv(file: CameraFile, sighting: Sighting, points: Floats) -> Floats:
     """Squared residuals of a view whose pose OpenCV solves, with the file's numbers as a ROS node would use them."""
-    from scipy.optimize import least_squares
-
     matrix, terms = file.lens.matrix, np.array(file.distortion_coefficients.data)
     board, pixels = points[sighting.ids], sighting.pixels.view(float).reshape(-1, 1, 2)
     if not file.lens.fisheye:

@@ -12,9 +12,8 @@ import cv2
 import numpy as np
 
 from benchmarks import BIN, Row, median_seconds
-from benchmarks.camera_cases import CHESSBOARD, random_lens, random_views
+from benchmarks.camera_cases import CHESSBOARD, random_lens, random_views, solve
 from robocal_ros.camera.calibrate import calibrate, observations
-from robocal_ros.camera.models import solve
 from robocal_ros.camera.settings import CalibrationSettings
 from robocal_ros.geometry.lens_models import MODELS
 from robocal_ros.sim.camera import TARGET, CameraScene

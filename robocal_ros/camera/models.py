@@ -11,7 +11,7 @@ from robocal_ros.geometry.bundle import POSE, Observations
 from robocal_ros.geometry.fit import Fit
 from robocal_ros.geometry.held_out import clearly_better, rms
 from robocal_ros.geometry.lens_choice import best_model, in_model, possible
-from robocal_ros.geometry.lens_models import MODELS, LensModel
+from robocal_ros.geometry.lens_models import MODELS
 
 STRETCH = 3
 """The place, among the board's modes, of the one that widens it and makes it less high."""
@@ -32,11 +32,6 @@ def board_modes(points: Floats) -> Floats:
     x, y = ((2 * points[:, :2] - low - high) / (high - low).max()).T
     bow_x, bow_y, no = 1 - (x / x.max()) ** 2, 1 - (y / y.max()) ** 2, np.zeros_like(x)
     return np.array([[no, no, bow_x], [no, no, bow_y], [no, no, x * y], [x, -y, no], [y, x, no]]).swapaxes(1, 2).copy()
-
-
-def solve(seen: Observations, points: Floats, size: tuple[int, int], model: LensModel) -> Fit:
-    """Plain least squares in one model, from nothing."""
-    return Fit(seed(seen, points, size, model.fisheye), seen, Freedom((model,))).solved()
 
 
 def survey(seen: Observations, points: Floats, size: tuple[int, int]) -> Fit:

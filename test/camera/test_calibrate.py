@@ -4,10 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.camera_cases import CHESSBOARD, KINDS, random_lens, random_views, real_case, zhang_case
+from benchmarks.camera_cases import CHESSBOARD, KINDS, random_lens, random_views, real_case, solve, zhang_case
 from robocal_ros.camera.calibrate import calibrate, fixes_a_pose, observations
-from robocal_ros.camera.models import solve
-from robocal_ros.camera.population import Reprojection
+from robocal_ros.camera.population import OPTIMISERS, Reprojection, evolve
 from robocal_ros.camera.rectification import rectify
 from robocal_ros.camera.settings import CalibrationSettings
 from robocal_ros.camera.targets.target import Sighting, parse_target
@@ -105,9 +104,17 @@ def test_a_strip_of_corners_is_no_view():
 
 @pytest.mark.parametrize(("method", "gap"), [("ide-pso", 0.01), ("pso", 0.01), ("de", 0.01), ("ga", 0.5)])
 def test_population_methods_come_close_to_least_squares(method, gap):
+    seen, _ = observations([view[0] for view in views_of(count=6)], CHESSBOARD.points)
+    best = solve(seen, CHESSBOARD.points, SIZE, MODELS["pinhole"]).bundle
+    found, _ = evolve(closed_form(seen, CHESSBOARD.points, SIZE), seen, MODELS["pinhole"], OPTIMISERS[method], 0)
+    assert 1 - 1e-4 < rms(found.residuals(seen)) / rms(best.residuals(seen)) < 1 + gap
+
+
+def test_a_population_method_proves_itself_as_least_squares_does():
     views = views_of(count=6)
-    best = calibrated(views, method="zhang", model="pinhole").cameras[0].fit_error
-    assert 1 - 1e-4 < calibrated(views, method=method).cameras[0].fit_error / best < 1 + gap
+    searched, solved = (calibrated(views, method=name, model="pinhole").cameras[0] for name in ("de", "zhang"))
+    assert searched.fit_error == pytest.approx(solved.fit_error, rel=0.01)
+    assert searched.fit_error < searched.error < 1.2 * solved.error
 
 
 def test_the_objective_is_the_error_with_solved_poses():
