@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from functools import cache
 
 import cv2
 import numpy as np
@@ -15,8 +16,15 @@ from robocal_ros.omni.settings import CalibrationSettings
 from robocal_ros.sim.omni import OmniScene
 
 
+@cache
+def rendered(pose):
+    return OmniScene().render(np.array(pose))
+
+
 def seen_by(case, scene, pose=None, **changes):
     rig, pose = replace(scene.rig, **changes), case.pose if pose is None else np.array(pose)
+    if not changes:
+        return replace(case, bgr=rendered(tuple(pose)), pose=pose)
     pixels, ground = rig.ground_truth()
     return replace(case, bgr=OmniScene(rig).render(pose), pose=pose, pixels=pixels, ground=ground)
 

@@ -1,5 +1,7 @@
 """Robots with hidden markers, followed in the images."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 import pytest
@@ -16,17 +18,22 @@ from robocal_ros.sim.scoring import Score
 CENTRES = pattern_from(read_pattern_file("league")).centres.conjugate()
 
 
+@cache
+def filmed(slant):
+    scene = OverheadScene(hanging_camera(640, 480, above=4.0, slant=slant), robots=4, encoding="rgb8")
+    return scene.camera, {index: scene.shot(index / 40) for index in range(26) if index % 7 != 6}
+
+
 def follow(cover, colour=(25, 25, 25), carry=True, slant=0.02, offset=0, size=6):
     """The robots' tally over the frames in which `cover` names the hidden markers of each. Some frames are dropped."""
-    scene, score = OverheadScene(hanging_camera(640, 480, above=4.0, slant=slant), robots=4, encoding="rgb8"), Score()
+    (camera, shots), score = filmed(slant), Score()
     segmenter, localizer = Segmenter(SegmenterSettings(carry=carry)), Localizer()
-    localizer.use_camera(scene.camera, "field", "the camera")
-    for index in (n for n in range(26) if n % 7 != 6):
-        frame, truth = scene.shot(index / 40)
+    localizer.use_camera(camera, "field", "the camera")
+    for index, (frame, truth) in shots.items():
         pixels = frame.pixels.copy()
         for robot in truth[:-1] if index > 2 else []:
             places = robot["x"] + 1j * robot["y"] + np.exp(1j * robot["yaw"]) * CENTRES[cover] * (1 + offset)
-            for at in project(scene.camera, places, 0.15):
+            for at in project(camera, places, 0.15):
                 cv2.circle(pixels, (round(at.real), round(at.imag)), size, colour, cv2.FILLED)
         found = localizer.locate(segmenter.segment(Frame.from_array(pixels, "rgb8")), 640, 480)
         if index > 2:

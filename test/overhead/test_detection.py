@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.overhead_weighting import FILE, disturbed_sector, experiment, quality_needed
-from benchmarks.venues import ALTERATIONS, SIMULATED, alter, real_shots, rendered_shots, score, simulated_shots
+from benchmarks.venues import ALTERATIONS, SIMULATED, alter, rendered_shots, score, simulated_shots
 from robocal_ros.errors import FileError, ImageError
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.pictures import read_picture
@@ -33,9 +33,9 @@ def camera_file(tmp_path):
     return str(tmp_path / "camera.yaml")
 
 
-def test_real_frames_need_no_set_up(data):
-    together, apart = score(real_shots().values(), Score()), Score()
-    for shot in real_shots().values():
+def test_real_frames_need_no_set_up(real):
+    together, apart = score(real.values(), Score()), Score()
+    for shot in real.values():
         score([shot], apart)
     assert is_complete(apart.robots)
     assert is_complete(apart.balls)
@@ -44,9 +44,9 @@ def test_real_frames_need_no_set_up(data):
 
 
 @pytest.mark.parametrize("name", ALTERATIONS)
-def test_altered_real_frames_need_none_either(data, name):
+def test_altered_real_frames_need_none_either(real, name):
     result = Score()
-    for shot in list(real_shots().values())[1::3]:
+    for shot in list(real.values())[1::3]:
         score([alter(shot, **ALTERATIONS[name])], result)
     assert result.robots.found >= 0.97 * result.robots.total
     assert not result.robots.false

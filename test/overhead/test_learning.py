@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.venues import alter, real_shots, score
+from benchmarks.venues import alter, score
 from robocal_ros.errors import FileError, ImageError, RefusedError
 from robocal_ros.imaging.colours import NOMINAL, Colour
 from robocal_ros.imaging.decode import to_bgr
@@ -54,8 +54,8 @@ def test_a_team_that_comes_later_is_known_at_once(scene):
 
 
 @pytest.mark.parametrize("camera", range(3))
-def test_one_robot_of_one_colour_does_not_spoil_those_that_follow(data, camera):
-    shot = real_shots()[f"quad_cam{camera}_00000.png"]
+def test_one_robot_of_one_colour_does_not_spoil_those_that_follow(real, camera):
+    shot = real[f"quad_cam{camera}_00000.png"]
     for first in shot.truth[np.isin(shot.truth["id"], (8, 9))]:
         alone = to_bgr(shot.frame).copy()
         for other in shot.truth[(shot.truth["kind"] > 0) & (np.hypot(*(shot.truth[c] - first[c] for c in "uv")) > 0)]:

@@ -39,12 +39,17 @@ def fitted(points, method="bp", **options):
 
 
 @pytest.fixture(scope="module")
-def network():
-    return fitted(cube(500))[0]
+def trained():
+    return fitted(cube(500))
 
 
-def test_the_held_out_error_is_that_of_new_points():
-    network, held_out = fitted(cube(500))
+@pytest.fixture
+def network(trained):
+    return trained[0]
+
+
+def test_the_held_out_error_is_that_of_new_points(trained):
+    network, held_out = trained
     assert network.topology == (4, 9, 3)
     assert errors(network, cube(999)).mean() == pytest.approx(np.nanmean(held_out), rel=0.25)
     assert np.nanmean(held_out) < 0.003
