@@ -25,9 +25,9 @@ from benchmarks.overhead_match import SEED, score
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.clouds import table_from
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.camera_inputs import LOSSY, nanoseconds_of
+from robocal_ros.nodes.camera_inputs import LOSSY
 from robocal_ros.nodes.graph import FIRST_START, LocalGraph
-from robocal_ros.nodes.messages import header_at, image_message, table_message
+from robocal_ros.nodes.messages import header_at, image_message, nanoseconds_of, table_message
 from robocal_ros.overhead.league.schema import Wrapper
 from robocal_ros.overhead.league.sender import LEAGUE_ADDRESS, VISION_PORT
 from robocal_ros.sim.match import FIELD, Match

@@ -9,6 +9,7 @@ def generate_launch_description() -> LaunchDescription:
         "target": "Such as chessboard:9x6:0.025, in inner corners and metres.",
         "stereo": "true: calibrate the cameras on `left` and `right` as a pair.",
         "calibration_file": "Where the calibration is saved.",
+        "camera_name": "The name that a single camera's driver expects.",
     }
     topics = {"image": "image_raw", "left": "left/image_raw", "right": "right/image_raw"}
     return describe_launch("camera", {"camera_calibrator": arguments}, topics)

@@ -6,4 +6,8 @@ from robocal_ros.nodes.launching import describe_launch
 
 def generate_launch_description() -> LaunchDescription:
     shared = {"field": "A built-in field or a field file.", "calibration_file": "Where the calibration is kept."}
-    return describe_launch("omni", {"omni_calibrator": shared, "omni_localizer": shared})
+    nodes = {
+        "omni_calibrator": {"pose": "Where the robot stands for the calibration: [x, y, yaw].", **shared},
+        "omni_localizer": {"near": "Roughly where the robot is: [x, y, yaw].", **shared},
+    }
+    return describe_launch("omni", nodes)

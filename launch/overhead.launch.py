@@ -1,7 +1,5 @@
 """Robots and balls from one overhead camera. With several, each host launches this in a namespace of its own."""
 
-from launch.actions import DeclareLaunchArgument
-
 from launch import LaunchDescription
 from robocal_ros.nodes.launching import describe_launch
 from robocal_ros.nodes.launching_league import LEAGUE_NODES, as_asked
@@ -28,5 +26,5 @@ def generate_launch_description() -> LaunchDescription:
         },
         **LEAGUE_NODES,
     }
-    switch = DeclareLaunchArgument("tracker", default_value="true", description="False on a host with only a camera.")
-    return LaunchDescription([switch, *describe_launch("overhead", nodes, copies=as_asked).entities])
+    switches = {"tracker": "False on a host with only a camera."}
+    return describe_launch("overhead", nodes, copies=as_asked, switches=switches)

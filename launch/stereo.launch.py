@@ -1,12 +1,15 @@
 """Poses of rigid bodies from two or more fixed cameras."""
 
 import posixpath
+import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from ament_index_python.packages import get_package_share_directory
+
 from launch import LaunchDescription
-from robocal_ros.nodes.launching import Copy, describe_launch
+from robocal_ros.nodes.launching import PACKAGE, Copy, describe_launch
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -40,9 +43,6 @@ def _copies(node: str, usual: Copy, given: Mapping[str, str]) -> list[Copy]:
 
 
 def _simulated_rig() -> str:
-    from robocal_ros.files.documents import write_document  # a second of imports that real cameras need not wait for
-    from robocal_ros.sim.flight import flight_rig
-
-    file = Path(tempfile.mkdtemp(prefix="robocal_")) / "rig.yaml"
-    write_document(file, flight_rig())
-    return str(file)
+    """A copy, so that the bodies which are defined beside it last for this flight only."""
+    rig = Path(get_package_share_directory(PACKAGE)) / "config/sim_flight_rig.yaml"
+    return str(shutil.copy(rig, tempfile.mkdtemp(prefix="robocal_")))

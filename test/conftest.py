@@ -24,12 +24,24 @@ def data():
     return DATA
 
 
+@pytest.fixture(scope="session")
+def without_internal_errors():
+    """A node outlives a fault of our own, so only its log shows one."""
+
+    def check(graph):
+        lines = [line for log in graph.folder.rglob("*.txt") for line in log.read_text(errors="replace").splitlines()]
+        assert not [line for line in lines if "internal error" in line or "Traceback" in line]
+
+    return check
+
+
 @pytest.fixture
-def graph():
+def graph(without_internal_errors):
     from robocal_ros.nodes.graph import LocalGraph
 
     with LocalGraph() as graph:
         yield graph
+        without_internal_errors(graph)
 
 
 @pytest.fixture(scope="session")

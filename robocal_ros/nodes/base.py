@@ -1,39 +1,33 @@
-"""What every node shares: typed parameters, rate-limited complaints, diagnostics and a clean exit."""
+"""What every node shares: typed parameters, complaints and diagnostics."""
 
-import gc
-import os
-import signal
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Generic
 
-import cv2
-import rclpy
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray, KeyValue
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from rclpy.signals import SignalHandlerOptions
 
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.storage import at_home
 from robocal_ros.nodes.parameters import describe, from_ros, to_ros
+from robocal_ros.nodes.traffic import Traffic
+from robocal_ros.nodes.troubles import Troubles, reason_of
 from robocal_ros.schema import AnySchema, validate
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 RESULTS = QoSProfile(depth=10)
 """Reliable, so that subscribers of either reliability connect."""
 
-COMPLAINT_PERIOD = 5.0
-"""Seconds before the same trouble is logged again, and for which diagnostics show it."""
-PICTURE_PERIOD = 0.2
+_PICTURE_PERIOD = 0.2
 """Seconds between pictures and markers for people."""
+_REVIEW_PERIOD = 0.25
 
 
 class RobocalNode(Node, Generic[AnySchema]):
@@ -45,16 +39,23 @@ class RobocalNode(Node, Generic[AnySchema]):
         super().__init__(name, **options)
         self.status: dict[str, object] = {}
         """Further values for /diagnostics."""
-        self._complaints: dict[str, tuple[float, str, bool]] = {}
+        self.traffic, self.troubles = Traffic(), Troubles(self.get_logger())
+        self.complain = self.troubles.complain
         self.changing: set[str] = set()
         """During `configure`, the names of the settings that are being set, even if to the values they had."""
         self.frame_trouble = ""
         """Why the latest frame was refused, if it was."""
-        self._refused: dict[str, str] = {}
+        self.reviews: list[Callable[[], None]] = []
+        """Called a few times a second. They share a timer, because the executor polls each timer for every frame."""
         self._drawn: dict[str, float] = {}
-        self._frames, self._busy, self._failed, self._since = 0, 0.0, 0, time.monotonic()
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", RESULTS)
-        self.every(1.0, self._diagnose)
+        self.every(1.0, self.diagnose)
+        self.every(_REVIEW_PERIOD, self._run_reviews)
+
+    def create_publisher(self, *arguments: Any, **options: Any) -> Any:
+        """Without rclpy's event handlers: polling them for each frame would cost more than some frames' own work."""
+        events = PublisherEventCallbacks(use_default_callbacks=False)
+        return super().create_publisher(*arguments, **{"event_callbacks": events} | options)
 
     def configure(self, settings: AnySchema) -> None:
         """Take up new settings, or raise a RobocalError and change nothing. `self.settings` is set afterwards."""
@@ -87,37 +88,46 @@ class RobocalNode(Node, Generic[AnySchema]):
         """A timer that keeps running when simulated time stands still."""
         return self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
-    def complain(self, message: str, warning: bool = False) -> None:
-        """Log an error, or a warning, and show it in /diagnostics. Messages that begin alike count as one."""
-        kind, now = "".join(filter(str.isalpha, message))[:20], time.monotonic()
-        if kind not in self._complaints or now - self._complaints[kind][0] >= COMPLAINT_PERIOD:
-            self._complaints[kind] = now, message, warning
-            if warning:  # rclpy ties a severity to each line that logs
-                self.get_logger().warning(message)
-            else:
-                self.get_logger().error(message)
+    def remapped(self, name: str) -> str:
+        """The topic to which `name` is remapped, if it is."""
+        topic = self.resolve_topic_name(name)
+        return "" if topic == self.resolve_topic_name(name, only_expand=True) else topic
 
     @contextmanager
-    def handling_frame(self) -> Iterator[None]:
-        """Time the work on one frame; a bad frame becomes a complaint and the node carries on."""
+    def handling_frame(self, published: int = 0, stamp: int = 0) -> Iterator[None]:
+        """Time the work on one frame; a bad frame becomes a complaint and the node carries on.
+
+        Nanoseconds, where they are known: `published` is on the system's clock, and `stamp` on the node's.
+        """
         start = time.perf_counter()
         try:
             yield
-        except RobocalError as error:
-            self._failed, self.frame_trouble = self._failed + 1, str(error)
-            self.complain(str(error))
+        except Exception as error:
+            self.traffic.refused, self.frame_trouble = self.traffic.refused + 1, reason_of(error)
+            self.complain(self.frame_trouble)
         else:
-            self._frames, self.frame_trouble = self._frames + 1, ""
-            self._busy += time.perf_counter() - start
+            work, self.frame_trouble = time.perf_counter() - start, ""
+            latency = (time.time_ns() - published) / 1e9 if published else work
+            age = (self.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else latency
+            self.traffic.answered(work, latency, age)
 
     def watched(self, publisher: Any) -> bool:
         """Whether something for people is due on this topic: someone subscribes, and the last one has had its time."""
         now = time.monotonic()
-        due = now - self._drawn.get(publisher.topic, -PICTURE_PERIOD) >= PICTURE_PERIOD
+        due = now - self._drawn.get(publisher.topic, -_PICTURE_PERIOD) >= _PICTURE_PERIOD
         if not (due and publisher.get_subscription_count()):
             return False
         self._drawn[publisher.topic] = now
         return True
+
+    def diagnose(self) -> None:
+        status = self.troubles.status()
+        status.name = self.get_fully_qualified_name()
+        values = {**self.traffic.report(), **self.status}
+        status.values = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+        message = DiagnosticArray(status=[status])
+        message.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(message)
 
     def _apply(self, settings: AnySchema) -> None:
         self.configure(settings)
@@ -128,14 +138,14 @@ class RobocalNode(Node, Generic[AnySchema]):
         self.changing = set(changes)
         try:
             self._apply(validate(type(self.settings), self.settings.model_dump() | changes))
-        except RobocalError as error:
-            return str(error)
+        except Exception as error:
+            return reason_of(error)
         return ""
 
     def _refuse_at_start(self, name: str, reason: str) -> None:
         if reason:
-            self._refused[name] = f"{reason}; '{name}' keeps its default until it is set"
-            self.get_logger().error(self._refused[name])
+            self.troubles.refused[name] = f"{reason}; '{name}' keeps its default until it is set"
+            self.get_logger().error(self.troubles.refused[name])
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         changes = {p.name: from_ros(p.value) for p in parameters if p.name in type(self.settings).model_fields}
@@ -143,51 +153,10 @@ class RobocalNode(Node, Generic[AnySchema]):
         if reason:
             self.complain(reason)
         else:
-            self._refused = {name: message for name, message in self._refused.items() if name not in changes}
+            for name in changes:
+                self.troubles.refused.pop(name, None)
         return SetParametersResult(successful=not reason, reason=reason)
 
-    def _diagnose(self) -> None:
-        now = time.monotonic()
-        self._complaints = {kind: c for kind, c in self._complaints.items() if now - c[0] < COMPLAINT_PERIOD + 1}
-        troubles = [*self._refused.values(), *(message for _, message, _ in self._complaints.values())]
-        failing = self._refused or not all(warning for _, _, warning in self._complaints.values())
-        values = {
-            "rate (Hz)": round(self._frames / (now - self._since), 1),
-            "work per frame (ms)": round(1e3 * self._busy / max(self._frames, 1), 3),
-            "refused frames": self._failed,
-            **self.status,
-        }
-        self._frames, self._busy, self._since = 0, 0.0, now
-        status = DiagnosticStatus(
-            level=DiagnosticStatus.ERROR if failing else DiagnosticStatus.WARN if troubles else DiagnosticStatus.OK,
-            name=self.get_fully_qualified_name(),
-            message="; ".join(troubles) or "OK",
-            hardware_id="none",
-            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
-        )
-        message = DiagnosticArray(status=[status])
-        message.header.stamp = self.get_clock().now().to_msg()
-        self._diagnostics.publish(message)
-
-
-def run(make_node: Callable[[], Node]) -> None:
-    """The whole life of a node's process. Ctrl-C and SIGTERM let the callback at work finish, then end it quietly."""
-    stop: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: stop.append(number) if node else os._exit(0))
-    node = None
-    cv2.setNumThreads(1)  # one node, one core: OpenCV's workers would take the other nodes' time
-    sys.setswitchinterval(0.0005)  # a frame never waits long for a background thread to release the interpreter
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node = make_node()
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    gc.freeze()  # a full collection over Numba's and SciPy's objects takes several frames' time
-    node.get_logger().info("ready")
-    while not stop:
-        executor.spin_once(timeout_sec=0.1)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)  # under ros2 launch, Ctrl-C arrives twice
-    executor.shutdown()
-    node.destroy_node()
-    rclpy.shutdown()
+    def _run_reviews(self) -> None:
+        for review in list(self.reviews):
+            review()

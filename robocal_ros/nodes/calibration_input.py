@@ -10,10 +10,10 @@ from std_msgs.msg import String
 
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.documents import read_document
+from robocal_ros.files.storage import beside
 from robocal_ros.nodes.base import LATCHED, RobocalNode
+from robocal_ros.nodes.inputs import Subscription
 from robocal_ros.schema import AnySchema, validate
-
-_WATCH_PERIOD = 0.5
 
 
 class CalibrationInput(Generic[AnySchema]):
@@ -29,32 +29,35 @@ class CalibrationInput(Generic[AnySchema]):
         self.trouble = ""
         """Why the latest calibration was not taken up."""
         self._read: tuple[Path, int] | None = None
-        self._usable = False
-        self._watch_file()
-        node.every(_WATCH_PERIOD, self._watch_file)
-        node.create_subscription(String, "calibration", self._on_message, LATCHED)
+        self._newest = 0
+        """When the calibration in use was written or published, in nanoseconds."""
+        self._review()
+        node.reviews.append(self._review)
+        self._topic = Subscription(node, String, "calibration", self._on_message, LATCHED)
 
-    def _watch_file(self) -> None:
+    def _review(self) -> None:
         """Takes up a file that is new, whether from the command or from another host."""
         path = self._path()
         if self._read and self._read[0] != path:
-            self._read, self._usable, self.trouble = None, False, ""
+            self._read, self._newest, self.trouble = None, 0, ""
         with suppress(OSError):  # there is none before the first calibration
             if (version := (path, path.stat().st_mtime_ns)) != self._read:
-                self._read = version
-                self._usable = self._take(lambda: read_document(path, self._schema), "")
+                self._read, previous = version, beside(path, "previous")
+                remedy = f"; calibrate again, or go back to {previous}" if previous.exists() else ""
+                self._take(lambda: read_document(path, self._schema), version[1], "", remedy)
+        if self.trouble:
+            self._node.complain(self.trouble)
 
-    def _on_message(self, message: String, info: dict[str, Any]) -> None:
-        if self._usable and self._read and self._read[1] > info["source_timestamp"]:
-            return  # latched before the file was last written
-        fault = "the message on 'calibration' is not a calibration: "
-        self._take(lambda: validate(self._schema, json.loads(message.data)), fault)
+    def _on_message(self, message: String) -> None:
+        published = self._topic.info["source_timestamp"]
+        if published >= self._newest:  # or else it was latched before the file was last written
+            fault = "the message on 'calibration' is not a calibration: "
+            self._take(lambda: validate(self._schema, json.loads(message.data)), published, fault, "")
 
-    def _take(self, read: Callable[[], AnySchema], fault: str) -> bool:
+    def _take(self, read: Callable[[], AnySchema], made: int, before: str, after: str) -> None:
+        self._node.troubles.withdraw({self.trouble})
         try:
             self._use(read())
-            self.trouble = ""
+            self.trouble, self._newest = "", made
         except (RobocalError, ValueError) as error:
-            self.trouble = f"{fault}{error}"
-            self._node.complain(self.trouble)
-        return not self.trouble
+            self.trouble = f"{before}{error}{after}"

@@ -21,15 +21,16 @@ from robocal_ros.camera.selection import Outcome, Selector, examine
 from robocal_ros.camera.settings import CalibrationSettings, PairingSettings
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.camera.warm_up import warm_up
-from robocal_ros.errors import ImageError, RefusedError, SettingError
+from robocal_ros.errors import FileError, ImageError, RefusedError, SettingError
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.storage import write_together
 from robocal_ros.imaging.decode import to_grey
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.base import LATCHED, RobocalNode, run
+from robocal_ros.nodes.base import LATCHED, RobocalNode
 from robocal_ros.nodes.camera_driver import commit
 from robocal_ros.nodes.inputs import Input, image_input
 from robocal_ros.nodes.messages import picture_message
+from robocal_ros.nodes.process import run
 from robocal_ros.nodes.services import Services
 
 _LONELY = 60
@@ -132,12 +133,15 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         out = self.own_file(settings.calibration_file, "camera.yaml")
         files = camera_files(calibration, out, settings.camera_name)
         written = await background(contents, calibration, out, files)
-        folder = await background(save_views, [each.greys for each in kept], out)
         write_together(written)
         self._result = dict(zip(prefixes, files.values(), strict=True))
         report = cv2.imdecode(np.frombuffer(written[report_path(out)], np.uint8), cv2.IMREAD_COLOR)
         self._report.publish(picture_message(Header(stamp=self.get_clock().now().to_msg(), frame_id="report"), report))
-        return f"{calibration.summary()}; saved to {' and '.join(map(str, files))}; the views are in {folder}"
+        try:
+            views = f"the views are in {await background(save_views, [each.greys for each in kept], out)}"
+        except FileError as error:  # they take a thousand times the room, and the calibration is good without them
+            views = f"the views are not saved: {error}"
+        return f"{calibration.summary()}; saved to {' and '.join(map(str, files))}; {views}"
 
     async def _commit(self) -> str:
         if not self._result:

@@ -5,37 +5,33 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import pydantic
 from rclpy.exceptions import NameValidationException
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 
 from robocal_ros.arrays import Table
 from robocal_ros.errors import RobocalError, SettingError
 from robocal_ros.files.clouds import table_from
+from robocal_ros.files.storage import naming
 from robocal_ros.nodes.base import LATCHED, RobocalNode
+from robocal_ros.nodes.inputs import Input, Subscription, lossy
+from robocal_ros.nodes.messages import nanoseconds_of
 from robocal_ros.overhead.detections import as_detections
 from robocal_ros.overhead.tracking.clocks import Timing
 from robocal_ros.overhead.tracking.roster import CameraNote, Member, Roster
 from robocal_ros.schema import Schema, validate
-from robocal_ros.units import SECOND
 
-LOSSY = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
-"""A lost frame must not hold up those behind it while it is sent again. Best effort suits any publisher."""
+LOSSY = lossy(50)
 
 _NAME = "detections"
-_SEARCH_PERIOD = 0.25
 _SILENCE = 3.0
 """Seconds without a frame before that is reported."""
 _REVERSALS = 5
 """Times within `_SILENCE` that a topic's sequence numbers must go back to show two publishers. A restart is one."""
-
-
-def nanoseconds_of(message: PointCloud2) -> int:
-    return message.header.stamp.sec * SECOND + message.header.stamp.nanosec
 
 
 class CameraSelection(Schema):
@@ -51,9 +47,8 @@ class CameraSelection(Schema):
 
 @dataclass
 class _Topic:
-    subscriptions: list[Any]
-    heard: float = field(default_factory=time.monotonic)
-    sequence: int = 0
+    notes: Subscription
+    frames: Input
     reversals: deque[float] = field(default_factory=lambda: deque(maxlen=_REVERSALS))
 
 
@@ -64,7 +59,7 @@ class CameraInputs:
         self._node, self._callback, self.roster = node, callback, Roster()
         self._wanted: set[str] | None = None
         self._topics: dict[str, _Topic] = {}
-        node.every(_SEARCH_PERIOD, self._search)
+        node.reviews.append(self._search)
         node.every(1.0, self._report)
 
     def topics_of(self, cameras: Sequence[str]) -> set[str]:
@@ -78,8 +73,8 @@ class CameraInputs:
         """An empty set is every camera that is found, and None is none."""
         if topics != self._wanted:
             for topic in self._topics.values():
-                for subscription in topic.subscriptions:
-                    self._node.destroy_subscription(subscription)
+                topic.notes.close()
+                topic.frames.close()
             self._wanted, self._topics, self.roster = topics, {}, Roster()
             self._search()
 
@@ -101,12 +96,9 @@ class CameraInputs:
         }
 
     def _subscribe(self, topic: str) -> None:
-        subscribe = self._node.create_subscription
         self._topics[topic] = _Topic(
-            [
-                subscribe(String, f"{topic}_info", lambda note: self._on_note(topic, note), LATCHED),
-                subscribe(PointCloud2, topic, lambda cloud, info: self._on_frame(topic, cloud, info), LOSSY),
-            ]
+            Subscription(self._node, String, f"{topic}_info", partial(self._on_note, topic), LATCHED),
+            Input(self._node, PointCloud2, topic, partial(self._on_frame, topic), LOSSY),
         )
 
     def _on_note(self, topic: str, message: String) -> None:
@@ -117,19 +109,15 @@ class CameraInputs:
             self._node.complain(f"the message on {topic}_info does not describe a camera: {error}")
         self.roster.note(topic, note)
 
-    def _on_frame(self, name: str, message: PointCloud2, info: dict[str, Any]) -> None:
-        topic, now, sequence = self._topics[name], time.monotonic(), info["publication_sequence_number"] or 0
-        if sequence <= topic.sequence:
+    def _on_frame(self, name: str, message: PointCloud2) -> None:
+        topic, now = self._topics[name], time.monotonic()
+        info = topic.frames.info
+        if topic.frames.skipped < 0 or not info["publication_sequence_number"]:
             topic.reversals.append(now)
-        topic.heard, topic.sequence = now, sequence
-        arrived = info["received_timestamp"] or time.time_ns()
-        with self._node.handling_frame():
-            try:
-                detections = as_detections(table_from(message))
-            except RobocalError as error:
-                raise RobocalError(f"{name}: {error}") from None
-            timing = Timing(nanoseconds_of(message), arrived, info["source_timestamp"])
-            self._callback(self.roster.hear(name, message.header.frame_id, now), timing, detections)
+        with naming(name):
+            detections = as_detections(table_from(message))
+        timing = Timing(nanoseconds_of(message), info["received_timestamp"] or time.time_ns(), info["source_timestamp"])
+        self._callback(self.roster.hear(name, message.header.frame_id, now), timing, detections)
 
     def _report(self) -> None:
         node, now = self._node, time.monotonic()
@@ -139,8 +127,8 @@ class CameraInputs:
             node.complain("; ".join(clashes))
         silent = []
         for name, topic in self._topics.items():
-            publishers = node.count_publishers(name)
-            if now - topic.heard > _SILENCE and (self._wanted or topic.reversals or topic.sequence or publishers):
+            publishers = topic.frames.publishers
+            if now - topic.frames.heard > _SILENCE and (self._wanted or topic.frames.info or publishers):
                 silent.append(name)
             mixed = len(topic.reversals) == _REVERSALS and now - topic.reversals[0] < _SILENCE
             if mixed and publishers > sum(member.topic == name for member in running) > 0:
@@ -161,4 +149,4 @@ class CameraInputs:
             )
 
     def _any_heard(self, now: float) -> bool:
-        return any(now - topic.heard <= _SILENCE for topic in self._topics.values())
+        return any(now - topic.frames.heard <= _SILENCE for topic in self._topics.values())

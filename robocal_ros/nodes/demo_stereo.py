@@ -18,6 +18,7 @@ from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import write_document
 from robocal_ros.files.storage import write_bytes
 from robocal_ros.nodes.graph import FIRST_START, LocalGraph
+from robocal_ros.nodes.messages import seconds_of
 from robocal_ros.sim.flight import DELAY, HEIGHT, LAP, SPEED, STANDING, WIDTH, Flight
 from robocal_ros.sim.flight_score import Errors
 
@@ -28,14 +29,8 @@ _WORST, _MOST_RMS = 0.05, (3.0, 2.0)
 
 def start_nodes(graph: LocalGraph, rig_file: Path, profile: str = "markers", **parameters: Any) -> None:
     for camera in ("left", "right"):
-        graph.start("segmenter", "-r", f"__ns:=/{camera}", profile=profile)
-        graph.processes[camera] = graph.processes.pop("segmenter")
-        (graph.folder / "segmenter.txt").rename(graph.folder / f"{camera}.txt")
+        graph.start(f"{camera}/segmenter", profile=profile)
     graph.start("stereo_positioner", rig_file=str(rig_file), **parameters)
-
-
-def seconds_of(message: Any) -> float:
-    return message.header.stamp.sec + message.header.stamp.nanosec / 1e9
 
 
 def motion_of(message: PoseStamped) -> Floats:

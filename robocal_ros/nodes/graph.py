@@ -1,13 +1,15 @@
 """A graph of real node processes that stays on this host, for the demo, the tests and the benchmarks."""
 
 import os
+import random
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -22,6 +24,8 @@ from robocal_ros.nodes.transport import transport_environment
 
 FIRST_START = 300.0
 """Seconds that a node may take to start when it has its kernels to compile."""
+_DOMAINS = range(30, 100)
+"""Above the ids that people choose, and below those that reach Linux's ephemeral ports."""
 
 
 class LocalGraph(ExitStack):
@@ -39,7 +43,7 @@ class LocalGraph(ExitStack):
             "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
             "ROS_STATIC_PEERS": "",
             "ROS_DISCOVERY_SERVER": "",
-            "ROS_DOMAIN_ID": str(30 + os.getpid() % 70),  # ids up to 101 keep clear of Linux's ephemeral ports
+            "ROS_DOMAIN_ID": str(self._claim_domain()),
             "ROS_LOG_DIR": str(self.folder),
         }
         self.enter_context(patch.dict(os.environ, private | transport_environment() | self._environment))
@@ -53,6 +57,15 @@ class LocalGraph(ExitStack):
         self.callback(self.executor.shutdown)
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         return self
+
+    def _claim_domain(self) -> int:
+        """One that no other graph of this kind has. The name of an abstract socket is freed when its process ends."""
+        claim = self.enter_context(socket.socket(socket.AF_UNIX))
+        for domain in random.SystemRandom().sample(_DOMAINS, len(_DOMAINS)):
+            with suppress(OSError):
+                claim.bind(f"\0robocal_domain_{domain}")
+                return domain
+        raise RobocalError(f"{len(_DOMAINS)} demos or tests are running already; wait for one to end")
 
     def start(self, name: str, *ros_arguments: str, **parameters: Any) -> None:
         """Start the package's node of that name, such as `tracker` or `west/segmenter`, and wait until it is ready."""

@@ -1,94 +1,135 @@
-"""Subscriptions that take the newest message and suit themselves to the publisher."""
+"""Subscriptions that suit themselves to their publishers, and those among them that bring frames."""
 
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from rclpy.event_handler import SubscriptionEventCallbacks
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 
 from robocal_ros.imaging.decode import from_message
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.base import RobocalNode
+from robocal_ros.nodes.messages import nanoseconds_of
 from robocal_ros.nodes.transport import PROFILE, VARIABLE
 
-_CHECK_PERIOD = 0.25
-_SILENCE = 5.0
-"""Seconds without a publisher, or without a message from one, before that is reported."""
+NEWEST = QoSProfile(depth=1)
+"""A slow consumer gets the newest message, and never a backlog."""
 LARGE_IMAGES = (
     "if the camera is running, its images are too large for the default transport: start its driver with "
     f"{VARIABLE}={PROFILE}"
 )
+_SILENCE = 5.0
+"""Seconds without a publisher, or without a message from one, before that is reported."""
 
 
-class Input:
-    """Subscribes to the first of several (topic, type) forms that has a publisher, with that one's reliability.
+def lossy(depth: int) -> QoSProfile:
+    """For where a lost message must not hold up those behind it while it is sent again."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
-    The queue holds one message, so a slow consumer gets the newest and never a backlog.
-    """
+
+class Subscription:
+    """It is reliable or latched if `qos` asks for that and every publisher offers it, so that all of them connect."""
 
     def __init__(
         self,
         node: RobocalNode[Any],
-        forms: Sequence[tuple[str, Any]],
+        kind: Any,
+        name: str,
         callback: Callable[[Any], None],
-        remedy: str = "",
+        qos: QoSProfile = NEWEST,
+        otherwise: Sequence[tuple[Any, str]] = (),
     ) -> None:
-        """With a `remedy`, silence from a matched publisher is reported together with it."""
-        self._node, self._forms, self._callback, self._remedy = node, forms, callback, remedy
+        """`otherwise` lists further types and topics, of which the first with a publisher stands in for `name`."""
+        self._node, self._callback, self._qos = node, callback, qos
+        self.topic = node.resolve_topic_name(name)
+        self._forms = [(kind, self.topic), *otherwise]
         self._subscription: Any = None
-        self._choice: tuple[str, Any, ReliabilityPolicy] | None = None
-        self._heard = self._published = time.monotonic()
-        self._timer = node.every(_CHECK_PERIOD, self._match)
+        self._choice: tuple[Any, ...] = ()
+        self.publishers = 0
+        self.info: dict[str, Any] = {}
+        """What the middleware says of the latest message."""
         self._match()
+        node.reviews.append(self._review)
 
     def close(self) -> None:
-        self._node.destroy_timer(self._timer)
+        self._node.reviews.remove(self._review)
         self._node.destroy_subscription(self._subscription)
 
-    def _match(self) -> None:
-        for topic, kind in self._forms:
-            publishers = self._node.get_publishers_info_by_topic(topic)
-            offered = {p.qos_profile.reliability for p in publishers if p.topic_type.endswith(f"/{kind.__name__}")}
-            if offered:
-                self._published = time.monotonic()
-                lossy = ReliabilityPolicy.BEST_EFFORT in offered
-                self._subscribe(topic, kind, ReliabilityPolicy.BEST_EFFORT if lossy else ReliabilityPolicy.RELIABLE)
-                if self._remedy and time.monotonic() - self._heard > _SILENCE:
-                    self._node.complain(f"{topic} has a publisher but nothing arrives; {self._remedy}")
-                return
-        self._subscribe(*self._forms[0], ReliabilityPolicy.RELIABLE)
-        self._heard = time.monotonic()
-        if self._heard - self._published > _SILENCE:
-            self._node.complain(
-                f"no one publishes {self._forms[0][0]}; start its source, or remap the topic", warning=True
-            )
+    def _review(self) -> None:
+        self._match()
 
-    def _subscribe(self, topic: str, kind: Any, reliability: ReliabilityPolicy) -> None:
-        if self._choice == (topic, kind, reliability):
+    def _match(self) -> None:
+        found = ((kind, topic, self._offers(kind, topic)) for kind, topic in self._forms)
+        kind, topic, offers = next((form for form in found if form[2]), (*self._forms[0], []))
+        self.publishers, reliability, durability = len(offers), self._qos.reliability, self._qos.durability
+        if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
+            reliability = ReliabilityPolicy.BEST_EFFORT
+        if any(offer.durability == DurabilityPolicy.VOLATILE for offer in offers):
+            durability = DurabilityPolicy.VOLATILE
+        if self._choice == (kind, topic, reliability, durability):
             return
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
-        self._choice = topic, kind, reliability
-        # rclpy's default handlers warn of a mismatch that the next check mends.
+        self._choice, self.info = (kind, topic, reliability, durability), {}
+        qos = QoSProfile(depth=self._qos.depth, reliability=reliability, durability=durability)
+        # rclpy's default handlers warn of a mismatch that the next review mends, and are polled for every frame.
         events = SubscriptionEventCallbacks(use_default_callbacks=False)
-        qos = QoSProfile(depth=1, reliability=reliability)
         self._subscription = self._node.create_subscription(kind, topic, self._receive, qos, event_callbacks=events)
 
-    def _receive(self, message: Any) -> None:
+    def _offers(self, kind: Any, topic: str) -> list[QoSProfile]:
+        publishers = self._node.get_publishers_info_by_topic(topic)
+        return [each.qos_profile for each in publishers if each.topic_type.endswith(f"/{kind.__name__}")]
+
+    def _receive(self, message: Any, info: dict[str, Any]) -> None:
+        self.info = info
         self._callback(message)
-        self._heard = time.monotonic()
+
+
+class Input(Subscription):
+    """Frames, which /diagnostics counts and times. A bad one becomes a complaint."""
+
+    def __init__(self, *arguments: Any, remedy: str = "", **options: Any) -> None:
+        """With a `remedy` for a publisher that sends nothing, silence is reported."""
+        super().__init__(*arguments, **options)
+        self._remedy = remedy
+        self.heard = self._changed = time.monotonic()
+        self.trouble = ""
+        """Why the latest frame was refused, if it was."""
+        self.skipped = 0
+        """Frames between the latest and the one before it; negative where the publisher's count went back."""
+
+    def _review(self) -> None:
+        published, now = bool(self.publishers), time.monotonic()
+        self._match()
+        if published != bool(self.publishers):
+            self._changed = now
+        if not self._remedy or now - max(self.heard, self._changed) < _SILENCE:
+            return
+        if self.publishers:
+            self._node.complain(f"{self._choice[1]} has a publisher but nothing arrives; {self._remedy}")
+        else:
+            self._node.complain(f"no one publishes {self.topic}; start its source, or remap the topic", warning=True)
+
+    def _receive(self, message: Any, info: dict[str, Any]) -> None:
+        # Some middlewares do not number their messages, and the counts of two publishers say nothing together.
+        before, number = self.info.get("publication_sequence_number"), info["publication_sequence_number"]
+        self.info, self.skipped = info, number - before - 1 if before and number else 0
+        if self.skipped > 0 and self.publishers == 1:
+            self._node.traffic.dropped += self.skipped
+        with self._node.handling_frame(info["source_timestamp"], nanoseconds_of(message)):
+            self._callback(message)
+        self.heard, self.trouble = time.monotonic(), self._node.frame_trouble
 
 
 def image_input(node: RobocalNode[Any], callback: Callable[[Header, Frame], None], name: str = "image_raw") -> Input:
-    """Frames from `name`, raw or compressed, or else from `name`/compressed. A bad frame becomes a complaint."""
+    """Frames from `name`, raw or compressed, or else from `name`/compressed."""
 
     def receive(message: Image | CompressedImage) -> None:
-        with node.handling_frame():
-            callback(message.header, from_message(message))
+        callback(message.header, from_message(message))
 
     topic = node.resolve_topic_name(name)
-    forms = [(topic, Image), (topic, CompressedImage), (f"{topic}/compressed", CompressedImage)]
-    return Input(node, forms, receive, LARGE_IMAGES)
+    compressed = [(CompressedImage, topic), (CompressedImage, f"{topic}/compressed")]
+    return Input(node, Image, name, receive, otherwise=compressed, remedy=LARGE_IMAGES)

@@ -1,5 +1,9 @@
-"""What the launch files share. Only `ros2 launch` loads this module."""
+"""What the launch files share.
 
+`ros2 launch` loads this under the distribution's Python, which may lack the package's libraries.
+"""
+
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,35 +37,54 @@ def describe_launch(
     nodes: Mapping[str, Mapping[str, str]],
     topics: Mapping[str, str] = _ONE_CAMERA,
     copies: Copies = lambda _node, usual, _given: [usual],
+    switches: Mapping[str, str] = {},
 ) -> LaunchDescription:
     """Start `nodes` with config/`name`.yaml and, on request, a player and RViz with config/`name`.rviz.
 
     Each node lists the text parameters that are also launch arguments, with their descriptions. `topics` are the
-    launch arguments that remap an image topic, with its usual name.
+    launch arguments that remap an image topic, with its usual name. `switches` are for `copies`, and on by default.
     """
     nodes = {
         "player": {
             "source": "A picture, folder, video, bag or simulated scene to play. Empty: a camera driver publishes.",
             "bayer": "The mosaic of grey frames in `source`, such as rggb.",
+            "rate": "Frames per second, for `source`.",
         },
         **nodes,
     }
     forwarded = {parameter: text for parameters in nodes.values() for parameter, text in parameters.items()}
+    arguments = [
+        *((key, "", text) for key, text in forwarded.items()),
+        *((key, topic, "A camera's image topic.") for key, topic in topics.items()),
+        *((key, "true", text) for key, text in switches.items()),
+        ("rviz", "false", "Also start RViz."),
+        ("namespace", "", "The namespace of all nodes."),
+        ("params_file", "", "Parameters on top of the defaults."),
+        ("use_sim_time", "false", "Take the time from /clock."),
+    ]
+    _refuse_unknown([key for key, _, _ in arguments])
     return LaunchDescription(
         [
-            *(DeclareLaunchArgument(key, default_value="", description=text) for key, text in forwarded.items()),
-            DeclareLaunchArgument("rviz", default_value="false", description="Also start RViz."),
-            DeclareLaunchArgument("namespace", default_value="", description="The namespace of all nodes."),
-            *(
-                DeclareLaunchArgument(key, default_value=t, description="A camera's image topic.")
-                for key, t in topics.items()
-            ),
-            DeclareLaunchArgument("params_file", default_value="", description="Parameters on top of the defaults."),
-            DeclareLaunchArgument("use_sim_time", default_value="false", description="Take the time from /clock."),
+            *(DeclareLaunchArgument(key, default_value=value, description=text) for key, value, text in arguments),
             *(SetEnvironmentVariable(key, value) for key, value in transport_environment().items()),
             OpaqueFunction(function=_starter(name, nodes, topics, copies)),
         ]
     )
+
+
+def is_on(given: Mapping[str, str], key: str) -> bool:
+    if given[key].lower() not in ("true", "1", "false", "0"):
+        raise RuntimeError(f"'{key}' is {given[key]!r}, but it should be true or false")
+    return given[key].lower() in ("true", "1")
+
+
+def _refuse_unknown(known: list[str]) -> None:
+    """Launch ignores a misspelt argument. Where another package's file includes ours, the arguments are its own."""
+    unknown = [key for key, sign, _ in (word.partition(":=") for word in sys.argv) if sign and key not in known]
+    if unknown and PACKAGE in sys.argv:
+        raise RuntimeError(
+            f"unknown launch argument '{unknown[0]}'; there are {', '.join(known)}. Other parameters go in params_file"
+        )
 
 
 def _starter(
@@ -72,7 +95,7 @@ def _starter(
         config = Path(FindPackageShare(PACKAGE).perform(context)) / "config"
         # Launch only warns of a parameter file that is missing, and would start on the defaults.
         files = [config / f"{name}.yaml", *(Path(f).expanduser().resolve(True) for f in [given["params_file"]] if f)]
-        clock = {"use_sim_time": given["use_sim_time"].lower() in ("true", "1")}
+        clock = {"use_sim_time": is_on(given, "use_sim_time")}
         common = {"namespace": given["namespace"], "output": "screen"}
         actions = []
         for node, parameters in nodes.items():
@@ -91,7 +114,7 @@ def _starter(
                 )
                 for copy in copies(node, Copy(given["namespace"], remappings, {}), given)
             ]
-        if given["rviz"].lower() in ("true", "1"):
+        if is_on(given, "rviz"):
             view = ["-d", str(config / f"{name}.rviz")]
             actions.append(Node(package="rviz2", executable="rviz2", arguments=view, parameters=[clock], **common))
         return actions

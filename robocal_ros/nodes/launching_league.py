@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from robocal_ros.nodes.launching import Copy
+from robocal_ros.nodes.launching import Copy, is_on
 
 LEAGUE_NODES = {
     "tracker": {"cameras": "The cameras' namespaces, separated by commas. Default: all that are found."},
@@ -18,5 +18,5 @@ LEAGUE_NODES = {
 
 
 def as_asked(node: str, usual: Copy, given: Mapping[str, str]) -> list[Copy]:
-    wanted = {"tracker": given.get("tracker", "true").lower() in ("true", "1"), "league_bridge": bool(given["address"])}
+    wanted = {"tracker": is_on({"tracker": "true", **given}, "tracker"), "league_bridge": bool(given["address"])}
     return [usual] if wanted.get(node, True) else []

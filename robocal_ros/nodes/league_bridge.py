@@ -14,8 +14,11 @@ from robocal_ros.files.camera_file import placed_camera
 from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import read_field
 from robocal_ros.geometry.camera import Camera
-from robocal_ros.nodes.base import RobocalNode, run
-from robocal_ros.nodes.camera_inputs import LOSSY, CameraInputs, CameraSelection, nanoseconds_of
+from robocal_ros.nodes.base import RobocalNode
+from robocal_ros.nodes.camera_inputs import LOSSY, CameraInputs, CameraSelection
+from robocal_ros.nodes.inputs import Input
+from robocal_ros.nodes.messages import seconds_of
+from robocal_ros.nodes.process import run
 from robocal_ros.overhead.league.geometry import geometry_packet, league_lens
 from robocal_ros.overhead.league.packets import detection_packet, tracked_packet
 from robocal_ros.overhead.league.sender import LEAGUE_ADDRESS, TRACKED_PORT, VISION_PORT, Sender
@@ -52,7 +55,7 @@ class LeagueBridge(RobocalNode[BridgeSettings]):
         self.start(BridgeSettings)
         if not self._sender:
             self.get_logger().info(f"nothing is sent until 'address' is set; the league's is {LEAGUE_ADDRESS}")
-        self.create_subscription(PointCloud2, "tracks", self._on_tracks, LOSSY)
+        Input(self, PointCloud2, "tracks", self._on_tracks, LOSSY)
         self.every(_GEOMETRY_PERIOD, self._send_geometry)
 
     def configure(self, settings: BridgeSettings) -> None:
@@ -65,7 +68,7 @@ class LeagueBridge(RobocalNode[BridgeSettings]):
 
     def _send(self, datagram: bytes, port: int) -> None:
         # A setting that was refused at the start has its default, which may be the league's own network or port.
-        if self._sender and not self._refused:
+        if self._sender and not self.troubles.refused:
             self._sender.send(datagram, port)
             self._sent += 1
 
@@ -77,10 +80,9 @@ class LeagueBridge(RobocalNode[BridgeSettings]):
 
     def _on_tracks(self, message: PointCloud2) -> None:
         if self._sender and self.settings.tracked_port:
-            with self.handling_frame():
-                tracks, stamp = as_tracks(table_from(message)), nanoseconds_of(message) / SECOND
-                self._tracked += 1
-                self._send(tracked_packet(tracks, self._uuid, self._tracked, stamp), self.settings.tracked_port)
+            tracks, stamp = as_tracks(table_from(message)), seconds_of(message)
+            self._tracked += 1
+            self._send(tracked_packet(tracks, self._uuid, self._tracked, stamp), self.settings.tracked_port)
 
     def _send_geometry(self) -> None:
         self.status = {"cameras": self.status.get("cameras", ""), "datagrams sent": self._sent}
@@ -98,10 +100,7 @@ class LeagueBridge(RobocalNode[BridgeSettings]):
         for camera_id, camera in cameras.items():
             miss = league_lens(camera, field).error
             self.status[f"error of camera {camera_id} in the league's model (px)"] = round(miss, 2)
-        try:
-            self._send(geometry_packet(field, cameras), self.settings.port)
-        except RobocalError as error:
-            self.complain(str(error))
+        self._send(geometry_packet(field, cameras), self.settings.port)
 
     def _calibrated(self, now: float) -> dict[int, Camera]:
         roster, cameras = self._inputs.roster, {}

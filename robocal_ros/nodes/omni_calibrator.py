@@ -15,11 +15,12 @@ from robocal_ros.files.documents import read_field
 from robocal_ros.files.illustrated import write_calibration
 from robocal_ros.geometry.field import Field
 from robocal_ros.imaging.decode import to_bgr
-from robocal_ros.nodes.base import LATCHED, RobocalNode, run
+from robocal_ros.nodes.base import LATCHED, RobocalNode
 from robocal_ros.nodes.fresh_frames import FreshFrames
-from robocal_ros.nodes.inputs import image_input
+from robocal_ros.nodes.inputs import Subscription, image_input
 from robocal_ros.nodes.messages import picture_message
 from robocal_ros.nodes.omni_settings import DEFAULT_FILE, CalibratorParameters, planar
+from robocal_ros.nodes.process import run
 from robocal_ros.nodes.services import Services
 from robocal_ros.omni.calibrate import Station, calibrate, pictures
 from robocal_ros.omni.calibration import Calibration, read_calibration
@@ -40,7 +41,7 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
         }
         self.start(CalibratorParameters)
         image_input(self, self._fresh.offer)
-        self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_pose, 1)
+        Subscription(self, PoseWithCovarianceStamped, "initialpose", self._on_pose)
         self._calls = Services(
             self, warm_up, calibrate=self._calibrate, add_view=self._add_view, clear_views=self._clear
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point, PointStamped, PoseWithCovarianceStamped
+from rclpy.time import Time
 from sensor_msgs.msg import Image, LaserScan, PointCloud2
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
@@ -18,13 +19,14 @@ from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_pose import compose, inverse
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode, run
+from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode
 from robocal_ros.nodes.calibration_input import CalibrationInput
 from robocal_ros.nodes.field_markers import field_markers
-from robocal_ros.nodes.inputs import image_input
+from robocal_ros.nodes.inputs import Subscription, image_input
 from robocal_ros.nodes.messages import picture_message, planar_pose, table_message
 from robocal_ros.nodes.omni_odometry import OdometryInput
 from robocal_ros.nodes.omni_settings import DEFAULT_FILE, LocalizerParameters, planar
+from robocal_ros.nodes.process import run
 from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.omni.ball import find_ball
 from robocal_ros.omni.calibration import Calibration
@@ -59,8 +61,8 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         self._checked = 0.0
         self.settings = LocalizerParameters.model_validate({})
         self.start(LocalizerParameters)
-        CalibrationInput(self, Calibration, lambda: self._path, self._use)
-        self.create_subscription(PoseWithCovarianceStamped, "initialpose", self._on_hint, 1)
+        self._calibrations = CalibrationInput(self, Calibration, lambda: self._path, self._use)
+        Subscription(self, PoseWithCovarianceStamped, "initialpose", self._on_hint)
         image_input(self, self._on_image)
 
     def configure(self, settings: LocalizerParameters) -> None:
@@ -91,7 +93,8 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         if self._field is None:
             raise SettingError("no field is set; set 'field' to a built-in field or a field file")
         if self._calibration is None:
-            raise SettingError(f"there is no calibration in {self._path} yet; call omni_calibrator/calibrate")
+            missing = f"there is no calibration in {self._path} yet; call omni_calibrator/calibrate"
+            raise SettingError(self._calibrations.trouble or missing)
         if self._locator is None:
             self._locator, self._drift = Locator(self._calibration, self._field), DriftMonitor()
             self._locator.hint(self._hint)
@@ -99,7 +102,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         return self._locator
 
     def _on_image(self, header: Header, frame: Frame) -> None:
-        locator, odometry = self._ready(), self._odometry.at(header.stamp)
+        locator, odometry = self._ready(), self._odometry.at(Time.from_msg(header.stamp).nanoseconds / 1e9)
         if odometry is not None and self._odometry_pose is not None:
             locator.move(compose(inverse(self._odometry_pose), odometry))
         self._odometry_pose = odometry

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import pydantic
-from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header, String
 
 from robocal_ros.arrays import Bytes
-from robocal_ros.errors import FileError, RefusedError, RobocalError, SettingError
+from robocal_ros.errors import FileError, RefusedError, SettingError
 from robocal_ros.files.camera_file import CameraFile, placed_camera
 from robocal_ros.files.documents import read_document, read_field
 from robocal_ros.files.illustrated import write_calibration
@@ -22,11 +21,13 @@ from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.lens import Lens
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.base import LATCHED, RobocalNode, run
+from robocal_ros.nodes.base import LATCHED, RobocalNode
 from robocal_ros.nodes.fresh_frames import FreshFrames
-from robocal_ros.nodes.inputs import LARGE_IMAGES, image_input
+from robocal_ros.nodes.inputs import LARGE_IMAGES, Subscription, image_input
 from robocal_ros.nodes.messages import picture_message
+from robocal_ros.nodes.process import run
 from robocal_ros.nodes.services import Services
+from robocal_ros.nodes.troubles import reason_of
 from robocal_ros.overhead.calibration.calibrate import calibrate, pictures
 from robocal_ros.overhead.calibration.drift import MOVED, misplacement
 from robocal_ros.overhead.calibration.result import Calibration, sized_lens
@@ -35,7 +36,6 @@ from robocal_ros.overhead.calibration.warm_up import warm_up
 from robocal_ros.overhead.settings import DEFAULT_CAMERA_FILE
 from robocal_ros.schema import validate
 
-_TICK = 0.5
 _CONFIRMATIONS = 2
 """Checks in a row that must find the camera moved; a ball that hits the truss shakes one frame."""
 _INFO_PATIENCE = 2.0
@@ -67,7 +67,7 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         """The misplacements of the latest checks in a row that found one."""
         self.start(CalibratorParameters)
         self._calls = Services(self, warm_up, calibrate=self._calibrate)
-        self.every(_TICK, self._watch)
+        self.reviews.append(self._watch)
 
     def configure(self, settings: CalibratorParameters) -> None:
         if settings.field:
@@ -108,18 +108,12 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
             raise FileError(f"{error}{_LENS_HINT}") from None
 
     async def _driver_lens(self, size: tuple[int, int]) -> Lens | None:
-        topic = self.resolve_topic_name("camera_info")
-        if topic == self.resolve_topic_name("camera_info", only_expand=True):  # it lies beside the image, as in ROS
-            topic = self.resolve_topic_name("image_raw").removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
-        if not (publishers := self.get_publishers_info_by_topic(topic)):
-            return None
+        images = self.resolve_topic_name("image_raw").removesuffix("/compressed")
+        topic = self.remapped("camera_info") or images.rpartition("/")[0] + "/camera_info"  # beside them, as in ROS
         infos: list[CameraInfo] = []
-        latched = all(each.qos_profile.durability == LATCHED.durability for each in publishers)
-        subscription = self.create_subscription(
-            CameraInfo, topic, infos.append, LATCHED if latched else qos_profile_sensor_data
-        )
-        await self._calls.until(lambda: infos, _INFO_PATIENCE)
-        self.destroy_subscription(subscription)
+        subscription = Subscription(self, CameraInfo, topic, infos.append, LATCHED)
+        await self._calls.until(lambda: infos or not subscription.publishers, _INFO_PATIENCE)
+        subscription.close()
         if not infos or not infos[0].k[0]:  # an uncalibrated driver sends zeros
             return None
         with naming(topic):
@@ -147,8 +141,8 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         try:
             _, frame = await self._take_frame()
             moved = await self._calls.in_background(misplacement, to_bgr(frame, used_bits_only=True), camera, field)
-        except RobocalError as error:  # the lights may be off, which says nothing about the camera
-            self.status["misplacement (mm)"] = f"unknown: {error}"
+        except Exception as error:  # the lights may be off, which says nothing about the camera
+            self.status["misplacement (mm)"] = f"unknown: {reason_of(error)}"
             self._moves = self._moves if len(self._moves) >= _CONFIRMATIONS else []
         else:
             self.status["misplacement (mm)"] = round(1e3 * moved, 1)

@@ -1,25 +1,47 @@
 """Between a setting and a ROS parameter."""
 
 from array import array
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
+from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+
+_LARGEST = 2**63 - 1
 
 
 def describe(field: FieldInfo) -> ParameterDescriptor:
     """Typing is dynamic so that `18` serves for `18.0`; the setting's own definition checks each value."""
-    limits = [
-        f"{words} {getattr(limit, key):g}"
-        for limit in field.metadata
-        for key, words in (("ge", "at least"), ("gt", "above"), ("le", "at most"), ("lt", "below"))
-        if hasattr(limit, key)
-    ]
-    if get_origin(field.annotation) is Literal:
-        limits.append("one of " + ", ".join(map(repr, get_args(field.annotation))))
-    return ParameterDescriptor(
-        description=field.description or "", additional_constraints=", ".join(limits), dynamic_typing=True
+    schema = TypeAdapter(field.rebuild_annotation()).json_schema()
+    schema |= schema.get("anyOf", [{}])[0]
+    descriptor = ParameterDescriptor(
+        description=field.description or "", additional_constraints=_in_words(schema), dynamic_typing=True
     )
+    least, most = schema.get("minimum", schema.get("exclusiveMinimum", -_LARGEST)), schema.get("maximum", _LARGEST)
+    if schema["type"] == "integer":
+        descriptor.integer_range = [IntegerRange(from_value=least, to_value=most, step=1)]
+    elif schema["type"] == "number":
+        descriptor.floating_point_range = [FloatingPointRange(from_value=float(least), to_value=float(most))]
+    return descriptor
+
+
+def _in_words(schema: dict[str, Any]) -> str:
+    match schema:
+        case {"enum": choices}:
+            return "one of " + ", ".join(map(repr, choices))
+        case {"minimum": least, "maximum": most}:
+            return f"{round(least, 3):.10g} to {round(most, 3):.10g}"
+        case {"exclusiveMinimum": least, "maximum": most}:
+            return f"above {least:g}, up to {most:g}"
+        case {"minimum": least}:
+            return f"{least:g} or more"
+        case {"type": "boolean"}:
+            return "true or false"
+        case {"type": "array"}:
+            return "a list of " + ("names" if schema.get("items", {}).get("type") == "string" else "numbers")
+        case {"pattern": _}:
+            return "a name of letters, digits and _"
+    return "text"
 
 
 def to_ros(value: Any) -> Any:

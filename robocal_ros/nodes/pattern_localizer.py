@@ -6,7 +6,7 @@ from typing import Any
 
 import pydantic
 from geometry_msgs.msg import PoseArray
-from sensor_msgs.msg import CameraInfo, PointCloud2
+from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header, String
 from visualization_msgs.msg import MarkerArray
 
@@ -15,21 +15,19 @@ from robocal_ros.files.camera_file import CameraFile, placed_camera
 from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import read_document
 from robocal_ros.files.storage import naming
-from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode, run
+from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode
 from robocal_ros.nodes.calibration_input import CalibrationInput
 from robocal_ros.nodes.detection_markers import detection_markers, named_poses
 from robocal_ros.nodes.field_markers import field_markers
-from robocal_ros.nodes.inputs import Input
 from robocal_ros.nodes.messages import planar_pose, table_message
+from robocal_ros.nodes.process import run
+from robocal_ros.nodes.segments_input import SegmentsInput
 from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.settings import DEFAULT_CAMERA_FILE, LocalizerSettings
 from robocal_ros.overhead.tracking.roster import MAX_CAMERA_ID, CameraNote
 from robocal_ros.overhead.warm_up import warm_up_localizer
-
-_PATIENCE = 100
-"""Frames that may arrive before the image size does."""
 
 
 class LocalizerParameters(LocalizerSettings):
@@ -51,9 +49,6 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
         self._poses = self.create_publisher(PoseArray, "poses", RESULTS)
         self._markers = self.create_publisher(MarkerArray, "markers", 1)
         self._transforms, self._tracked = TransformOutput(self), False
-        self._info: CameraInfo | None = None
-        self._waiting: PointCloud2 | None = None
-        self._unsized = 0
         self._calibration: CameraFile | None = None
         self._calibrations: CalibrationInput[CameraFile] | None = None
         self.start(LocalizerParameters)
@@ -61,9 +56,8 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
         warm_up_localizer()
         if not (self.settings.camera_file or self._calibration):
             self.get_logger().warning("no 'camera_file': until a calibration arrives, detections have pixels only")
-        self.create_subscription(CameraInfo, "segments_info", self._on_info, LATCHED)
-        Input(self, [(self.resolve_topic_name("segments"), PointCloud2)], self._on_segments)
-        self.every(0.5, self._review)
+        SegmentsInput(self, "segments", self._on_segments, remedy="the segmenter's diagnostics say why")
+        self.reviews.append(self._review)
 
     def configure(self, settings: LocalizerParameters) -> None:
         """At the start the camera file may be yet to be made; one that is set later must be there."""
@@ -97,34 +91,21 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
     def _review(self) -> None:
         # A tracker in this namespace publishes frames of the same names.
         self._tracked = self.count_publishers(self.resolve_topic_name("tracks")) > 0
-        if self._calibrations and self._calibrations.trouble:
-            self.complain(self._calibrations.trouble)
-        elif self.settings.camera_file and not self._calibration:
+        if self.settings.camera_file and not self._calibration and not os.path.exists(self._path()):
             self.complain(
                 f"there is no {self.settings.camera_file} yet, so detections have pixels only; check 'camera_file', "
                 "or call overhead_calibrator/calibrate",
                 warning=True,
             )
 
-    def _on_info(self, info: CameraInfo) -> None:
-        self._info, waiting, self._waiting = info, self._waiting, None
-        if waiting:
-            self._on_segments(waiting)
-
-    def _on_segments(self, message: PointCloud2) -> None:
-        if not self._info:
-            self._waiting, self._unsized = message, self._unsized + 1
-            if self._unsized > _PATIENCE:
-                self.complain("segments arrive but segments_info does not; remap both topics alike")
-            return
-        with self.handling_frame():
-            detections = self._localizer.locate(table_from(message), self._info.width, self._info.height)
-            header = Header(stamp=message.header.stamp, frame_id=self._localizer.frame_id or message.header.frame_id)
-            self._detections.publish(table_message(header, detections))
-            balls = detections["kind"].tolist().count(BALL)
-            self.status = {"robots": len(detections) - balls, "balls": balls}
-            if self._localizer.camera:
-                self._publish_poses(header, detections)
+    def _on_segments(self, message: PointCloud2, size: tuple[int, int]) -> None:
+        detections = self._localizer.locate(table_from(message), *size)
+        header = Header(stamp=message.header.stamp, frame_id=self._localizer.frame_id or message.header.frame_id)
+        self._detections.publish(table_message(header, detections))
+        balls = detections["kind"].tolist().count(BALL)
+        self.status = {"robots": len(detections) - balls, "balls": balls}
+        if self._localizer.camera:
+            self._publish_poses(header, detections)
 
     def _publish_poses(self, header: Header, detections: Table) -> None:
         if self._poses.get_subscription_count():

@@ -15,8 +15,9 @@ from robocal_ros.arrays import Table
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.sources import read_frames
 from robocal_ros.imaging.frame import BayerPattern, Frame
-from robocal_ros.nodes.base import RESULTS, RobocalNode, run
+from robocal_ros.nodes.base import RESULTS, RobocalNode
 from robocal_ros.nodes.messages import image_message, table_message
+from robocal_ros.nodes.process import run
 from robocal_ros.schema import Schema
 from robocal_ros.sim.flight_render import FlightScene
 from robocal_ros.sim.scene import Scene

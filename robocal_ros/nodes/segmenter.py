@@ -8,15 +8,15 @@ from typing import Any, Literal
 import pydantic
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
-from std_srvs.srv import Trigger
 
-from robocal_ros.errors import RobocalError
 from robocal_ros.files.storage import at_home
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode, run
+from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode
 from robocal_ros.nodes.inputs import image_input
 from robocal_ros.nodes.messages import picture_message, table_message
+from robocal_ros.nodes.process import run
+from robocal_ros.nodes.services import Services
 from robocal_ros.overhead.drawing import class_picture
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import SegmenterSettings
@@ -56,14 +56,11 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
             warm_up_segmenter(self.settings.pattern)
         else:
             warm_up_markers(self.settings.profile)
-            # Once a block this large has been freed, glibc keeps the pages of each image for the next one, which
-            # halves the time that a frame takes. The league profile frees such blocks when it surveys.
-            bytes(30_000_000)
-        self.create_service(Trigger, "~/save", self._save)
-        self.create_service(Trigger, "~/relearn", self._relearn)
+        Services(self, save=self._save, relearn=self._relearn)
         image_input(self, self._on_frame)
 
     def configure(self, settings: SegmenterNodeSettings) -> None:
+        self.status = {}
         if settings.profile != "league":
             self._segmenter = MarkerSegmenter(settings.profile, settings.led_threshold)
             return
@@ -88,7 +85,7 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
             self._announced = frame.width, frame.height, header.frame_id
             self._info.publish(CameraInfo(header=header, width=frame.width, height=frame.height))
         self._segments.publish(table_message(header, segments))
-        self.status = {"segments": len(segments), **self._segmenter.status}
+        self.status |= {"segments": len(segments), **self._segmenter.status}
         if self._painting and self._painting.done():
             finished, self._painting = self._painting, None
             finished.result()
@@ -102,21 +99,13 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
             stride = -(-max(frame.width, frame.height) // _LARGEST_CLASS_IMAGE)
             self._classes.publish(picture_message(header, class_picture(self._segmenter.classes(frame, stride))))
 
-    def _save(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
-        try:
-            self._segmenter.save(Path(self.settings.venue_file) if self.settings.venue_file else None)
-            reply.success, reply.message = True, f"saved {self.settings.venue_file}"
-        except RobocalError as error:
-            reply.message = str(error)
-        return reply
+    async def _save(self) -> str:
+        self._segmenter.save(Path(self.settings.venue_file) if self.settings.venue_file else None)
+        return f"saved {self.settings.venue_file}"
 
-    def _relearn(self, _: Trigger.Request, reply: Trigger.Response) -> Trigger.Response:
-        try:
-            self._segmenter.forget()
-            reply.success, reply.message = True, "the venue will be learnt from the next frame"
-        except RobocalError as error:
-            reply.message = str(error)
-        return reply
+    async def _relearn(self) -> str:
+        self._segmenter.forget()
+        return "the venue will be learnt from the next frame"
 
 
 def main() -> None:

@@ -10,8 +10,8 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
-from robocal_ros.errors import RobocalError
 from robocal_ros.nodes.base import RobocalNode
+from robocal_ros.nodes.troubles import reason_of
 
 Result = TypeVar("Result")
 Action = Callable[[], Awaitable[str]]
@@ -61,8 +61,8 @@ class Services:
             try:
                 response.message, response.success = await action(), True
                 self._node.get_logger().info(response.message)
-            except RobocalError as error:
-                response.message = str(error)
+            except Exception as error:
+                response.message = reason_of(error)
                 self._node.complain(response.message)
             finally:
                 self._running = ""

@@ -8,20 +8,17 @@ import numpy as np
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Vector3
 from nav_msgs.msg import Odometry, Path
-from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.node import Node
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker
 
 from robocal_ros.arrays import Floats
+from robocal_ros.geometry.quaternions import quaternion_of
 from robocal_ros.geometry.rigid import apply
 from robocal_ros.nodes.base import RESULTS
 from robocal_ros.stereo.positioner import Fix, Positioner
-from robocal_ros.stereo.positioning.filter import quaternion_of
 from robocal_ros.units import SECOND
 
-_NO_EVENTS = PublisherEventCallbacks(use_default_callbacks=False)
-"""The executor polls every event handler twice for each frame, which would cost more than the frame's own work."""
 _PATH_STEP = SECOND // 20
 _LIFETIME = Duration(nanosec=SECOND // 2)
 """So that a lost body leaves the picture."""
@@ -41,9 +38,9 @@ class BodyOutput:
 
     def __init__(self, node: Node, prefix: str) -> None:
         self._node = node
-        self._poses = node.create_publisher(PoseStamped, f"{prefix}pose", RESULTS, event_callbacks=_NO_EVENTS)
-        self._odometry = node.create_publisher(Odometry, f"{prefix}odometry", RESULTS, event_callbacks=_NO_EVENTS)
-        self.paths = node.create_publisher(Path, f"{prefix}path", 1, event_callbacks=_NO_EVENTS)
+        self._poses = node.create_publisher(PoseStamped, f"{prefix}pose", RESULTS)
+        self._odometry = node.create_publisher(Odometry, f"{prefix}odometry", RESULTS)
+        self.paths = node.create_publisher(Path, f"{prefix}path", 1)
         self._path: deque[PoseStamped] = deque()
         self._path_stamp = 0
 
@@ -64,6 +61,8 @@ class BodyOutput:
             self._odometry.publish(_odometry(header, pose, fix, child))
 
     def extend_path(self, header: Header, pose: Pose, stamp: int, length: int) -> None:
+        if stamp < self._path_stamp - _PATH_STEP:  # a bag or a simulator has started again
+            self._path.clear()
         if abs(stamp - self._path_stamp) >= _PATH_STEP:
             self._path.append(PoseStamped(header=header, pose=pose))
             self._path_stamp = stamp

@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,12 @@ from robocal_ros.errors import RefusedError, SettingError
 from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import document_bytes, read_document
 from robocal_ros.files.storage import at_home, beside, naming, previous_copy, write_together
-from robocal_ros.nodes.base import RobocalNode, run
-from robocal_ros.nodes.messages import header_at
+from robocal_ros.nodes.base import RobocalNode
+from robocal_ros.nodes.inputs import lossy
+from robocal_ros.nodes.messages import header_at, nanoseconds_of
+from robocal_ros.nodes.process import run
+from robocal_ros.nodes.segments_input import SegmentsInput
 from robocal_ros.nodes.services import Services
-from robocal_ros.nodes.stereo_inputs import CameraInput
 from robocal_ros.nodes.stereo_outputs import BodyOutput, pose_message, scene_markers
 from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.stereo.bodies import BodyFile
@@ -23,11 +26,12 @@ from robocal_ros.stereo.positioner import UNNAMED, Fix, Positioner
 from robocal_ros.stereo.positioner_settings import PositionerSettings
 from robocal_ros.stereo.rig import read_rig
 from robocal_ros.stereo.warm_up import warm_up_positioner
-from robocal_ros.units import SECOND
 
 _WATCH, _LOST, _SILENT = 0.1, 0.25, 1.0
 """Seconds: between looks at the state, without a pose before a body is lost, and before a camera counts as silent."""
 _CAPTURE_TIMEOUT = 10.0
+_QUEUE = lossy(8)
+"""Interpolation needs a frame's neighbours, so a few may wait."""
 _HARMLESS = {"define_as", "identity_attitude", "path_length"}
 """Settings that can change in flight without a gap in the poses."""
 
@@ -38,15 +42,14 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
         self.get_logger().info("loading kernels; the first start after an install compiles them, for under a minute")
         warm_up_positioner()
         self._positioner: Positioner | None = None
-        self._inputs: list[CameraInput] = []
+        self._inputs: dict[str, SegmentsInput] = {}
         self._main = BodyOutput(self, "")
         self._outputs: dict[str, BodyOutput] = {}
         self._markers = self.create_publisher(MarkerArray, "markers", 1)
         self._transforms, self._frame_prefix = TransformOutput(self), f"{self.get_namespace()}/".lstrip("/")
         self._latest: dict[str, tuple[float, Fix]] = {}
-        self._refusals: dict[str, tuple[float, str]] = {}
         self._causes: dict[str, tuple[float, str]] = {}
-        self._sizes: dict[str, tuple[int, int] | None] = {}
+        self._sizes: dict[int, tuple[int, int]] = {}
         self._reported: dict[str, bool] = {}
         self.start(PositionerSettings)
         self._calls = Services(self, define_body=self._define_body)
@@ -66,10 +69,13 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
                 raise SettingError("two cameras read the same topic; check 'cameras' and the remappings")
             self._positioner = positioner
         names = self._positioner.names if self._positioner else ()
-        if names != tuple(camera.name for camera in self._inputs):
-            for camera in self._inputs:
+        if names != tuple(self._inputs):
+            for camera in self._inputs.values():
                 camera.close()
-            self._inputs = [CameraInput(self, name, self._on_segments) for name in names]
+            self._inputs = {
+                name: SegmentsInput(self, f"{name}/segments", partial(self._on_segments, index), qos=_QUEUE)
+                for index, name in enumerate(names)
+            }
         self._sizes, self._latest, self.status = {}, {}, {}
         self._offer_topics()
 
@@ -83,18 +89,15 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
     def _main_body(self, positioner: Positioner) -> str:
         return self.settings.body or next(iter(positioner.bodies.bodies), UNNAMED)
 
-    def _on_segments(self, camera: CameraInput, message: PointCloud2) -> None:
-        positioner, index, stamp = self._positioner, self._inputs.index(camera), message.header.stamp
-        assert positioner and camera.size
-        with self.handling_frame():
-            if self._sizes.get(camera.name) != camera.size:
-                with naming(camera.topic):
-                    positioner.rig.cameras[index].check_size(*camera.size)
-                self._sizes[camera.name] = camera.size
-            for fix in positioner.add(index, stamp.sec * SECOND + stamp.nanosec, table_from(message)):
-                self._publish(fix, fix.name == self._main_body(positioner))
-        if self.frame_trouble:
-            self._refusals[camera.name] = time.monotonic(), self.frame_trouble
+    def _on_segments(self, index: int, message: PointCloud2, size: tuple[int, int]) -> None:
+        positioner = self._positioner
+        assert positioner
+        if self._sizes.get(index) != size:
+            with naming(self._inputs[positioner.names[index]].frames.topic):
+                positioner.rig.cameras[index].check_size(*size)
+            self._sizes[index] = size
+        for fix in positioner.add(index, nanoseconds_of(message), table_from(message)):
+            self._publish(fix, fix.name == self._main_body(positioner))
 
     def _publish(self, fix: Fix, is_main: bool) -> None:
         header, pose = header_at(fix.stamp, self.settings.world_frame), pose_message(fix.pose)
@@ -113,13 +116,12 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
         positioner, now = self._positioner, time.monotonic()
         self._latest = {name: latest for name, latest in self._latest.items() if now - latest[0] < _LOST}
         troubles = self._troubles(positioner, now) if positioner else {"no rig: set 'rig_file'": False}
-        ended = self._reported.keys() - troubles.keys()
-        self._complaints = {kind: c for kind, c in self._complaints.items() if c[1] not in ended}
+        self.troubles.withdraw(self._reported.keys() - troubles.keys())
         for trouble, warning in troubles.items():
             self.complain(trouble, warning)
         if troubles != self._reported:
             self._reported = troubles
-            self._diagnose()
+            self.diagnose()
         if positioner:
             self._draw(positioner)
 
@@ -127,13 +129,11 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
         """Each with whether it is only a warning."""
         troubles, main = {}, self._main_body(positioner)
         names = positioner.bodies.bodies.keys() or {UNNAMED}
-        refusals = [text for when, text in self._refusals.values() if now - when < _SILENT]
-        faults = [*refusals, *filter(None, [positioner.clocks.fault, positioner.agreement.fault])]
-        for camera in self._inputs:
-            if now - camera.heard > _SILENT:
-                troubles[f"{camera.name} is silent: nothing arrives on {camera.topic}; check its camera"] = True
-            elif camera.waiting_since and now - camera.waiting_since > _SILENT:
-                troubles[f"{camera.name} sends segments but no segments_info; remap both topics alike"] = False
+        refusals = [camera.frames.trouble for camera in self._inputs.values()]
+        faults = list(filter(None, [*refusals, positioner.clocks.fault, positioner.agreement.fault]))
+        for name, camera in self._inputs.items():
+            if now - camera.frames.heard > _SILENT:
+                troubles[f"{name} is silent: nothing arrives on {camera.frames.topic}; check its camera"] = True
         if positioner.clocks.fault:  # the gaps may each be too short for the body to count as lost
             troubles[positioner.clocks.fault] = True
         for name in positioner.agreement.left_out:

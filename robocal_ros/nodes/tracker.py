@@ -9,11 +9,12 @@ from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
 from robocal_ros.arrays import Table
-from robocal_ros.nodes.base import RESULTS, RobocalNode, run
+from robocal_ros.nodes.base import RESULTS, RobocalNode
 from robocal_ros.nodes.camera_inputs import CameraInputs, CameraSelection
 from robocal_ros.nodes.detection_markers import detection_markers, named_poses, velocity_markers
 from robocal_ros.nodes.field_markers import field_markers
 from robocal_ros.nodes.messages import header_at, table_message
+from robocal_ros.nodes.process import run
 from robocal_ros.nodes.track_outputs import OdometryOutput
 from robocal_ros.nodes.transforms import TransformOutput
 from robocal_ros.overhead.detections import BALL

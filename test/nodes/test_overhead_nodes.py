@@ -161,7 +161,7 @@ def test_a_slow_node_gets_the_newest_frame_and_no_backlog(graph, scene):
 def test_parameters_take_effect_or_are_refused_with_the_reason(graph, scene, detections):
     camera = graph.node.create_publisher(Image, "image_raw", 2)
     refused = set_parameter(graph, "pattern_localizer", "blue_height", 15.0)
-    assert (refused.successful, "'blue_height' is 15.0" in refused.reason) == (False, True)
+    assert (refused.successful, "blue_height out of range" in refused.reason) == (False, True)
     assert "No such file" in set_parameter(graph, "pattern_localizer", "camera_file", "nowhere.yaml").reason
     assert set_parameter(graph, "pattern_localizer", "yellow_height", 0).successful
     table = table_from(answer(graph, camera, image(scene.shot(0).frame), detections))

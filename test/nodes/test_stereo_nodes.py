@@ -20,8 +20,8 @@ from benchmarks.flights import ideal_segments
 from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import write_document
 from robocal_ros.nodes.base import LATCHED
-from robocal_ros.nodes.demo_stereo import motion_of, seconds_of, start_nodes
-from robocal_ros.nodes.messages import header_at, table_message
+from robocal_ros.nodes.demo_stereo import motion_of, start_nodes
+from robocal_ros.nodes.messages import header_at, seconds_of, table_message
 from robocal_ros.sim.flight import DELAY, HEIGHT, WIDTH, Flight
 from robocal_ros.sim.flight_score import Errors
 from robocal_ros.units import SECOND

@@ -1,0 +1,60 @@
+"""The life of a node's process, from its command line to a clean exit."""
+
+import gc
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cv2
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from robocal_ros.nodes.arguments import with_even_lists
+from robocal_ros.nodes.base import RobocalNode
+from robocal_ros.nodes.troubles import reason_of
+
+
+def run(make_node: Callable[[], RobocalNode[Any]]) -> None:
+    """Ctrl-C and SIGTERM let the callback at work finish, then end the node quietly."""
+    stop: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: stop.append(number) if node else os._exit(0))
+    node = None
+    _tune()
+    _join_ros()
+    node = make_node()
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    gc.freeze()  # a full collection over Numba's and SciPy's objects takes several frames' time
+    node.get_logger().info("ready")
+    while not stop:
+        try:
+            executor.spin_once(timeout_sec=0.1)
+        except Exception as error:
+            node.complain(reason_of(error))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)  # under ros2 launch, Ctrl-C arrives twice
+    executor.shutdown()
+    node.destroy_node()
+    rclpy.shutdown()
+
+
+def _tune() -> None:
+    cv2.setNumThreads(1)  # one node, one core: OpenCV's workers would take the other nodes' time
+    sys.setswitchinterval(0.0005)  # a frame never waits long for a background thread to release the interpreter
+    # Once a block this large has been freed, glibc keeps the pages of each image for the next one, which halves the
+    # time that a frame takes.
+    bytes(30_000_000)
+
+
+def _join_ros() -> None:
+    try:
+        with with_even_lists(sys.argv) as arguments:
+            rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except (RuntimeError, OSError) as error:
+        sys.exit(f"{Path(sys.argv[0]).name}: cannot start: " + re.sub(r",? at \S+:\d+", "", str(error)))
