@@ -31,7 +31,8 @@ def read_corners(path: Path, cameras: Sequence[int] = ()) -> tuple[list[View], P
     rows = table.numbers(["img_loc_x", "img_loc_y", "obj_loc_x", "obj_loc_y"]).tolist()
     there = sorted({camera for _, camera in keys})
     if len(there) < 2 or set(cameras) - set(there):
-        raise FileError(f"{path}: two or more cameras are needed, and it has these: {', '.join(map(str, there))}")
+        listed = ", ".join(map(str, there)) or "none"
+        raise FileError(f"{path}: two or more cameras are needed, and it has these: {listed}")
     ids: dict[tuple[float, float], int] = {}
     seen: dict[tuple[int, int], dict[int, complex]] = defaultdict(dict)
     for key, (u, v, x, y) in zip(keys, rows, strict=True):

@@ -4,7 +4,7 @@ import math
 import re
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import pydantic
 import yaml
@@ -46,8 +46,6 @@ class SharedSchema(Schema):
 class _Loader(yaml.CSafeLoader):
     """Leaves to the schema what YAML 1.1 guesses at: `012` as octal, `1:30` as 90, `no` as false, and dates."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
-
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         """PyYAML keeps the last of two equal keys in silence; either may be the one that was meant."""
         seen = set()
@@ -58,6 +56,7 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_mapping(node, deep)
 
 
+_Loader.yaml_implicit_resolvers = {}
 for _kind, _pattern in {
     "float": r"[-+]?[0-9]+\.[0-9]*([eE][-+][0-9]+)?|\N{MINUS SIGN}[0-9]+\.?[0-9]*([eE][-+]?[0-9]+)?",
     "int": r"[-+]?(0|[1-9][0-9]{0,17})",
@@ -99,7 +98,8 @@ def _check_plain(content: bytes) -> None:
     sizes: dict[str | None, float] = {}
     for event in yaml.parse(content, _Loader):
         if getattr(event, "tag", None):
-            raise yaml.MarkedYAMLError(problem="tags are not read; remove this one", problem_mark=event.start_mark)
+            mark: Any = event.start_mark
+            raise yaml.MarkedYAMLError(problem="tags are not read; remove this one", problem_mark=mark)
         if isinstance(event, yaml.AliasEvent):
             count += sizes.get(event.anchor, 1)
         elif isinstance(event, yaml.CollectionStartEvent):

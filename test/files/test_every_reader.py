@@ -1,6 +1,8 @@
 """Whatever is done to a file, its reader gives what the file says, or refuses it in one line."""
 
 import re
+from contextlib import suppress
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -11,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from robocal_ros.camera.corner_table import read_corners
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.camera_file import CameraFile, Pose
+from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import document_bytes, read_document, read_field
 from robocal_ros.files.foreign_cameras import read_cameras
 from robocal_ros.geometry.lens import Lens, pack
@@ -208,3 +211,20 @@ def test_a_mutated_file_is_read_or_refused_in_one_line(tmp_path, kind):
     content, read = KINDS[kind](kind, random, path := tmp_path / "file.csv")
     assert outcome(read, path, content) is not None
     assert sum(outcome(read, path, mutated(content, random)) is None for _ in range(80)) > 20
+
+
+def test_a_cloud_with_any_header_is_viewed_within_its_bytes_or_refused():
+    random, viewed = np.random.default_rng(0), 0
+    for _ in range(500):
+        fields = [
+            SimpleNamespace(name=str(name), datatype=int(random.integers(10)), offset=int(random.integers(12)))
+            for name in random.choice(list("uvxyz"), random.integers(3))
+        ]
+        width, height, step = random.integers(0, (6, 3, 24)).tolist()
+        cloud = SimpleNamespace(
+            fields=fields, width=width, height=height, point_step=step, is_bigendian=False, data=bytes(64)
+        )
+        with suppress(RobocalError):
+            assert table_from(cloud).nbytes == width * height * step <= 64
+            viewed += 1
+    assert viewed > 20

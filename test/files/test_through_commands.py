@@ -1,0 +1,64 @@
+"""Untidy and damaged files, as the commands meet them."""
+
+import sys
+
+import numpy as np
+import pytest
+
+from robocal_ros.cli.main import main
+from robocal_ros.files.documents import write_document
+from robocal_ros.geometry.lens import images_of
+from robocal_ros.geometry.rigid import apply, invert
+from robocal_ros.omni.calibration import BEARINGS, Calibration, Mirror, Report
+from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
+from robocal_ros.sim.flight import flight_rig
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    def in_this_process(*arguments):
+        monkeypatch.setattr(sys, "argv", ["robocal", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return in_this_process
+
+
+def saved_twice(folder, header, values):
+    """By a program, and by a spreadsheet in Germany."""
+    rows = [header.split(","), *(list(map(str, row)) for row in values.round(5).tolist())]
+    untidy = [";".join(row[::-1]).upper().replace(".", ",").replace("-", "\N{MINUS SIGN}") for row in rows]
+    paths = folder / "clean.csv", folder / "Größen (2).CSV"
+    paths[0].write_text("\n".join(map(",".join, rows)))
+    paths[1].write_bytes("\r\n".join(["Halle 2", "", *untidy[:2], ";;", *untidy[2:], ""]).encode("utf-8-sig"))
+    return paths
+
+
+def test_a_rig_is_the_same_from_an_untidy_table_and_outlives_a_cut(run, tmp_path):
+    cameras, rig = flight_rig().cameras, tmp_path / "día 1" / "rig.yaml"
+    random = np.random.default_rng(0)
+    points = apply(cameras[0].pose.frame_from_camera, random.uniform((-0.6, -0.6, 2.4), (0.6, 0.6, 3.6), (60, 3)))
+    pixels = np.column_stack([images_of(c.lens, apply(invert(c.pose.frame_from_camera), points)) for c in cameras])
+    values = np.column_stack([random.normal(pixels.view(float), 0.1), points])
+    clean, untidy = saved_twice(tmp_path, "u1,v1,u2,v2,x,y,z", values)
+    assert [run("stereo", "fit", table, "--out", rig)[0] for table in (clean, untidy)] == [0, 0]
+    good, previous = rig.read_bytes(), rig.with_suffix(".previous.yaml")
+    assert previous.read_bytes() == good
+    located = run("stereo", "locate", rig, clean)
+    assert located == run("stereo", "locate", rig, untidy) and len(located[1].splitlines()) == 61
+
+    rig.write_bytes(good[:-40])
+    status, out, error = run("stereo", "locate", rig, clean)
+    assert (status, out, error.count("\n")) == (1, "", 1) and "cut short" in error
+    assert run("stereo", "fit", clean, "--out", rig)[0] == 0
+    assert previous.read_bytes() == good
+
+
+def test_each_pixel_has_its_row_on_the_ground(run, tmp_path):
+    mirror = Mirror.of(Mapping((320.0, 240.0), 200.0, 0.7 - 0.6 * PROFILE_RADII**2))
+    report = Report(method="x", poses=[], error=0, uncertainty=0, supported_range=(1, 6), explained=1)
+    file = tmp_path / "omni.yaml"
+    write_document(file, Calibration(image_size=(640, 480), report=report, mirror=mirror, clear_from=[0] * BEARINGS))
+    for table in saved_twice(tmp_path, "u,v", np.array([[320, 140], [np.nan, np.nan], [420, 240]])):
+        assert run("omni", "project", file, table) == (0, "x,y\n0.9091,0.0000\nnan,nan\n0.0000,0.9091\n", "")
