@@ -18,16 +18,21 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
+  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rviz2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
+  <exec_depend>python3-natsort</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-protobuf</exec_depend>
+  <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
+  <!-- For Numba, Pydantic 2, Typer and rosbags, which Ubuntu 24.04 lacks or has too old. See docs/install.md. -->
+  <exec_depend>python3-venv</exec_depend>
 
   <!-- The reference that decoded and published images are compared against. -->
   <test_depend>cv_bridge</test_depend>
@@ -35,6 +40,7 @@
   <test_depend>ros2param</test_depend>
   <test_depend>ros2service</test_depend>
   <test_depend>ros2topic</test_depend>
+  <test_depend>rosgraph_msgs</test_depend>
 
   <export>
     <build_type>ament_python</build_type>

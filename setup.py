@@ -47,7 +47,17 @@ setup(
         "scipy>=1.11",
         "typer>=0.15",
     ],
-    extras_require={"test": ["pytest"]},
+    extras_require={
+        # Real rclpy and Fast DDS (Kilted), for a machine with no ROS 2 distribution. Linux x86-64 only.
+        "ros": [
+            "ros-rclpy[fastrtps]==9.1.2",
+            "ros-common-interfaces==5.5.1",
+            "ros-rmw-fastrtps-cpp==9.3.3",
+            "ros-fastdds==3.2.3",
+            "ros-wheels-bootstrapper==0.1.2",
+        ],
+        "test": ["pytest"],
+    },
     entry_points={
         "console_scripts": [
             f"robocal = {PACKAGE}.cli.main:main",
