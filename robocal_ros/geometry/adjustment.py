@@ -15,9 +15,9 @@ _SETTLED = 1e-3
 """The fit ends when a step gains less than this much of one residual's square: a 30th of a standard deviation."""
 _EXACT = 1e-14
 """Square pixels of cost per point that are rounding error."""
-_LEAST_DAMPING, _FIRST_DAMPING, _MOST_DAMPING = 1e-12, 1e-6, 1e6
-_LINEAR_GAIN, _LINEAR_COST = 0.02, (1e-5, 1e-3)
-"""One step is the whole fit if it misses its promised gain by less than this share, held within these of the cost."""
+_LEAST_DAMPING, _MOST_DAMPING = 1e-12, 1e6
+_LINEAR = 1e-5
+"""Of the cost. A step that misses its promised gain by less is the whole fit. More would sway the choice of a lens."""
 _OUTLIER = 6.0
 """Standard deviations along one axis. Real residuals have long tails, and cutting into those flatters the fit."""
 _NEVER_OUTLIER = 1.0
@@ -116,7 +116,7 @@ class _Adjustment:
 def adjust(bundle: Bundle, seen: Observations, free: Freedom, scale: float = math.inf, steps: int = 100) -> Bundle:
     """The bundle that explains `seen` best. With a `scale` in pixels, larger residuals lose their pull."""
     problem = _Adjustment(seen, free, scale, free.basis(bundle))
-    equations, damping = problem.equations(bundle), _FIRST_DAMPING
+    equations, damping = problem.equations(bundle), 1e-6
     for _ in range(steps):
         trial = bundle.stepped(*problem.steps(equations, damping))
         tried = problem.equations(trial)
@@ -134,7 +134,7 @@ def adjust(bundle: Bundle, seen: Observations, free: Freedom, scale: float = mat
 def refitter(bundle: Bundle, seen: Observations, free: Freedom) -> Callable[[Observations], Bundle]:
     """Adjusts a solved bundle to some of its views, many times over.
 
-    Their equations are those of all, less those of the rest, and one step mostly serves: a tenth of `adjust`'s work.
+    Their equations are those of all, less those of the rest, and with many points one step serves.
     """
     problem = _Adjustment(seen, free, math.inf, free.basis(bundle))
     whole = problem.equations(bundle)
@@ -143,14 +143,13 @@ def refitter(bundle: Bundle, seen: Observations, free: Freedom) -> Callable[[Obs
         kept = np.bincount(some.view, minlength=len(whole.views)) > 0
         rest, mask = bundle.equations(seen.only(~kept[seen.view])), kept[:, None, None]
         own = Equations(whole.shared - rest.shared, whole.coupling * mask, whole.views * mask, whole.cost - rest.cost)
-        shared, views = problem.steps(own, _FIRST_DAMPING)
+        shared, views = problem.steps(own, _LEAST_DAMPING)
         promised = -(own.shared[:-1, -1] @ shared + np.vdot(own.coupling[:, :, -1], views))
         trial = bundle.stepped(shared, views)
         cost = _squares(trial.residuals(some)) + _squares(problem.prior(trial)[:, -1])
-        allowed = min(max(_LINEAR_GAIN * promised, _LINEAR_COST[0] * cost), _LINEAR_COST[1] * cost)
-        if abs(own.cost - cost - promised) < allowed:
+        if abs(own.cost - cost - promised) < _LINEAR * cost:
             return trial
-        return adjust(trial if cost < own.cost else bundle, some, free)
+        return adjust(bundle, some, free)
 
     return refit
 
