@@ -8,6 +8,7 @@ import yaml
 from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
+from benchmarks.in_process import run_here
 from robocal_ros.sim.camera import BASELINE, TARGET, CameraScene, stereo_lenses
 
 VIEWS = 8
@@ -35,11 +36,11 @@ def result_of(process):
     return json.loads(process.stdout)
 
 
-def test_calibrate_skips_a_bad_picture_keeps_the_old_file_and_check_judges_it(robocal, folder, tmp_path):
+def test_calibrate_skips_a_bad_picture_keeps_the_old_file_and_check_judges_it(folder, tmp_path):
     out = tmp_path / "front.yaml"
     out.write_text("old")
     (folder / "left99.png").write_text("not a picture")
-    done = robocal("camera", "calibrate", *folder.glob("left*"), "--target", TARGET, "--out", out, "--json")
+    done = run_here("camera", "calibrate", *folder.glob("left*"), "--target", TARGET, "--out", out, "--json")
     assert result_of(done)["views"] == VIEWS
     assert "left99.png" in done.stderr
     file = yaml.safe_load(out.read_text())
@@ -49,11 +50,11 @@ def test_calibrate_skips_a_bad_picture_keeps_the_old_file_and_check_judges_it(ro
     assert cv2.imread(str(tmp_path / "front.report.png")).std() > 20
 
     (folder / "left0.png").write_text("nor is the first")
-    assert result_of(robocal("camera", "check", out, folder / "left*", "--target", TARGET, "--json"))["error"] < 0.05
-    other = robocal("camera", "check", out, folder / "right*", "--target", TARGET)
+    assert result_of(run_here("camera", "check", out, folder / "left*", "--target", TARGET, "--json"))["error"] < 0.05
+    other = run_here("camera", "check", out, folder / "right*", "--target", TARGET)
     assert (other.returncode, "does not fit" in other.stderr) == (1, True)
     out.write_text(yaml.safe_dump(file | {"image_width": 1280}))
-    assert "is for 1280x480" in robocal("camera", "check", out, folder / "left*", "--target", TARGET).stderr
+    assert "is for 1280x480" in run_here("camera", "check", out, folder / "left*", "--target", TARGET).stderr
 
 
 def test_a_video(robocal, images, tmp_path):
@@ -70,10 +71,10 @@ def test_a_video(robocal, images, tmp_path):
     assert found["parameters"]["fx"] == pytest.approx(FOCAL[0], abs=0.5)
 
 
-def test_a_pair_from_pictures_of_which_one_is_missing(robocal, folder, tmp_path):
+def test_a_pair_from_pictures_of_which_one_is_missing(folder, tmp_path):
     (folder / "right7.png").unlink()
     sources, out = (folder / "left*", folder / "right*"), tmp_path / "pair.yaml"
-    found = result_of(robocal("camera", "stereo", *sources, "--target", TARGET, "--out", out, "--json"))
+    found = result_of(run_here("camera", "stereo", *sources, "--target", TARGET, "--out", out, "--json"))
     assert [camera["views"] for camera in found["cameras"]] == [VIEWS - 1] * 2
     left, right = (yaml.safe_load(tmp_path.joinpath(f"pair.{s}.yaml").read_text()) for s in ("left", "right"))
     p = right["projection_matrix"]["data"]
@@ -81,7 +82,7 @@ def test_a_pair_from_pictures_of_which_one_is_missing(robocal, folder, tmp_path)
     assert left["projection_matrix"]["data"] == [*p[:3], 0, *p[4:]]
 
 
-def test_a_pair_from_one_bag_is_paired_by_its_stamps(robocal, images, tmp_path):
+def test_a_pair_from_one_bag_is_paired_by_its_stamps(images, tmp_path):
     store = get_typestore(Stores.ROS2_JAZZY)
     image, header, time = (
         store.types[n] for n in ("sensor_msgs/msg/Image", "std_msgs/msg/Header", "builtin_interfaces/msg/Time")
@@ -105,8 +106,8 @@ def test_a_pair_from_one_bag_is_paired_by_its_stamps(robocal, images, tmp_path):
         "--out",
         tmp_path / "o",
     )
-    assert result_of(robocal(*arguments, "--json"))["baselines"] == [pytest.approx(BASELINE, abs=1e-4)]
-    assert "stamped within 0.001 s" in robocal(*arguments, "--max-skew", "0.001").stderr
+    assert result_of(run_here(*arguments, "--json"))["baselines"] == [pytest.approx(BASELINE, abs=1e-4)]
+    assert "stamped within 0.001 s" in run_here(*arguments, "--max-skew", "0.001").stderr
 
 
 def _shrink_one(folder):
@@ -131,16 +132,16 @@ def _repeat_one(folder):
         (None, "nothing*", TARGET, "no such file"),
     ],
 )
-def test_refusals_name_the_cause_and_write_nothing(robocal, folder, tmp_path, spoil, pattern, target, cause):
+def test_refusals_name_the_cause_and_write_nothing(folder, tmp_path, spoil, pattern, target, cause):
     if spoil:
         spoil(folder)
-    done = robocal("camera", "calibrate", folder / pattern, "--target", target, "--out", tmp_path / "out" / "c.yaml")
+    done = run_here("camera", "calibrate", folder / pattern, "--target", target, "--out", tmp_path / "out" / "c.yaml")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert cause in done.stderr
     assert not (tmp_path / "out").exists()
 
 
-def test_a_printable_target_and_a_mistyped_one(robocal, tmp_path):
-    assert robocal("camera", "target", TARGET, "--out", tmp_path / "board.pdf").returncode == 0
+def test_a_printable_target_and_a_mistyped_one(tmp_path):
+    assert run_here("camera", "target", TARGET, "--out", tmp_path / "board.pdf").returncode == 0
     assert (tmp_path / "board.pdf").read_bytes().startswith(b"%PDF")
-    assert robocal("camera", "target", "chess:9x6", "--out", tmp_path / "other.pdf").returncode == 2
+    assert run_here("camera", "target", "chess:9x6", "--out", tmp_path / "other.pdf").returncode == 2

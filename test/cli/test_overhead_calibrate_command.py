@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.in_process import run_here
 from robocal_ros.files.camera_file import read_camera, write_camera
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
 
@@ -14,10 +15,10 @@ def scene():
 
 
 @pytest.fixture
-def calibrate(robocal, scene, tmp_path):
+def calibrate(scene, tmp_path):
     cv2.imwrite(str(tmp_path / "frame.png"), scene.shot(0).frame.pixels)
     common = "overhead", "calibrate", tmp_path / "frame.png", "--bayer", "rggb", "--out", tmp_path / "camera.yaml"
-    return lambda *arguments: robocal(*common, *arguments)
+    return lambda *arguments: run_here(*common, *arguments)
 
 
 def test_a_refusal_touches_nothing_and_a_result_keeps_the_previous_file(calibrate, scene, tmp_path):
@@ -44,12 +45,12 @@ def test_a_lens_for_another_size_and_odd_corners_are_named(calibrate, tmp_path):
     assert odd.returncode == 2 and "eight numbers" in odd.stderr
 
 
-def test_detect_places_rendered_robots_with_the_written_file(robocal, data, tmp_path):
+def test_detect_places_rendered_robots_with_the_written_file(data, tmp_path):
     out, frames = tmp_path / "camera.yaml", json.loads((data / "rendered/ssl_truth.json").read_text())["frames"]
     options = "--bayer", "rggb", "--field", "ssl_div_b"
-    robocal("overhead", "calibrate", data / "rendered/ssl_00.png", *options, "--height", 6.1, "--out", out)
+    run_here("overhead", "calibrate", data / "rendered/ssl_00.png", *options, "--height", 6.1, "--out", out)
     found = json.loads(
-        robocal("overhead", "detect", data / "rendered/ssl_01.png", *options, "--camera", out, "--json").stdout
+        run_here("overhead", "detect", data / "rendered/ssl_01.png", *options, "--camera", out, "--json").stdout
     )
     places = {(robot["team"], robot["id"]): complex(robot["x"], robot["y"]) for robot in found["robots"]}
     misses = [places[r["team"], r["id"]] - complex(r["x"], r["y"]) for r in frames["ssl_01.png"]["robots"]]

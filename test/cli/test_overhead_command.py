@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from benchmarks.in_process import run_here
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.pictures import write_picture
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
@@ -47,16 +48,16 @@ def test_json_has_each_frames_own_detections_in_order(robocal, folder, scene):
                 assert robot[name] == pytest.approx(true[name], abs=tolerance)
 
 
-def test_without_a_camera_field_poses_are_null(robocal, folder):
-    robot = json.loads(robocal("overhead", "detect", "frames/2.png", "--bayer", "rggb", "--json").stdout)["robots"][0]
+def test_without_a_camera_field_poses_are_null(folder):
+    robot = json.loads(run_here("overhead", "detect", "frames/2.png", "--bayer", "rggb", "--json").stdout)["robots"][0]
     assert (robot["x"], robot["y"], robot["yaw"]) == (None, None, None)
 
 
-def test_pictures_and_the_venue_are_written_on_request(robocal, folder):
+def test_pictures_and_the_venue_are_written_on_request(folder):
     options = "overhead", "detect", "frames", "--bayer", "rggb", "--camera", "camera.yaml", "--field", "ssl_div_b"
-    assert "4 robots, 1 balls" in robocal(*options, "--annotate", "drawn", "--save-venue", "venue.yaml").stdout
+    assert "4 robots, 1 balls" in run_here(*options, "--annotate", "drawn", "--save-venue", "venue.yaml").stdout
     assert [cv2.imread(str(path)).shape for path in (folder / "drawn").iterdir()] == [(600, 800, 3)] * 2
-    assert "4 robots, 1 balls" in robocal(*options, "--venue", "venue.yaml", "--adapt", "false").stdout
+    assert "4 robots, 1 balls" in run_here(*options, "--venue", "venue.yaml", "--adapt", "false").stdout
 
 
 @pytest.mark.parametrize(
@@ -77,8 +78,8 @@ def test_a_failure_is_one_line_and_leaves_no_file(robocal, folder, arguments, ca
 
 
 @pytest.mark.parametrize("option", [["--blue-height", "15"], ["--bayer", "rgb"], ["--repeat", "0"], ["--metric", "x"]])
-def test_wrong_usage_is_status_2(robocal, folder, option):
-    assert robocal("overhead", "detect", "frames", *option).returncode == 2
+def test_wrong_usage_is_status_2(folder, option):
+    assert run_here("overhead", "detect", "frames", *option).returncode == 2
 
 
 @pytest.mark.parametrize(("wanted", "also"), [("", ""), ("[]", "pydantic")])
