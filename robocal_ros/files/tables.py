@@ -23,6 +23,8 @@ _BATCH = 500
 """Rows at a time: their cells stay in the processor's cache, and are gone before the garbage collector looks."""
 
 _GAP = re.compile(r"^[^\S\n]*(?:#?n/?a)?[^\S\n]*$", re.IGNORECASE | re.MULTILINE)
+_THOUSANDS = re.compile(r"(?<=\d)(?:,(?=\d{3}\.\d)|\.(?=\d{3},\d)|[\xa0\u202f](?=\d{3}\b))")
+"""Separators that can be nothing else: before the other mark, or a spreadsheet's unbreakable space."""
 _DECIMAL = re.compile(r"[.,](?:(?<![1-9].)|(?<=\d\d.)|(?!\d{3}\s*$))", re.MULTILINE)
 """A mark that does not stand as in 1,204. Pixels end below ten thousand."""
 _HUNDREDS = re.compile(r"^-?\d{3} *$", re.MULTILINE)
@@ -72,6 +74,8 @@ class Columns:
     def _with_points(self, name: str) -> str:
         """Decimal commas become points, unless the column shows that one of the two may separate thousands."""
         text = self.cells[name]
+        if ("," in text and "." in text) or not text.isascii():
+            text = _THOUSANDS.sub("", text)
         if "," in text and "." in text:
             place = text.index(min(",", ".", key=text.count))
         elif not _DECIMAL.search(text) and _HUNDREDS.search(text):

@@ -57,7 +57,7 @@ def test_reads_tables_as_people_save_them(table, content):
         ("u,v (cm)\n1,2\n", r"line 1: 'v' is in '\(cm\)'"),
         ("u\tv\n998.5\t1\n1,204\t1\n997.5\t1\n", "line 3: 'u' is '1,204'.*thousands"),
         ("u;v\n998;1\n1.204;1\n", "line 3: 'u' is '1.204'.*thousands"),
-        ("u;v\n1.204,5;1\n", "line 2: 'u' is '1.204,5'.*thousands"),
+        ("u;v\n1.204,5;1\n1.204;1\n2,5;1\n", "line 3: 'u' is '1.204'.*thousands"),
     ],
     ids=range(15),
 )
@@ -68,6 +68,11 @@ def test_names_what_is_wrong(table, content, reason):
 
 def test_three_decimals_are_not_taken_for_thousands(table):
     assert pixels(table("u;v\n764,063;1,204\n998;2\n")).tolist() == [[764.063, 1.204], [998, 2]]
+
+
+@pytest.mark.parametrize("rows", ["1.204,5;1\n2,5;1", "1,204.5;1\n2.5;1", "1\N{NO-BREAK SPACE}204,5;1\n2,5;1"])
+def test_thousands_are_read_where_they_can_be_nothing_else(table, rows):
+    assert pixels(table("u;v\n" + rows))[:, 0].tolist() == [1204.5, 2.5]
 
 
 def test_a_row_with_gaps_keeps_its_place_and_an_empty_row_has_none(table):
