@@ -39,6 +39,7 @@ setup(
         "numba>=0.60",
         "numpy>=1.26",
         "opencv-python-headless>=4.6",
+        "pillow>=9",
         "protobuf>=3.20",
         "pydantic>=2.6",
         "pyyaml>=6",

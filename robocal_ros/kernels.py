@@ -51,7 +51,10 @@ def _compile(function: Function, **options: object) -> Function:
     # The cache file is named after the function, so a digest of their sources in the name keeps an upgrade from
     # running stale code.
     function.__qualname__ += "_" + _source_digest(function.__module__)
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH, **options)(function)
+    try:
+        return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH, **options)(function)
+    except RuntimeError:
+        raise SystemExit("robocal: no folder can hold the compiled kernels; set NUMBA_CACHE_DIR to one") from None
 
 
 @cache

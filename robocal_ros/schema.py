@@ -1,7 +1,7 @@
 """Typed definitions of settings and files, and the messages for values that do not fit them."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -17,6 +17,23 @@ class Schema(BaseModel):
 AnySchema = TypeVar("AnySchema", bound=Schema)
 
 
+def is_list(annotation: Any) -> bool:
+    return get_origin(annotation) is tuple or any(map(is_list, get_args(annotation)))
+
+
+def from_text(schema: type[Schema], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings as they come from a command line, where a list may be one text: 6,2.5,0 or [6, 2.5, 0]."""
+    lists = {name for name, field in schema.model_fields.items() if is_list(field.annotation)}
+    return {
+        name: _items(value) if name in lists and isinstance(value, str) else value for name, value in values.items()
+    }
+
+
+def _items(text: str) -> list[str]:
+    inner = text.strip().removeprefix("[").removesuffix("]")
+    return [item.strip() for item in inner.split("," if "," in inner else None)]
+
+
 def validate(schema: type[AnySchema], values: Mapping[str, Any]) -> AnySchema:
     """Build `schema` from `values`, or raise a SettingError that names each key at fault."""
     try:
@@ -26,7 +43,8 @@ def validate(schema: type[AnySchema], values: Mapping[str, Any]) -> AnySchema:
         faults = sorted(error.errors(include_url=False), key=lambda fault: fault["type"] != "extra_forbidden")
         if any(fault["loc"] == ("format_version",) and fault["type"] == "literal_error" for fault in faults):
             found = values["format_version"]
-            raise SettingError(f"'format_version' is {found!r:.9}, but only 1 is known; update robocal_ros") from None
+            remedy = "update robocal_ros" if isinstance(found, int) else "write it as a plain number"
+            raise SettingError(f"'format_version' is {found!r:.9}, but only 1 is known; {remedy}") from None
         raise SettingError("; ".join(map(_describe, faults[:5]))) from None
 
 

@@ -12,7 +12,7 @@ from robocal_ros.cli.options import JsonOption, spare_sources, with_settings
 from robocal_ros.cli.reading import Reading
 from robocal_ros.errors import RefusedError, SettingError
 from robocal_ros.omni.settings import CalibrationSettings, LocatorSettings, Pose
-from robocal_ros.schema import Schema, validate
+from robocal_ros.schema import Schema, from_text, validate
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -37,7 +37,7 @@ class _GivenPose(Schema):
 
 def _pose(text: str) -> tuple[float, ...]:
     try:
-        return validate(_GivenPose, {"pose": text.split(",")}).pose
+        return validate(_GivenPose, from_text(_GivenPose, {"pose": text})).pose
     except SettingError as error:
         raise typer.BadParameter(str(error)) from None
 

@@ -10,7 +10,7 @@ import typer
 
 from robocal_ros.errors import FileError, SettingError
 from robocal_ros.files.storage import real_path
-from robocal_ros.schema import Schema, validate
+from robocal_ros.schema import Schema, from_text, is_list, validate
 
 Command = Callable[..., None]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object per line.")]
@@ -32,10 +32,10 @@ def with_settings(command: Command) -> Command:
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
         given = {name: text for name in fields if (text := arguments.pop(name)) is not None}
-        values = {name: text.split(",") if _is_tuple(fields[name].annotation) else text for name, text in given.items()}
         for name, schema in schemas.items():
+            own = {key: text for key, text in given.items() if key in schema.model_fields}
             try:
-                arguments[name] = validate(schema, {key: values[key] for key in schema.model_fields if key in values})
+                arguments[name] = validate(schema, from_text(schema, own))
             except SettingError as error:
                 raise typer.BadParameter(str(error)) from None
         command(**arguments)
@@ -61,13 +61,9 @@ def spare_sources(sources: list[Path], *outputs: Path | None) -> None:
             raise FileError(f"{output} is one of the sources; write the output somewhere else")
 
 
-def _is_tuple(annotation: Any) -> bool:
-    return get_origin(annotation) is tuple or any(_is_tuple(part) for part in get_args(annotation))
-
-
 def _metavar(name: str, annotation: Any) -> str:
     if get_origin(annotation) is Literal:
         return "|".join(filter(None, get_args(annotation)))
-    if _is_tuple(annotation):
+    if is_list(annotation):
         return "A,B,..."
     return "FILE" if name.endswith("_file") else {str: "NAME", bool: "true|false"}.get(annotation, "NUMBER")

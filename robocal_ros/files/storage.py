@@ -78,7 +78,7 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
 def _prepare(path: Path, partial: Path, content: bytes) -> None:
     """Put on the disk what is to replace `path`. A rename alone would also replace a device or a protected file."""
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
-        raise FileError("it is write-protected, or is not a file; give another name")
+        raise FileError("it or its disk is write-protected, or it is not a file; choose another place")
     path.parent.mkdir(parents=True, exist_ok=True)
     for other in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
         with suppress(OSError):

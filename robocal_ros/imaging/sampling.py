@@ -36,6 +36,10 @@ class Raster(NamedTuple):
     pixel_bytes: int
     origin: float
 
+    @property
+    def has_16_bits(self) -> bool:
+        return self.storage >= _LITTLE_WORDS
+
 
 def raster_of(frame: Frame) -> Raster:
     family, _, channels, depth = ENCODINGS[frame.encoding]

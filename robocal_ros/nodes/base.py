@@ -19,7 +19,7 @@ from robocal_ros.files.storage import at_home
 from robocal_ros.nodes.parameters import describe, from_ros, to_ros
 from robocal_ros.nodes.traffic import Traffic
 from robocal_ros.nodes.troubles import Troubles, reason_of
-from robocal_ros.schema import AnySchema, validate
+from robocal_ros.schema import AnySchema, from_text, validate
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 RESULTS = QoSProfile(depth=10)
@@ -71,7 +71,7 @@ class RobocalNode(Node, Generic[AnySchema]):
         }
         self.changing = set(given)
         try:
-            self._apply(validate(schema, given))
+            self._apply(validate(schema, from_text(schema, given)))
         except RobocalError:
             self._apply(schema())
             for name, value in given.items():
@@ -137,7 +137,8 @@ class RobocalNode(Node, Generic[AnySchema]):
         """Apply some settings; return why not, or nothing."""
         self.changing = set(changes)
         try:
-            self._apply(validate(type(self.settings), self.settings.model_dump() | changes))
+            schema = type(self.settings)
+            self._apply(validate(schema, self.settings.model_dump() | from_text(schema, changes)))
         except Exception as error:
             return reason_of(error)
         return ""

@@ -39,11 +39,6 @@ class CameraSelection(Schema):
         (), description="The cameras' namespaces or topics. Default: every `detections` in or below this namespace."
     )
 
-    @pydantic.field_validator("cameras", mode="before")
-    @classmethod
-    def _split(cls, value: Any) -> Any:
-        return value.replace(",", " ").split() if isinstance(value, str) else value
-
 
 @dataclass
 class _Topic:

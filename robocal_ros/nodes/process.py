@@ -57,4 +57,6 @@ def _join_ros() -> None:
         with with_even_lists(sys.argv) as arguments:
             rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except (RuntimeError, OSError) as error:
-        sys.exit(f"{Path(sys.argv[0]).name}: cannot start: " + re.sub(r",? at \S+:\d+", "", str(error)))
+        cause = " ".join(re.sub(r",? at \S+:\d+", "", str(error)).split())
+        remedy = "; each parameter belongs under '/**:' and 'ros__parameters:'" if "params file" in cause else ""
+        sys.exit(f"{Path(sys.argv[0]).name}: cannot start: {cause}{remedy}")

@@ -11,8 +11,9 @@ from visualization_msgs.msg import MarkerArray
 
 from robocal_ros.errors import RefusedError, SettingError
 from robocal_ros.files.clouds import table_from
-from robocal_ros.files.documents import document_bytes, read_document
-from robocal_ros.files.storage import at_home, beside, naming, previous_copy, write_together
+from robocal_ros.files.documents import read_document
+from robocal_ros.files.replacing import replacing
+from robocal_ros.files.storage import at_home, beside, naming, write_together
 from robocal_ros.nodes.base import RobocalNode
 from robocal_ros.nodes.inputs import lossy
 from robocal_ros.nodes.messages import header_at, nanoseconds_of
@@ -170,7 +171,7 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
         if positioner is not self._positioner:
             raise RefusedError("the parameters changed during the capture; call again")
         bodies = positioner.finish_capture()
-        write_together({file: document_bytes(bodies), **previous_copy(file)})
+        write_together(replacing({file: bodies}))
         positioner.take_up(bodies)
         self.status.pop(UNNAMED, None)
         self._offer_topics()

@@ -23,12 +23,7 @@ def _is_pose(values: tuple[float, ...]) -> tuple[float, ...]:
     return values
 
 
-def _from_text(value: object) -> object:
-    """ROS passes a list that mixes whole and decimal numbers, such as [6, 2.5, 0], as text."""
-    return value.strip("[] ").replace(",", " ").split() if isinstance(value, str) else value
-
-
-Pose = Annotated[tuple[float, ...], pydantic.BeforeValidator(_from_text), pydantic.AfterValidator(_is_pose)]
+Pose = Annotated[tuple[float, ...], pydantic.AfterValidator(_is_pose)]
 """x, y, yaw; or empty when there is none."""
 
 

@@ -56,7 +56,9 @@ def learn_venue(raster: Raster, plates: Plates, ridges: Ridges, prior: Prior) ->
     def read(pixels: Complexes) -> Floats:
         return sample_points(raster, pixels) * gains_at(gain, pixels)[:, None] * level
 
-    carpet = learn_carpet(read(on_carpet), least_noise=float(level.mean()) / 2)  # from rounding to whole levels
+    # Rounding to whole levels is the least noise. With 10 to 14 of 16 bits in use, a level is that much smaller.
+    step = 4 ** np.ceil(np.log2(ridges.white().max() / 256) / 2) if raster.has_16_bits else 1.0
+    carpet = learn_carpet(read(on_carpet), least_noise=float(step * level.mean()) / 2)
     labels, _ = name_markers(plates, pattern.allowed, level, chromas(palette))
     seen = Samples((plates.colours * local[..., None] * level).reshape(-1, 3), labels.ravel().astype(np.uint8))
     if len(lines := ridges.line_pixels()):
