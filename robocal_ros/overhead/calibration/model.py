@@ -7,8 +7,8 @@ distortion are stated in pixels, and the focal length follows from the height.
 import math
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.geometry.camera import Camera, onto_plane
@@ -46,8 +46,7 @@ class Model:
     """Whether the image is cut from one side of the lens's view, as by a sensor's region of interest."""
 
     def camera(self, parameters: Floats) -> Camera:
-        tilt, turn = Rotation.from_rotvec([(*parameters[TILT_X:HEIGHT], 0), (0, 0, parameters[YAW])]).as_matrix()
-        rotation = tilt @ turn @ _DOWNWARDS
+        rotation = _rotation(*parameters[TILT_X:HEIGHT], 0) @ _rotation(0, 0, parameters[YAW]) @ _DOWNWARDS
         height, *zoom = np.exp(parameters[HEIGHT:AXIS_U].clip(-_WILD, _WILD))
         distance = height / -rotation[2, 2]
         position = np.array([*parameters[:YAW], 0]) - distance * rotation[:, 2]
@@ -63,7 +62,7 @@ class Model:
         axis = rotation[:, 2]
         distance, sideways = position[2] / -axis[2], math.hypot(axis[0], axis[1])
         tilt = np.array([axis[1], -axis[0], 0]) * math.atan2(sideways, -axis[2]) / (sideways + 1e-12)
-        x, y, _ = Rotation.from_rotvec(-tilt).apply(rotation[:, 0].copy())
+        x, y, _ = _rotation(*-tilt) @ rotation[:, 0]
         pose = [*(position + distance * axis)[:2], math.atan2(y, x), *tilt[:2], math.log(position[2])]
         return np.array(pose if self.lens else [*pose, math.log(focal / distance), *np.zeros(len(_LENS))])
 
@@ -87,6 +86,11 @@ class Model:
             below, k2 = 0.0, k2 + min(k1, 0) ** 2
         distortion = np.array([k1 + below, k2, p1, p2, k3, below, 0, 0]) * ratio ** np.array([2, 4, 1, 1, 6, 2, 0, 0])
         return Lens(matrix, distortion, False)
+
+
+def _rotation(*vector: float) -> Floats:
+    """A fit needs thousands, and SciPy's checks of its arguments would take a quarter of its time."""
+    return cv2.Rodrigues(np.array(vector, float))[0]
 
 
 def half_turned(parameters: Floats) -> Floats:
