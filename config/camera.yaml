@@ -1,4 +1,5 @@
-# The parameters that are changed most, at their defaults. docs/camera.md lists all of them.
+# The defaults of camera.launch.py. docs/reference.md lists every parameter.
+# Copy what you want to change into a file of your own, and pass it as params_file:=
 /**/camera_calibrator:
   ros__parameters:
     model: auto

@@ -1,4 +1,5 @@
-# The parameters that most robots change, at their defaults. docs/omni.md lists all of them.
+# The defaults of omni.launch.py. docs/reference.md lists every parameter.
+# Copy what you want to change into a file of your own, and pass it as params_file:=
 # `field` has no default, because fields that are scaled copies of each other look alike: give it as a launch argument.
 /**/omni_calibrator:
   ros__parameters:

@@ -1,5 +1,5 @@
-# The defaults of overhead.launch.py and tracker.launch.py. Copy what you want to change into a file of your own and pass
-# it as params_file:=. docs/overhead_reference.md and docs/league.md describe each parameter.
+# The defaults of overhead.launch.py and tracker.launch.py. docs/reference.md lists every parameter.
+# Copy what you want to change into a file of your own, and pass it as params_file:=
 /**/segmenter:
   ros__parameters:
     profile: league

@@ -1,5 +1,5 @@
-# The defaults of stereo.launch.py. Copy what you want to change into a file of your own and pass it as params_file:=
-# docs/stereo_flight.md describes each parameter.
+# The defaults of stereo.launch.py. docs/reference.md lists every parameter.
+# Copy what you want to change into a file of your own, and pass it as params_file:=
 /**/segmenter:
   ros__parameters:
     profile: markers
