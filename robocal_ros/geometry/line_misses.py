@@ -12,5 +12,7 @@ def pixels_per_metre(matches: Floats) -> Floats:
 
 
 def by_shifts(matches: Floats, markings: int) -> Floats:
-    """(n, markings): the derivatives of the misses by the metres of `LineMap.shifted`."""
-    return -pixels_per_metre(matches)[:, None] * (matches[:, [MARKING]] == np.arange(markings))
+    """(n, markings): the derivatives of the misses by the metres of `LineMap.shifted`; 0 for a point unmatched."""
+    slopes = np.zeros((len(matches), markings))
+    slopes[np.arange(len(matches)), matches[:, MARKING].astype(int)] = -pixels_per_metre(matches)
+    return slopes

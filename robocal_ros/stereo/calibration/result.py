@@ -56,7 +56,7 @@ class RigFit:
                 )
         return cls(rig, samples, outliers)
 
-    def with_method(self, settings: FitSettings, progress: Callable[[int, int], None] | None = None) -> "RigFit":
+    def with_method(self, settings: FitSettings, progress: Callable[[int, int], object] | None = None) -> "RigFit":
         """With a network that is trained on the same points, if the settings name one."""
         if settings.method == "geometric":
             return self

@@ -43,7 +43,7 @@ def fit_network(
     points: Floats,
     method: Literal["gabp", "bp"],
     seed: int = 0,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[int, int], object] | None = None,
 ) -> tuple[Network, Floats]:
     """From (n, cameras) pixels of (n, 3) points. Only samples that every camera sees are used.
 
