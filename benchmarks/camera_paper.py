@@ -27,24 +27,24 @@ def compare(name: str, case: Case, axes) -> Iterator[Row]:
     yield Row(f"{name}: the closed-form start", f"{rms(reposed_residuals(start, seen)):.3f} px")
     for method in ("zhang", *OPTIMISERS):
         runs, curves = [], []
-        for seed in range(-1, SEEDS):  # the first loads the kernels
+        for seed in range(1, SEEDS + 1):
             began = time.perf_counter()
             if method == "zhang":
                 bundle = adjust(start, seen, Freedom((MODEL,)))
             else:
-                bundle, outcome = evolve(start, seen, MODEL, OPTIMISERS[method], seed + 1)
+                bundle, outcome = evolve(start, seen, MODEL, OPTIMISERS[method], seed)
                 curves.append([score for _, score in outcome.history])
             seconds, gaps = time.perf_counter() - began, bundle.residuals(seen)
             runs.append(
                 [rms(gaps) / best - 1, rms(gaps.real), rms(gaps.imag), seconds, *bundle.lenses[0, [FX, FY, CX, CY]]]
             )
-        gap, x, y, seconds, *matrix = np.median(runs[1:], axis=0)
+        gap, x, y, seconds, *matrix = np.median(runs, axis=0)
         result = (
-            f"{gap:+.2%} above least squares (worst {max(run[0] for run in runs[1:]):+.2%}); x {x:.3f}, y {y:.3f} px; "
+            f"{gap:+.2%} above least squares (worst {max(run[0] for run in runs):+.2%}); x {x:.3f}, y {y:.3f} px; "
             f"fx, fy, cx, cy {', '.join(f'{value:.1f}' for value in matrix)}; {seconds:.3f} s"
         )
         if curves:
-            curve = np.median(curves[1:], axis=0)
+            curve = np.median(curves, axis=0)
             axes.loglog(np.arange(1, len(curve) + 1), curve, label=method)
             result += f"; within 1 % of its end after {(curve > 1.01 * curve[-1]).sum()} iterations"
         yield Row(f"{name}: {method}", result)

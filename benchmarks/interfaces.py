@@ -8,8 +8,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
+from itertools import count, cycle, islice
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
 import yaml
@@ -41,6 +42,8 @@ pathlib.Path("times").write_text(f"{{end}} {{sorted(steady)[len(steady) // 2]}}"
 _QUICK = 2.5
 """Seconds. A process that takes less is run twice, and the better time counts."""
 _PERIOD = 1 / 30
+_FEWEST_FRAMES = 150
+"""A short input is played to and fro, since the first frames also pay for the pages of the transport's memory."""
 _PATIENCE = 0.25
 """Seconds after which a frame counts as unanswered."""
 
@@ -149,15 +152,15 @@ def _through_nodes(nodes: Nodes, folder: Path) -> str:
         first = time.perf_counter() - start
         camera.cancel()
         _spin(graph, _PATIENCE)
-        delays = []
-        for index in range(feed.length):
+        delays, order = [], cycle([*range(feed.length), *reversed(range(feed.length))])
+        for index in islice(order, frames := max(feed.length, _FEWEST_FRAMES)):
             answers.clear()
             sent = time.perf_counter()
             feed.send(index)
             _spin(graph, _PATIENCE, lambda: answers)
             delays += [time.perf_counter() - sent] * bool(answers)
-    missed = f" ({feed.length - len(delays)} unanswered)" * (len(delays) < feed.length)
-    return f"{first:.2f} s, then {in_units(sorted(delays)[len(delays) // 2])} from frame to answer{missed}"
+    missed = f" ({frames - len(delays)} of {frames} unanswered)" * (len(delays) < frames)
+    return f"{first:.2f} s, then {in_units(median(delays))} from frame to answer{missed}"
 
 
 def _calls(graph: LocalGraph, nodes: Nodes, feed: _Feed, camera: Any, start: float) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
 
-from benchmarks import Row
+from benchmarks import Row, megabytes
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.imaging.decode import from_message
 from robocal_ros.imaging.frame import Frame
@@ -18,14 +18,14 @@ from robocal_ros.nodes.messages import image_message
 from robocal_ros.sim.overhead import FIELD, OverheadScene
 
 RATE, FRAMES, ROUNDS = 73.0, 2000, 10
+NODES = "segmenter", "pattern_localizer"
 
 
 class Camera:
-    """Publishes 2448x2048 Bayer frames of 22 moving robots, numbered in their stamps, and times the answers."""
+    """Publishes a scene's Bayer frames, numbered in their stamps, and times the answers."""
 
-    def __init__(self, graph: LocalGraph, namespace: str = "") -> None:
-        self.graph, scene = graph, OverheadScene()
-        self.file = graph.folder / "camera.yaml"
+    def __init__(self, graph: LocalGraph, scene: OverheadScene, namespace: str = "") -> None:
+        self.graph, self.file = graph, graph.folder / "camera.yaml"
         write_camera(self.file, scene.camera)
         self.images = [image_message(Header(frame_id="camera"), scene.shot(time).frame) for time in range(8)]
         self.publisher = graph.node.create_publisher(Image, f"{namespace}/image_raw", 2)
@@ -72,7 +72,7 @@ def _summary(answers: list[tuple[float, int]]) -> str:
 
 def measure() -> Iterator[Row]:
     with LocalGraph() as graph:
-        camera, baseline = Camera(graph), Camera(graph, "/baseline")
+        camera, baseline = Camera(graph, OverheadScene()), Camera(graph, OverheadScene(), "/baseline")
         camera.start_nodes()
         for name in ("first", "second"):
             script = str(Path(__file__).with_name("forwarding.py"))
@@ -89,6 +89,8 @@ def measure() -> Iterator[Row]:
         dark = [image_message(image.header, _dimmed(from_message(image))) for image in camera.images]
         camera.images = 20 * camera.images + 20 * dark
         yield Row("the light switching between full and 40 % every 2.2 s", _summary(_complete(camera.play(FRAMES))))
+        for name in NODES:
+            yield Row(f"{name}, peak memory", f"{megabytes(graph.processes[name].pid, 'VmHWM'):.0f} MB")
 
 
 def _complete(answers: list[tuple[float, int]]) -> list[tuple[float, int]]:

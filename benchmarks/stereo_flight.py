@@ -25,7 +25,9 @@ from robocal_ros.units import SECOND
 PROFILES = {"markers": "bayer_rggb8", "leds": "mono8"}
 SEEDS, NOISE = range(100, 140), 0.1
 RATE, FRAMES, SWING = 120, 3600, 60
-CHECKPOINTS = 5_000, 15_000, 30_000
+CHECKPOINTS = 4_000, 8_000, 12_000
+"""Pairs of frames. `path` is full after 1,800."""
+SIDES = "left", "right"
 NODES = "left/segmenter", "right/segmenter", "stereo_positioner"
 
 
@@ -84,7 +86,7 @@ class Cameras:
             for scene, times in zip(scenes, 8 + SWING / RATE / (2 * np.pi) * 0.5 * np.sin(phases), strict=True)
         ]
         self.publishers = [
-            graph.node.create_publisher(Image, f"{name}/image_raw", qos_profile_sensor_data) for name in NODES[:2]
+            graph.node.create_publisher(Image, f"{name}/image_raw", qos_profile_sensor_data) for name in SIDES
         ]
         graph.node.create_subscription(PoseStamped, "pose", self._receive, 100)
         for kind, topic in ((Odometry, "odometry"), (Path, "path")):
@@ -100,7 +102,7 @@ class Cameras:
         """The next frame; the cameras take turns."""
         index = len(self.sent)
         image = self.images[index % 2][index // 2 % SWING]
-        image.header = header_at(index * SECOND // (2 * RATE), NODES[index % 2])
+        image.header = header_at(index * SECOND // (2 * RATE), SIDES[index % 2])
         self.sent.append(time.perf_counter())
         self.publishers[index % 2].publish(image)
 
@@ -134,22 +136,21 @@ def rate_through_nodes() -> Iterator[Row]:
                     *work
                 ),
             )
+            if profile == "markers":
+                yield from memory_of_nodes(cameras)
 
 
-def memory_of_nodes() -> Iterator[Row]:
+def memory_of_nodes(cameras: Cameras) -> Iterator[Row]:
     """Without DDS's shared segments, whose size is fixed but whose pages count only once they have been used."""
-    with LocalGraph() as graph:
-        cameras, resident = Cameras(graph, "markers"), []
-        for count in CHECKPOINTS:
-            cameras.play(count - len(cameras.sent) // 2)
-            resident.append([megabytes(graph.processes[name].pid, "RssAnon") for name in NODES])
-        for name, sizes in zip(NODES, np.transpose(resident), strict=True):
-            yield Row(
-                f"{name}, private memory after 5,000, 15,000 and 30,000 frames",
-                "{:.1f}, {:.1f}, {:.1f} MB".format(*sizes),
-            )
+    resident = []
+    for count in CHECKPOINTS:
+        cameras.play(max(count - len(cameras.sent) // 2, 0))
+        resident.append([megabytes(cameras.graph.processes[name].pid, "RssAnon") for name in NODES])
+    what = "private memory after {:,}, {:,} and {:,} frames".format(*CHECKPOINTS)
+    for name, sizes in zip(NODES, np.transpose(resident), strict=True):
+        yield Row(f"{name}, {what}", "{:.1f}, {:.1f}, {:.1f} MB".format(*sizes))
 
 
 def measure() -> Iterator[Row]:
-    for part in (accuracy_on_images, rate_through_nodes, memory_of_nodes, safety_over_seeds):
+    for part in (accuracy_on_images, rate_through_nodes, safety_over_seeds):
         yield from part()

@@ -89,7 +89,7 @@ class Model:
 
 
 def _rotation(*vector: float) -> Floats:
-    """A fit needs thousands, and SciPy's checks of its arguments would take a quarter of its time."""
+    """A fit needs thousands, and SciPy's takes several times as long."""
     return cv2.Rodrigues(np.array(vector, float))[0]
 
 
