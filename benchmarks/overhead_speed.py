@@ -13,7 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks import BIN, DATA, Row, median_seconds
+from benchmarks import BIN, DATA, Row, median_seconds, without_data
 from benchmarks.venues import alter, real_shots, rendered_shots
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.pictures import write_picture
@@ -98,3 +98,5 @@ def measure() -> Iterator[Row]:
         for scale in (1, 1280 / 780, 2448 / 780):
             frames = [alter(shot, scale=scale, encoding="bayer_rggb8").frame for shot in real]
             yield _library(f"real frames as {frames[0].width}x{frames[0].height} Bayer, 12 robots, 6 balls", frames)
+    else:
+        yield without_data("rendered and real frames")
