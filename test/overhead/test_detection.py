@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from benchmarks.overhead_weighting import FILE, disturbed_sector, experiment, quality_needed
-from benchmarks.venues import ALTERATIONS, SIMULATED, alter, rendered_shots, score, simulated_shots
+from benchmarks.venues import ALTERATIONS, SIMULATED, alter, real_shots, rendered_shots, score, simulated_shots
 from robocal_ros.errors import FileError, ImageError
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.pictures import read_picture
+from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import ENCODINGS, Frame
 from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.overhead.detections import BALL
@@ -89,6 +90,13 @@ def test_a_12_bit_camera_that_leaves_the_high_bits_empty_works():
     result = Score().add(detect(Frame.from_array(frame.pixels >> 4, frame.encoding)), truth)
     assert is_complete(result.robots)
     assert is_complete(result.balls)
+
+
+def test_real_frames_keep_their_balls_with_10_bits_in_16(data):
+    for frame, truth in list(real_shots().values())[::3]:
+        deep = Frame.from_array(to_bgr(frame).astype(np.uint16) << 2, "bgr16")
+        found = [Score().add(detect(each), truth).balls.found for each in (frame, deep)]
+        assert found[0] == found[1] > 0
 
 
 def test_all_sixteen_ids_of_both_teams_are_read():

@@ -1,0 +1,57 @@
+"""A node's start, from the arguments that people type."""
+
+import subprocess
+import sys
+
+import pytest
+from rcl_interfaces.srv import GetParameters
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header
+
+from robocal_ros.imaging.frame import Frame
+from robocal_ros.nodes.base import RobocalNode
+from robocal_ros.nodes.inputs import image_input
+from robocal_ros.nodes.messages import image_message
+
+NODE = [sys.executable, "-c", "from robocal_ros.nodes.omni_calibrator import main; main()", "--ros-args"]
+SAVED_ON_WINDOWS = (
+    "\ufeff/**:\r\n  ros__parameters:\r\n    pose:\r\n      - 6\r\n      - 2.5\r\n      - 1e-3\r\n"
+    "    mirror_height: 1\r\n    calibration_file: 'né 2'\r\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("given", "pose"),
+    [("pose:=[0, 0, 0]", [0, 0, 0]), ("pose:=[6, 2.5, 0]", [6, 2.5, 0]), (SAVED_ON_WINDOWS, [6, 2.5, 0.001])],
+    ids=["whole", "mixed", "file"],
+)
+def test_numbers_may_be_written_in_any_way(graph, tmp_path, given, pose):
+    (tmp_path / "my file.yaml").write_bytes(given.encode())
+    arguments = ["--params-file", str(tmp_path / "my file.yaml")] if "\n" in given else ["-p", given]
+    graph.run("node", [*NODE, *arguments])
+    graph.wait(lambda: ": ready" in graph.log("node"), "the start", 300)
+    request = GetParameters.Request(names=["pose", "mirror_height", "calibration_file"])
+    values = graph.call(GetParameters, "omni_calibrator/get_parameters", request).values
+    assert list(values[0].double_array_value) == pose
+    assert (values[1].double_value, values[2].string_value) == ((1.0, "né 2") if "\n" in given else (0.75, ""))
+
+
+def test_a_bad_parameter_file_is_named_without_a_traceback(graph, tmp_path):
+    (tmp_path / "flat.yaml").write_text("pose: [1, 2, 0]")
+    done = subprocess.run([*NODE, "--params-file", tmp_path / "flat.yaml"], capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert all(words in done.stderr.splitlines()[-1] for words in ("cannot start", "flat.yaml", "ros__parameters"))
+
+
+def test_a_fault_of_our_own_costs_one_frame_and_names_its_place(graph):
+    node, shares = RobocalNode("faulty", context=graph.node.context), []
+    graph.callback(node.destroy_node)
+    graph.executor.add_node(node)
+    image_input(node, lambda header, _: shares.append(1 / header.stamp.sec))
+    camera, message = graph.node.create_publisher(Image, "image_raw", 1), Header()
+    frame = Frame.view(bytes(64), 8, 8, 8, "mono8", False)
+    graph.node.create_timer(0.05, lambda: camera.publish(image_message(message, frame)))
+    graph.wait(lambda: node.traffic.refused, "the fault")
+    assert all(words in node.troubles.status().message for words in ("test_process.py:", "ZeroDivisionError"))
+    message.stamp.sec = 2
+    graph.wait(lambda: shares, "the next frame")
