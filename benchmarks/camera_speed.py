@@ -1,17 +1,17 @@
 """The solver beside cv2.calibrateCamera, and the command on videos of two lengths."""
 
-import os
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from benchmarks import BIN, Row, median_seconds
+from benchmarks import BIN, Row, median_seconds, megabytes
 from benchmarks.camera_cases import CHESSBOARD, random_lens, random_views, solve
 from robocal_ros.camera.calibrate import calibrate, observations
 from robocal_ros.camera.settings import CalibrationSettings
@@ -44,11 +44,14 @@ def solver(count: int) -> Iterator[Row]:
 
 def command(what: str, source: Path) -> Row:
     arguments = ["camera", "calibrate", source, "--target", TARGET, "--out", source.parent / "camera.yaml"]
-    began = time.perf_counter()
+    began, peak = time.perf_counter(), 0.0
     process = subprocess.Popen([BIN / "robocal", *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return Row(f"the command, {what}", f"{time.perf_counter() - began:.1f} s, {usage.ru_maxrss / 1024:.0f} MB")
+    while process.poll() is None:  # the usage that `wait4` reports would include this process's own peak
+        with suppress(IndexError):  # it has just ended
+            peak = megabytes(process.pid, "VmHWM")
+        time.sleep(0.02)
+    assert process.returncode == 0
+    return Row(f"the command, {what}", f"{time.perf_counter() - began:.1f} s, {peak:.0f} MB")
 
 
 def measure() -> Iterator[Row]:
