@@ -5,18 +5,23 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import cv2
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from robocal_ros.nodes.arguments import with_even_lists
 from robocal_ros.nodes.base import RobocalNode
+from robocal_ros.nodes.transport import is_deaf
 from robocal_ros.nodes.troubles import reason_of
+
+_ATTEMPTS = 10
 
 
 def run(make_node: Callable[[], RobocalNode[Any]]) -> None:
@@ -27,7 +32,8 @@ def run(make_node: Callable[[], RobocalNode[Any]]) -> None:
     node = None
     _tune()
     _join_ros()
-    node = make_node()
+    with _open_ports():
+        node = make_node()
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     gc.freeze()  # a full collection over Numba's and SciPy's objects takes several frames' time
@@ -42,6 +48,20 @@ def run(make_node: Callable[[], RobocalNode[Any]]) -> None:
     executor.shutdown()
     node.destroy_node()
     rclpy.shutdown()
+
+
+@contextmanager
+def _open_ports() -> Iterator[None]:
+    """A process's ports open with its first node and close with its last, so a hidden one can try them out."""
+    for _ in range(_ATTEMPTS):
+        first = Node(f"_starting_{os.getpid()}", use_global_arguments=False, start_parameter_services=False)
+        try:
+            if not is_deaf():
+                yield
+                return
+        finally:
+            first.destroy_node()
+    sys.exit("cannot start: other processes keep deleting Fast DDS's shared memory; try again in 20 s")
 
 
 def _tune() -> None:

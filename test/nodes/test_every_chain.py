@@ -169,13 +169,16 @@ def test_a_node_that_is_killed_as_it_saves_leaves_a_whole_file_and_starts_again(
         return process.poll() is not None
 
     graph.wait(killed, "the kill", 300)
-    graph.node.destroy_client(client)
     assert yaml.safe_load(chain.file.read_text()).keys() == before.keys()
     chain.restart(chain.saver)
     chain.prepare()
     chain.works()
-    reply = chain.call()
-    assert reply.success, reply.message
+    # Until its lease ends, the killed node passes for a server, so a first request may go to it alone.
+    calls.clear()
+    timer = graph.node.create_timer(0.5, lambda: calls.append(client.call_async(Trigger.Request())))
+    graph.wait(lambda: any(call.done() for call in calls), "the new node", 300)
+    graph.node.destroy_timer(timer)
+    graph.wait(lambda: chain.call().success, "a calibration", 120)
 
 
 def test_a_truncated_file_is_named_and_does_not_replace_the_last_good_one(chain):

@@ -7,6 +7,7 @@ import pytest
 from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
+from std_srvs.srv import Trigger
 
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.base import RobocalNode
@@ -41,6 +42,28 @@ def test_a_bad_parameter_file_is_named_without_a_traceback(graph, tmp_path):
     done = subprocess.run([*NODE, "--params-file", tmp_path / "flat.yaml"], capture_output=True, text=True)
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
     assert all(words in done.stderr.splitlines()[-1] for words in ("cannot start", "flat.yaml", "ros__parameters"))
+
+
+def test_a_node_whose_ports_are_deleted_as_it_starts_opens_them_again(graph):
+    script = """
+import os, pathlib
+from robocal_ros.nodes import omni_calibrator, process
+made = []
+def make(*arguments, Node=process.Node, **options):
+    node = Node(*arguments, **options)
+    held = [os.path.realpath(link) for link in pathlib.Path("/proc/self/fd").iterdir()]
+    for lock in held * (not made):
+        if "_port" in lock and lock.endswith("_el") and int(lock[:-3].rpartition("port")[2]) > 7400:
+            os.unlink(lock[:-3])
+    made.append(print("made", flush=True))
+    return node
+process.Node = make
+omni_calibrator.main()
+"""
+    graph.run("node", [sys.executable, "-c", script])
+    graph.wait(lambda: ": ready" in graph.log("node"), "the start", 300)
+    assert graph.log("node").count("made") == 2
+    assert graph.call(Trigger, "omni_calibrator/clear_views").success
 
 
 def test_a_fault_of_our_own_costs_one_frame_and_names_its_place(graph):
