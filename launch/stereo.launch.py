@@ -1,10 +1,7 @@
 """Poses of rigid bodies from two or more fixed cameras."""
 
 import posixpath
-import shutil
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
 
@@ -37,12 +34,7 @@ def _copies(node: str, usual: Copy, given: Mapping[str, str]) -> list[Copy]:
     if node == "stereo_positioner":
         parameters: dict[str, object] = {"cameras": cameras}
         if given["source"] == "sim_flight" and not given["rig_file"]:
-            parameters["rig_file"] = _simulated_rig()
+            parameters["rig_file"] = f"{get_package_share_directory(PACKAGE)}/config/sim_flight_rig.yaml"
+            parameters["body_file"] = given["body_file"] or "~/.ros/sim_flight.bodies.yaml"
         return [usual._replace(parameters=parameters)]
     return [usual]
-
-
-def _simulated_rig() -> str:
-    """A copy, so that the bodies which are defined beside it last for this flight only."""
-    rig = Path(get_package_share_directory(PACKAGE)) / "config/sim_flight_rig.yaml"
-    return str(shutil.copy(rig, tempfile.mkdtemp(prefix="robocal_")))

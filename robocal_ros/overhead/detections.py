@@ -45,7 +45,7 @@ def checked_table(table: Table, dtype: np.dtype[np.void], what: str, required: s
     rows = in_layout(table, dtype, what, required, MAX_DETECTIONS)
     usable = _keep_usable(rows)
     if len(rows) and not usable:
-        raise RobocalError(f"the {what} have no place on the field; give pattern_localizer a 'camera_file'")
+        raise RobocalError(f"the {what} have no place on the field; calibrate the camera, or check its 'camera_file'")
     return rows[:usable]
 
 

@@ -11,9 +11,10 @@ from robocal_ros.sim.flight import Flight
 pytestmark = pytest.mark.distribution
 
 
-def test_the_simulated_flight_reaches_tf_in_a_namespace(graph):
+def test_the_simulated_flight_reaches_tf_in_a_namespace(graph, tmp_path, monkeypatch):
     from tf2_msgs.msg import TFMessage
 
+    monkeypatch.setenv("HOME", str(tmp_path))
     command = ["ros2", "launch", "robocal_ros", "stereo.launch.py", "source:=sim_flight", "namespace:=lab"]
     launch = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
     try:
