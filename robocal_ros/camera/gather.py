@@ -45,7 +45,7 @@ class Gathered:
 
 
 def gather(
-    moments: Iterable[Sequence[Take]], target: Target, progress: Callable[[int, int, int], None] | None = None
+    moments: Iterable[Sequence[Take]], target: Target, progress: Callable[[int, int, int], object] | None = None
 ) -> Gathered:
     """Every picture that shows the target, and the best of the frames of recordings.
 
