@@ -28,10 +28,11 @@ unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
 setup: $(READY)
 
+# The lock lets both environments be made at once, although each writes the package's metadata into the checkout.
 $(READY): setup.py $(wildcard requirements/*.txt)
 	$(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
 	$(BIN)/python -m pip install --quiet $(LIBRARIES) -r requirements/test.txt
-	$(BIN)/python -m pip install --quiet --editable $(PACKAGE)
+	flock setup.py $(BIN)/python -m pip install --quiet --editable $(PACKAGE)
 	$(BIN)/robocal compile
 	touch $@
 

@@ -44,7 +44,7 @@ setup(
         "pydantic>=2.6",
         "pyyaml>=6",
         "rich>=13",
-        "rosbags>=0.10",
+        "rosbags>=0.11",
         "scipy>=1.11",
         "typer>=0.15",
     ],

@@ -13,6 +13,7 @@ import typer
 
 from robocal_ros.cli import compile_kernels, demo
 from robocal_ros.errors import RobocalError
+from robocal_ros.start_up import hasten
 
 _GROUPS = {
     "overhead": "Small Size League robots and balls, seen from above.",
@@ -20,8 +21,6 @@ _GROUPS = {
     "camera": "Lens and stereo calibration from a planar target.",
     "stereo": "Positions in a room from two or more fixed cameras.",
 }
-_YOUNG_OBJECTS = 100_000
-"""Between collections. Numba, SciPy and Matplotlib make several times as many as they load, and none is garbage."""
 
 
 def command_tree(wanted: Container[str] = _GROUPS) -> typer.Typer:
@@ -42,9 +41,8 @@ def command_tree(wanted: Container[str] = _GROUPS) -> typer.Typer:
 
 
 def main() -> None:
-    gc.set_threshold(_YOUNG_OBJECTS)
+    hasten()
     atexit.register(gc.freeze)  # or Python searches them all for cycles as it ends
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on matrices this small, its threads only spin
     # Read by OpenCV when it loads. Our own line names the cause.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")

@@ -16,7 +16,7 @@ from robocal_ros.camera.calibrate import calibrate
 from robocal_ros.camera.gather import check_target
 from robocal_ros.camera.guidance import check_kept, guide_picture, next_step
 from robocal_ros.camera.moments import Moments
-from robocal_ros.camera.saving import camera_files, camera_names, contents, report_path, save_views
+from robocal_ros.camera.saving import camera_files, contents, report_path, save_views
 from robocal_ros.camera.selection import Outcome, Selector, examine
 from robocal_ros.camera.settings import CalibrationSettings, PairingSettings
 from robocal_ros.camera.targets.target import parse_target
@@ -24,6 +24,7 @@ from robocal_ros.camera.warm_up import warm_up
 from robocal_ros.errors import FileError, ImageError, RefusedError, SettingError
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.storage import write_together
+from robocal_ros.geometry.rig_names import camera_names
 from robocal_ros.imaging.decode import to_grey
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.base import LATCHED, RobocalNode

@@ -7,12 +7,13 @@ import numpy as np
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
-from robocal_ros.camera.saving import camera_names, report_path
+from robocal_ros.camera.saving import report_path
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.documents import read_document
 from robocal_ros.files.pictures import write_picture
 from robocal_ros.files.storage import beside
+from robocal_ros.geometry.rig_names import camera_names
 from robocal_ros.imaging.decode import from_message, to_bgr
 from robocal_ros.nodes.graph import FIRST_START, LocalGraph
 from robocal_ros.sim.camera import BASELINE, TARGET, stereo_lenses

@@ -72,7 +72,7 @@ class LocalGraph(ExitStack):
         file, (namespace, _, node) = self.folder / f"{name}.yaml", name.rpartition("/")
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(yaml.safe_dump({"/**": {"ros__parameters": {"use_sim_time": False, **parameters}}}))
-        code = f"from robocal_ros.nodes.{node} import main; main()"
+        code = f"import sys; from robocal_ros.nodes.start import main; sys.argv[0] = {node!r}; main()"
         ros_arguments += ("-r", f"__ns:=/{namespace}") if namespace else ()
         self.run(name, [sys.executable, "-c", code, "--ros-args", "--params-file", str(file), *ros_arguments])
         self.wait(lambda: ": ready" in self.log(name), f"{name} to start", FIRST_START)

@@ -20,6 +20,7 @@ from robocal_ros.nodes.arguments import with_even_lists
 from robocal_ros.nodes.base import RobocalNode
 from robocal_ros.nodes.transport import is_deaf
 from robocal_ros.nodes.troubles import reason_of
+from robocal_ros.start_up import USUAL_COLLECTIONS
 
 _ATTEMPTS = 10
 
@@ -37,6 +38,7 @@ def run(make_node: Callable[[], RobocalNode[Any]]) -> None:
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     gc.freeze()  # a full collection over Numba's and SciPy's objects takes several frames' time
+    gc.set_threshold(*USUAL_COLLECTIONS)
     node.get_logger().info("ready")
     while not stop:
         try:
