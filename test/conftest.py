@@ -1,4 +1,5 @@
 import shutil
+import signal
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -7,6 +8,11 @@ from pathlib import Path
 import pytest
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def pytest_configure():
+    # A background job ignores Ctrl-C, and so would a `ros2 launch` that it starts, which would then never end.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):

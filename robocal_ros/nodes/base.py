@@ -14,12 +14,11 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from robocal_ros.errors import RobocalError
 from robocal_ros.files.storage import at_home
 from robocal_ros.nodes.parameters import describe, from_ros, to_ros
 from robocal_ros.nodes.traffic import Traffic
 from robocal_ros.nodes.troubles import Troubles, reason_of
-from robocal_ros.schema import AnySchema, from_text, validate
+from robocal_ros.schema import AnySchema, validate
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 RESULTS = QoSProfile(depth=10)
@@ -49,7 +48,7 @@ class RobocalNode(Node, Generic[AnySchema]):
         """Called a few times a second. They share a timer, because the executor polls each timer for every frame."""
         self._drawn: dict[str, float] = {}
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", RESULTS)
-        self.every(1.0, self.diagnose)
+        self.every(1.0, self._each_second)
         self.every(_REVIEW_PERIOD, self._run_reviews)
 
     def create_publisher(self, *arguments: Any, **options: Any) -> Any:
@@ -61,21 +60,22 @@ class RobocalNode(Node, Generic[AnySchema]):
         """Take up new settings, or raise a RobocalError and change nothing. `self.settings` is set afterwards."""
 
     def start(self, schema: type[AnySchema]) -> None:
-        """Declare one parameter per setting and apply them. A refused value is reported and its default kept."""
-        given = {name: from_ros(p.value) for name, p in self._parameter_overrides.items() if name != "use_sim_time"}
-        for name in sorted(given.keys() - schema.model_fields.keys()):
+        """Declare one parameter per setting and apply them.
+
+        A refused value is reported and its default used. It is tried again and again, as its file may yet be mended.
+        """
+        overrides = {name: p.value for name, p in self._parameter_overrides.items() if name != "use_sim_time"}
+        for name in sorted(overrides.keys() - schema.model_fields.keys()):
             self.get_logger().warning(f"unknown parameter '{name}'; this node has {', '.join(schema.model_fields)}")
-        # `ros2 param dump` writes what is not set as null, which comes back as text or as no value.
-        given = {
-            name: value for name, value in given.items() if name in schema.model_fields and value not in (None, "null")
-        }
-        self.changing = set(given)
-        try:
-            self._apply(validate(schema, from_text(schema, given)))
-        except RobocalError:
-            self._apply(schema())
-            for name, value in given.items():
-                self._refuse_at_start(name, self._change({name: value}))
+        self._given = from_ros(schema, overrides)
+        # Settings may depend on each other, so first all are tried together, then all but one, and then each alone.
+        for others in [(), *([name] for name in self._given), self._given]:
+            if not self._change(schema, {k: value for k, value in self._given.items() if k not in others}, afresh=True):
+                break
+        for name in others:
+            if reason := self._change(schema, {name: self._given[name]}):
+                self.troubles.refused[name] = f"{reason}; '{name}' keeps its default until that is mended or it is set"
+                self.get_logger().error(self.troubles.refused[name])
         for name, field in schema.model_fields.items():
             self.declare_parameter(name, to_ros(getattr(self.settings, name)), describe(field), ignore_override=True)
         self.add_on_set_parameters_callback(self._on_parameters)
@@ -129,34 +129,39 @@ class RobocalNode(Node, Generic[AnySchema]):
         message.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(message)
 
-    def _apply(self, settings: AnySchema) -> None:
-        self.configure(settings)
-        self.settings = settings
-
-    def _change(self, changes: dict[str, Any]) -> str:
-        """Apply some settings; return why not, or nothing."""
+    def _change(self, schema: type[AnySchema], changes: dict[str, Any], afresh: bool = False) -> str:
+        """Apply some settings, on top of the present ones or of the defaults; return why not, or nothing."""
         self.changing = set(changes)
         try:
-            schema = type(self.settings)
-            self._apply(validate(schema, self.settings.model_dump() | from_text(schema, changes)))
+            settings = validate(schema, changes if afresh else self.settings.model_dump() | changes)
+            self.configure(settings)
         except Exception as error:
             return reason_of(error)
+        self.settings = settings
         return ""
 
-    def _refuse_at_start(self, name: str, reason: str) -> None:
-        if reason:
-            self.troubles.refused[name] = f"{reason}; '{name}' keeps its default until it is set"
-            self.get_logger().error(self.troubles.refused[name])
-
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
-        changes = {p.name: from_ros(p.value) for p in parameters if p.name in type(self.settings).model_fields}
-        reason = self._change(changes) if changes else ""
+        schema = type(self.settings)
+        changes = from_ros(schema, {p.name: p.value for p in parameters})
+        if unset := [p.name for p in parameters if p.value is None and p.name in changes]:
+            reason = f"'{unset[0]}' cannot be deleted; the text null gives it its default"
+        else:
+            reason = self._change(schema, changes) if changes else ""
         if reason:
             self.complain(reason)
         else:
             for name in changes:
                 self.troubles.refused.pop(name, None)
         return SetParametersResult(successful=not reason, reason=reason)
+
+    def _each_second(self) -> None:
+        for name in list(self.troubles.refused):
+            if not self._change(type(self.settings), {name: self._given[name]}):
+                self.set_parameters([Parameter(name, value=to_ros(getattr(self.settings, name)))])
+                self.get_logger().info(f"'{name}' is now as it was given")
+        if not self.get_clock().now().nanoseconds:
+            self.complain("'use_sim_time' is true, but no one has published /clock", warning=True)
+        self.diagnose()
 
     def _run_reviews(self) -> None:
         for review in list(self.reviews):

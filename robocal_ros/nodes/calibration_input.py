@@ -1,6 +1,8 @@
 """A localizer's calibration, from its file or from the calibrator's topic, whichever is newer."""
 
 import json
+import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -35,16 +37,24 @@ class CalibrationInput(Generic[AnySchema]):
         node.reviews.append(self._review)
         self._topic = Subscription(node, String, "calibration", self._on_message, LATCHED)
 
+    def switched(self, path: Path, required: bool, in_use: AnySchema | None) -> AnySchema | None:
+        """What to go on with once the file is `path`. Raises if that is unusable, or `required` and absent."""
+        if path == self._path():
+            return in_use
+        return read_document(path, self._schema) if required or os.path.isfile(path) else None
+
     def _review(self) -> None:
         """Takes up a file that is new, whether from the command or from another host."""
         path = self._path()
         if self._read and self._read[0] != path:
             self._read, self._newest, self.trouble = None, 0, ""
         with suppress(OSError):  # there is none before the first calibration
-            if (version := (path, path.stat().st_mtime_ns)) != self._read:
+            facts = path.stat()
+            if (version := (path, facts.st_ctime_ns)) != self._read:  # which a change of permissions moves too
                 self._read, previous = version, beside(path, "previous")
                 remedy = f"; calibrate again, or go back to {previous}" if previous.exists() else ""
-                self._take(lambda: read_document(path, self._schema), version[1], "", remedy)
+                written = min(facts.st_mtime_ns, time.time_ns())  # a copy may bear the date of another clock
+                self._take(lambda: read_document(path, self._schema), written, "", remedy)
         if self.trouble:
             self._node.complain(self.trouble)
 

@@ -8,6 +8,7 @@ from sensor_msgs.srv import SetCameraInfo
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.nodes.base import RobocalNode
+from robocal_ros.nodes.inputs import beside_images
 from robocal_ros.nodes.services import Services
 
 _NAME, _TYPE = "set_camera_info", "sensor_msgs/srv/SetCameraInfo"
@@ -58,7 +59,7 @@ def _service_of(node: RobocalNode[Any], prefix: str) -> str:
         own = [
             n for driver in drivers for n, types in node.get_service_names_and_types_by_node(*driver) if _TYPE in types
         ]
-        candidates = [f"{topic.removesuffix('/compressed').rpartition('/')[0]}/{_NAME}", *own * (len(own) == 1)]
+        candidates = [beside_images(topic, _NAME), *own * (len(own) == 1)]
     offered = {name for name, types in node.get_service_names_and_types() if _TYPE in types}
     return next((name for name in candidates if name in offered), "")
 

@@ -2,11 +2,9 @@
 
 import json
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pydantic
 from rclpy.exceptions import NameValidationException
@@ -30,8 +28,6 @@ LOSSY = lossy(50)
 _NAME = "detections"
 _SILENCE = 3.0
 """Seconds without a frame before that is reported."""
-_REVERSALS = 5
-"""Times within `_SILENCE` that a topic's sequence numbers must go back to show two publishers. A restart is one."""
 
 
 class CameraSelection(Schema):
@@ -40,11 +36,9 @@ class CameraSelection(Schema):
     )
 
 
-@dataclass
-class _Topic:
+class _Topic(NamedTuple):
     notes: Subscription
     frames: Input
-    reversals: deque[float] = field(default_factory=lambda: deque(maxlen=_REVERSALS))
 
 
 class CameraInputs:
@@ -105,10 +99,7 @@ class CameraInputs:
         self.roster.note(topic, note)
 
     def _on_frame(self, name: str, message: PointCloud2) -> None:
-        topic, now = self._topics[name], time.monotonic()
-        info = topic.frames.info
-        if topic.frames.skipped < 0 or not info["publication_sequence_number"]:
-            topic.reversals.append(now)
+        info, now = self._topics[name].frames.info, time.monotonic()
         with naming(name):
             detections = as_detections(table_from(message))
         timing = Timing(nanoseconds_of(message), info["received_timestamp"] or time.time_ns(), info["source_timestamp"])
@@ -125,8 +116,7 @@ class CameraInputs:
             publishers = topic.frames.publishers
             if now - topic.frames.heard > _SILENCE and (self._wanted or topic.frames.info or publishers):
                 silent.append(name)
-            mixed = len(topic.reversals) == _REVERSALS and now - topic.reversals[0] < _SILENCE
-            if mixed and publishers > sum(member.topic == name for member in running) > 0:
+            if topic.frames.is_mixed and publishers > sum(member.topic == name for member in running) > 0:
                 node.complain(
                     f"{publishers} nodes publish {name} alike, so two cameras have one id; launch each in a namespace "
                     "of its own"

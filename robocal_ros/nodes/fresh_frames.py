@@ -24,7 +24,8 @@ class FreshFrames:
         """The callback for `image_input`."""
         if self._called is not None:
             age = (self._called.nanoseconds - Time.from_msg(header.stamp).nanoseconds) / 1e9
-            if not 0 < age < _LONGEST_DELAY:
+            looped = self._node.get_clock().now() < self._called
+            if looped or not 0 < age < _LONGEST_DELAY:
                 self._fresh = header, frame
 
     async def take(self, calls: Services, timeout: float, remedy: str = "") -> tuple[Header, Frame]:

@@ -1,6 +1,7 @@
 """Subscriptions that suit themselves to their publishers, and those among them that bring frames."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,6 +24,8 @@ LARGE_IMAGES = (
 )
 _SILENCE = 5.0
 """Seconds without a publisher, or without a message from one, before that is reported."""
+_REVERSALS = 5
+"""Times within `_SILENCE` that the messages' numbers must go back to show two publishers. A restart is one."""
 
 
 def lossy(depth: int) -> QoSProfile:
@@ -98,14 +101,21 @@ class Input(Subscription):
         self.heard = self._changed = time.monotonic()
         self.trouble = ""
         """Why the latest frame was refused, if it was."""
-        self.skipped = 0
-        """Frames between the latest and the one before it; negative where the publisher's count went back."""
+        self._reversals: deque[float] = deque(maxlen=_REVERSALS)
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether several publishers are sending. A killed one is listed for a while too, but sends nothing."""
+        lately = len(self._reversals) == _REVERSALS and time.monotonic() - self._reversals[0] < _SILENCE
+        return lately and self.publishers > 1
 
     def _review(self) -> None:
         published, now = bool(self.publishers), time.monotonic()
         self._match()
         if published != bool(self.publishers):
             self._changed = now
+        if self._remedy and self.is_mixed:
+            self._node.complain(f"{self.publishers} nodes publish {self.topic}; give each camera a topic of its own")
         if not self._remedy or now - max(self.heard, self._changed) < _SILENCE:
             return
         if self.publishers:
@@ -116,12 +126,19 @@ class Input(Subscription):
     def _receive(self, message: Any, info: dict[str, Any]) -> None:
         # Some middlewares do not number their messages, and the counts of two publishers say nothing together.
         before, number = self.info.get("publication_sequence_number"), info["publication_sequence_number"]
-        self.info, self.skipped = info, number - before - 1 if before and number else 0
-        if self.skipped > 0 and self.publishers == 1:
-            self._node.traffic.dropped += self.skipped
+        if not number or number <= (before or 0):
+            self._reversals.append(time.monotonic())
+        elif before and self.publishers == 1:
+            self._node.traffic.dropped += number - before - 1
+        self.info = info
         with self._node.handling_frame(info["source_timestamp"], nanoseconds_of(message)):
             self._callback(message)
         self.heard, self.trouble = time.monotonic(), self._node.frame_trouble
+
+
+def beside_images(topic: str, name: str) -> str:
+    """Where ROS puts what belongs to a camera, such as its `camera_info`."""
+    return f"{topic.removesuffix('/compressed').rpartition('/')[0]}/{name}"
 
 
 def image_input(node: RobocalNode[Any], callback: Callable[[Header, Frame], None], name: str = "image_raw") -> Input:

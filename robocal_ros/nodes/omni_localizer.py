@@ -59,16 +59,19 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         """The last pose that is known to be in the right half; it outlives a change of calibration."""
         self._odometry_pose: Floats | None = None
         self._checked = 0.0
-        self.settings = LocalizerParameters.model_validate({})
+        self._calibrations: CalibrationInput[Calibration] | None = None
         self.start(LocalizerParameters)
         self._calibrations = CalibrationInput(self, Calibration, lambda: self._path, self._use)
         Subscription(self, PoseWithCovarianceStamped, "initialpose", self._on_hint)
         image_input(self, self._on_image)
 
     def configure(self, settings: LocalizerParameters) -> None:
-        self._field = read_field(settings.field) if settings.field else None
-        if settings.calibration_file != self.settings.calibration_file:
-            self._calibration = None
+        """At the start the calibration file may be yet to be made; one that is set later must be there."""
+        field, file = read_field(settings.field) if settings.field else None, settings.calibration_file
+        if self._calibrations:
+            path = self.own_file(file, DEFAULT_FILE)
+            self._calibration = self._calibrations.switched(path, bool(file), self._calibration)
+        self._field = field
         if "near" in self.changing:
             self._hint = np.array(settings.near) if settings.near else None
         if self._field:
@@ -94,7 +97,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
             raise SettingError("no field is set; set 'field' to a built-in field or a field file")
         if self._calibration is None:
             missing = f"there is no calibration in {self._path} yet; call omni_calibrator/calibrate"
-            raise SettingError(self._calibrations.trouble or missing)
+            raise SettingError((self._calibrations and self._calibrations.trouble) or missing)
         if self._locator is None:
             self._locator, self._drift = Locator(self._calibration, self._field), DriftMonitor()
             self._locator.hint(self._hint)

@@ -2,12 +2,10 @@
 
 import math
 import time
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import pydantic
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
 
 from robocal_ros.arrays import Bytes
@@ -15,7 +13,6 @@ from robocal_ros.errors import FileError, RefusedError, SettingError
 from robocal_ros.files.camera_file import CameraFile, placed_camera
 from robocal_ros.files.documents import read_document, read_field
 from robocal_ros.files.illustrated import write_calibration
-from robocal_ros.files.storage import naming
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.lens import Lens
@@ -23,24 +20,21 @@ from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.base import LATCHED, RobocalNode
 from robocal_ros.nodes.fresh_frames import FreshFrames
-from robocal_ros.nodes.inputs import LARGE_IMAGES, Subscription, image_input
+from robocal_ros.nodes.inputs import LARGE_IMAGES, image_input
+from robocal_ros.nodes.known_lens import OUT_OF_DATE, known_lens
 from robocal_ros.nodes.messages import picture_message
 from robocal_ros.nodes.process import run
 from robocal_ros.nodes.services import Services
 from robocal_ros.nodes.troubles import reason_of
 from robocal_ros.overhead.calibration.calibrate import calibrate, pictures
 from robocal_ros.overhead.calibration.drift import MOVED, misplacement
-from robocal_ros.overhead.calibration.result import Calibration, sized_lens
+from robocal_ros.overhead.calibration.result import Calibration
 from robocal_ros.overhead.calibration.settings import CalibrationSettings
 from robocal_ros.overhead.calibration.warm_up import warm_up
 from robocal_ros.overhead.settings import DEFAULT_CAMERA_FILE
-from robocal_ros.schema import validate
 
 _CONFIRMATIONS = 2
 """Checks in a row that must find the camera moved; a ball that hits the truss shakes one frame."""
-_INFO_PATIENCE = 2.0
-"""Seconds for which a call waits for a publisher of camera_info to send one."""
-_LENS_HINT = " (if the camera's known lens is out of date, set 'use_known_lens' to false)"
 
 
 class CalibratorParameters(CalibrationSettings):
@@ -83,7 +77,7 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
             await self._calls.until(lambda: not self._checking)
             header, frame = await self._take_frame()
             size = frame.width, frame.height
-            lens = await self._known_lens(path, size) if settings.use_known_lens else None
+            lens = await known_lens(self, self._calls, path, size) if settings.use_known_lens else None
             calibration, drawn = await self._calls.in_background(_calibrate_and_draw, frame, field, settings, lens)
         finally:
             self._calibrating = False
@@ -100,25 +94,6 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
             return await self._fresh.take(self._calls, self.settings.image_timeout, remedy)
         finally:
             images.close()
-
-    async def _known_lens(self, path: Path, size: tuple[int, int]) -> Lens | None:
-        try:
-            return await self._driver_lens(size) or _file_lens(path, size)
-        except FileError as error:
-            raise FileError(f"{error}{_LENS_HINT}") from None
-
-    async def _driver_lens(self, size: tuple[int, int]) -> Lens | None:
-        images = self.resolve_topic_name("image_raw").removesuffix("/compressed")
-        topic = self.remapped("camera_info") or images.rpartition("/")[0] + "/camera_info"  # beside them, as in ROS
-        infos: list[CameraInfo] = []
-        subscription = Subscription(self, CameraInfo, topic, infos.append, LATCHED)
-        await self._calls.until(lambda: infos or not subscription.publishers, _INFO_PATIENCE)
-        subscription.close()
-        if not infos or not infos[0].k[0]:  # an uncalibrated driver sends zeros
-            return None
-        with naming(topic):
-            file = _as_file(infos[0])
-        return sized_lens(file, size, topic)
 
     def _watch(self) -> None:
         """The file is read each time, since the command may have written it."""
@@ -157,26 +132,8 @@ def _calibrate_and_draw(
     try:
         calibration = calibrate(bgr, field, settings, lens)
     except RefusedError as refusal:
-        raise RefusedError(f"{refusal}{_LENS_HINT if lens else ''}") from None
+        raise RefusedError(f"{refusal}{OUT_OF_DATE if lens else ''}") from None
     return calibration, pictures(calibration, bgr, field)
-
-
-def _file_lens(path: Path, size: tuple[int, int]) -> Lens | None:
-    """The lens in the camera file, unless that came from the lines: the camera may have been zoomed since."""
-    with suppress(FileError):
-        if read_document(path, Calibration).report.lens != "given":
-            return None
-    try:
-        file = read_document(path, CameraFile)
-    except FileError:  # a missing or damaged file is what a calibration is for
-        return None
-    return sized_lens(file, size, str(path))
-
-
-def _as_file(info: CameraInfo) -> CameraFile:
-    matrices = {"camera_matrix": {"data": list(info.k)}, "distortion_coefficients": {"data": list(info.d)}}
-    model = {"distortion_model": info.distortion_model or "plumb_bob"}
-    return validate(CameraFile, {"image_width": info.width, "image_height": info.height, **matrices, **model})
 
 
 def main() -> None:

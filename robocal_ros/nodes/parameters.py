@@ -1,11 +1,14 @@
 """Between a setting and a ROS parameter."""
 
 from array import array
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic.fields import FieldInfo
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
+
+from robocal_ros.schema import Schema, from_text
 
 _LARGEST = 2**63 - 1
 
@@ -48,5 +51,12 @@ def to_ros(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def from_ros(value: Any) -> Any:
-    return list(value) if isinstance(value, array) else value
+def from_ros(schema: type[Schema], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are settings. `ros2 param dump` writes null for what is not set, which comes back as text or None."""
+    settings = {}
+    for name, value in values.items():
+        if field := schema.model_fields.get(name):
+            value = list(value) if isinstance(value, array) else value
+            unset = value in (None, "null") or (field.default is None and value in ("", []))
+            settings[name] = field.default if unset else value
+    return from_text(schema, settings)

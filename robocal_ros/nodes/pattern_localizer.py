@@ -13,7 +13,6 @@ from visualization_msgs.msg import MarkerArray
 from robocal_ros.arrays import Table
 from robocal_ros.files.camera_file import CameraFile, placed_camera
 from robocal_ros.files.clouds import table_from
-from robocal_ros.files.documents import read_document
 from robocal_ros.files.storage import naming
 from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode
 from robocal_ros.nodes.calibration_input import CalibrationInput
@@ -62,9 +61,8 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
     def configure(self, settings: LocalizerParameters) -> None:
         """At the start the camera file may be yet to be made; one that is set later must be there."""
         calibration = self._calibration
-        if self._calibrations and "camera_file" in self.changing:
-            path = self._path(settings)
-            calibration = read_document(path, CameraFile) if settings.camera_file or os.path.isfile(path) else None
+        if self._calibrations:
+            calibration = self._calibrations.switched(self._path(settings), bool(settings.camera_file), calibration)
         self._set_up(settings, calibration)
 
     def _path(self, settings: LocalizerParameters | None = None) -> Path:

@@ -12,7 +12,6 @@ from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
 
 from robocal_ros.arrays import Table
-from robocal_ros.errors import RobocalError
 from robocal_ros.files.sources import read_frames
 from robocal_ros.imaging.frame import BayerPattern, Frame
 from robocal_ros.nodes.base import RESULTS, RobocalNode
@@ -88,10 +87,19 @@ class Player(RobocalNode[PlayerSettings]):
         self._images: dict[str, Any] = {}
         self._truth = self.create_publisher(PointCloud2, "ground_truth", RESULTS)
         self._timer: Any = None
-        self._epoch = 0
+        self._epoch = self._played = 0
         self.start(PlayerSettings)
 
     def configure(self, settings: PlayerSettings) -> None:
+        # A scene's time is counted in frames, so it cannot go on at another rate.
+        harmless = {"frame_id"} if settings.source in SCENES else {"frame_id", "rate"}
+        if self._timer is None or not self.changing <= harmless:
+            self._open(settings)
+        if self._timer is not None:
+            self.destroy_timer(self._timer)
+        self._timer = self.every(1 / settings.rate, self._play)
+
+    def _open(self, settings: PlayerSettings) -> None:
         shots = _shots(settings) if settings.source else iter(())
         self._next = next(shots, None)
         self._shots = shots
@@ -100,15 +108,18 @@ class Player(RobocalNode[PlayerSettings]):
             self.destroy_publisher(self._images.pop(name))
         for name in names - self._images.keys():
             self._images[name] = self.create_publisher(Image, f"{name}/image_raw".lstrip("/"), 2)
-        if self._timer is not None:
-            self.destroy_timer(self._timer)
-        self._timer = self.every(1 / settings.rate, self._play)
 
     def _play(self) -> None:
         if not self.settings.source:
             self.complain("nothing to play: set 'source'")
+        elif self._next is None and self.settings.loop:  # a damaged frame ends the lap, not the playing
+            self._open(self.settings)
         # Waiting for a subscriber keeps the start of a source that is played once from being lost.
         if self._next is None or not any(images.get_subscription_count() for images in self._images.values()):
+            return
+        now, before = self.get_clock().now().nanoseconds, self._played
+        self._played = now
+        if now == before:  # simulated time stands still
             return
         with self.handling_frame():
             (frames, truth, times), self._next = self._next, None
@@ -119,23 +130,14 @@ class Player(RobocalNode[PlayerSettings]):
             if truth is not None:
                 header = Header(stamp=next(iter(stamps.values())), frame_id=FRAME if times else "field")
                 self._truth.publish(table_message(header, truth))
-            self._advance()
+            self._next = next(self._shots, None)
 
     def _stamps(self, times: dict[str, float]) -> dict[str, Any]:
         """For interpolation, stamps must lie as far apart as the exposures, however late they go out."""
         now, latest = self.get_clock().now().nanoseconds, round(max(times.values()) * 1e9)
         if abs(now - self._epoch - latest) > _MOST_LAG * 1e9:
-            self._epoch = now - latest
+            self._epoch = max(now - latest, -round(min(times.values()) * 1e9))
         return {name: Time(nanoseconds=self._epoch + round(time * 1e9)).to_msg() for name, time in times.items()}
-
-    def _advance(self) -> None:
-        try:
-            self._next = next(self._shots, None)
-        except RobocalError:
-            if self.settings.loop:  # a damaged frame ends the lap, not the playing
-                self._shots = _shots(self.settings)
-                self._next = next(self._shots, None)
-            raise
 
 
 def main() -> None:

@@ -23,6 +23,10 @@ from robocal_ros.nodes.troubles import reason_of
 from robocal_ros.start_up import USUAL_COLLECTIONS
 
 _ATTEMPTS = 10
+_REMEDIES = {
+    "params file": "each parameter belongs under '/**:' and 'ros__parameters:'",
+    "log directory": "set ROS_LOG_DIR to a folder that can be written",
+}
 
 
 def run(make_node: Callable[[], RobocalNode[Any]]) -> None:
@@ -80,5 +84,5 @@ def _join_ros() -> None:
             rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except (RuntimeError, OSError) as error:
         cause = " ".join(re.sub(r",? at \S+:\d+", "", str(error)).split())
-        remedy = "; each parameter belongs under '/**:' and 'ros__parameters:'" if "params file" in cause else ""
+        remedy = "".join(f"; {advice}" for words, advice in _REMEDIES.items() if words in cause)
         sys.exit(f"{Path(sys.argv[0]).name}: cannot start: {cause}{remedy}")

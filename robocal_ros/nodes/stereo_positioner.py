@@ -93,6 +93,7 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
     def _on_segments(self, index: int, message: PointCloud2, size: tuple[int, int]) -> None:
         positioner = self._positioner
         assert positioner
+        self.troubles.check_parameters()
         if self._sizes.get(index) != size:
             with naming(self._inputs[positioner.names[index]].frames.topic):
                 positioner.rig.cameras[index].check_size(*size)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticStatus
 
-from robocal_ros.errors import RobocalError
+from robocal_ros.errors import RobocalError, SettingError
 
 INTERNAL = "internal error"
 _PERIOD = 5.0
@@ -44,6 +44,11 @@ class Troubles:
                 self._logger.warning(message)
             else:
                 self._logger.error(message)
+
+    def check_parameters(self) -> None:
+        """Raises while a default stands in for what the user gave, for work whose result it could spoil."""
+        if self.refused:
+            raise SettingError("; ".join(self.refused.values()))
 
     def withdraw(self, messages: Collection[str]) -> None:
         self._complaints = {kind: each for kind, each in self._complaints.items() if each.message not in messages}

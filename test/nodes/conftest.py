@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, PointCloud2
 from std_srvs.srv import Trigger
@@ -105,6 +107,17 @@ class Chain:
             self._clock.publish(Clock(clock=header.stamp))
             for topic, publisher in self._cameras.items():
                 publisher.publish(image_message(header, self.frames[topic]))
+
+
+@pytest.fixture(scope="session")
+def put():
+    """Sets a node's parameter, and returns the result."""
+
+    def set_parameter(graph, node, name, value):
+        request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
+        return graph.call(SetParameters, f"{node}/set_parameters", request).results[0]
+
+    return set_parameter
 
 
 def _overhead(graph, folder):

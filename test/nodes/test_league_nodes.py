@@ -11,8 +11,6 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Odometry
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, PointCloud2
 from visualization_msgs.msg import MarkerArray
 
@@ -71,12 +69,7 @@ def ids(messages):
     return table_from(messages[-1])["id"].tolist() if messages else None
 
 
-def set_parameters(graph, node, **values):
-    parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
-    return graph.call(SetParameters, f"{node}/set_parameters", SetParameters.Request(parameters=parameters)).results
-
-
-def test_a_tracker_without_parameters_finds_its_cameras_and_survives_their_coming_and_going(graph):
+def test_a_tracker_without_parameters_finds_its_cameras_and_survives_their_coming_and_going(graph, put):
     graph.start("tracker")
     tracks, odometry = graph.collect(PointCloud2, "tracks"), graph.collect(Odometry, "blue_1/odometry")
     markers = graph.collect(MarkerArray, "track_markers", 1)
@@ -96,15 +89,15 @@ def test_a_tracker_without_parameters_finds_its_cameras_and_survives_their_comin
     graph.wait(lambda: ids(tracks) == [1, 3] and "clocks disagree" in graph.log("tracker"), "the wrong clock")
     assert "/late/detections are " in graph.log("tracker")
     assert nanoseconds_of(tracks[-1]) == pytest.approx(time.time_ns(), abs=3e9)
-    assert "must be a namespace" in set_parameters(graph, "tracker", cameras="no way!")[0].reason
-    assert set_parameters(graph, "tracker", cameras=["late"])[0].successful
+    assert "must be a namespace" in put(graph, "tracker", "cameras", "no way!").reason
+    assert put(graph, "tracker", "cameras", ["late"]).successful
     graph.wait(lambda: ids(tracks) == [3], "only the chosen camera")
     stop_first(), stop_third()
     graph.wait(lambda: ids(tracks) == [], "the end of all tracks")
     assert (graph.stop("tracker"), "Traceback" in graph.log("tracker")) == (0, False)
 
 
-def test_two_cameras_with_one_id_are_named_and_only_the_first_is_sent(graph):
+def test_two_cameras_with_one_id_are_named_and_only_the_first_is_sent(graph, put):
     client, reports = Client(graph), graph.collect(DiagnosticArray, "/diagnostics")
     graph.start("league_bridge", address="127.0.0.1", port=client.port, tracked_port=-1, field="ssl_div_b")
 
@@ -114,7 +107,7 @@ def test_two_cameras_with_one_id_are_named_and_only_the_first_is_sent(graph):
     camera(graph, "a/cam17/detections", 1)
     graph.wait(lambda: any("17" in v.value for r in reports for v in r.status[0].values if v.key == "cameras"), "it")
     assert (reported("'tracked_port' is -1"), client()) == (True, [])  # a bad setting keeps it silent
-    assert set_parameters(graph, "league_bridge", tracked_port=0)[0].successful
+    assert put(graph, "league_bridge", "tracked_port", 0).successful
     graph.wait(lambda: client.latest("detection"), "a packet")
     camera(graph, "b/cam17/detections", 2)
     graph.wait(lambda: reported("/a/cam17/detections and /b/cam17/detections are both camera 17"), "the clash")
@@ -125,7 +118,7 @@ def test_two_cameras_with_one_id_are_named_and_only_the_first_is_sent(graph):
 
 
 @pytest.fixture
-def bridged(graph, tmp_path):
+def bridged(graph, tmp_path, put):
     """The datagrams and the topics of one frame, once a silent bridge has been asked to send."""
     scene, vision, tracked = OverheadScene(hanging_camera(800, 600, above=4.0), robots=6), Client(graph), Client(graph)
     write_camera(tmp_path / "camera.yaml", scene.camera)
@@ -141,8 +134,8 @@ def bridged(graph, tmp_path):
     graph.node.create_timer(0.02, lambda: publisher.publish(table_message(header_at(time.time_ns(), "top"), segments)))
     graph.wait(lambda: len(tracks) > 60, "tracks")
     assert (vision(), tracked()) == ([], [])
-    assert "IPv4" in set_parameters(graph, "league_bridge", address="the field")[0].reason
-    assert set_parameters(graph, "league_bridge", address="127.0.0.1")[0].successful
+    assert "IPv4" in put(graph, "league_bridge", "address", "the field").reason
+    assert put(graph, "league_bridge", "address", "127.0.0.1").successful
     graph.wait(lambda: tracked() and Wrapper.FromString(vision.latest("geometry") or b"").geometry.calib, "packets")
     return vision, tracked()[-1], table_from(detections[-1]), table_from(tracks[-1])
 

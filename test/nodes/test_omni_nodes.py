@@ -8,8 +8,7 @@ import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PointStamped, PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
-from rcl_interfaces.srv import GetParameters, SetParameters
-from rclpy.parameter import Parameter
+from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import Image, LaserScan, PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
@@ -47,11 +46,6 @@ class Camera:
         graph.node.create_timer(0.1, publish)
 
 
-def set_pose(graph, pose):
-    request = SetParameters.Request(parameters=[Parameter("pose", value=list(map(float, pose))).to_parameter_msg()])
-    return graph.call(SetParameters, "omni_calibrator/set_parameters", request).results[0]
-
-
 def get_pose(graph):
     reply = graph.call(GetParameters, "omni_calibrator/get_parameters", GetParameters.Request(names=["pose"]))
     return list(reply.values[0].double_array_value)
@@ -72,7 +66,7 @@ def diagnosed(graph, words):
     graph.wait(lambda: any(words in report.status[0].message for report in reports), f"diagnostics with {words!r}", 60)
 
 
-def test_the_service_refuses_with_a_reason_and_changes_nothing(graph, scene, tmp_path):
+def test_the_service_refuses_with_a_reason_and_changes_nothing(graph, scene, tmp_path, put):
     file = tmp_path / "omni.yaml"
     file.write_text("the last one")
     graph.start("omni_calibrator", field=FIELD, calibration_file=str(file), image_timeout=1)
@@ -84,8 +78,8 @@ def test_the_service_refuses_with_a_reason_and_changes_nothing(graph, scene, tmp
         return reply.message
 
     assert "no pose" in refusal()
-    assert "radians" in set_pose(graph, [1, 2, 90]).reason
-    set_pose(graph, POSE)
+    assert "radians" in put(graph, "omni_calibrator", "pose", list(map(float, [1, 2, 90]))).reason
+    put(graph, "omni_calibrator", "pose", list(map(float, POSE)))
     assert "no image" in refusal()
     camera.bgr = scene.render(POSE) // 20
     assert "too dark" in refusal()
@@ -217,7 +211,7 @@ def test_tf_follows_rep_105(graph, scene, tmp_path):
 
 
 @pytest.mark.distribution
-def test_the_launch_file_starts_everything(graph, tmp_path):
+def test_the_launch_file_starts_everything(graph, tmp_path, put):
     arguments = "source:=sim_omni", f"field:={FIELD}", f"calibration_file:={tmp_path / 'omni.yaml'}"
     (tmp_path / "slow.yaml").write_text("/**/player: {ros__parameters: {rate: 5.0}}")
     graph.run(
@@ -225,7 +219,7 @@ def test_the_launch_file_starts_everything(graph, tmp_path):
     )
     graph.wait(lambda: graph.log("launch").count(": ready") == 3, "three nodes", 300)
     poses, truths = graph.collect(PoseWithCovarianceStamped, "pose"), graph.collect(PointCloud2, "ground_truth")
-    set_pose(graph, START)
+    put(graph, "omni_calibrator", "pose", list(map(float, START)))
     reply = graph.call(Trigger, CALIBRATE, timeout=300)
     assert reply.success, reply.message
     graph.wait(lambda: poses and truths[-1].header.stamp.sec > poses[0].header.stamp.sec, "a pose", 120)

@@ -9,9 +9,7 @@ import pytest
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseArray
-from rcl_interfaces.srv import SetParameters
 from rclpy.duration import Duration
-from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header, String
@@ -72,11 +70,6 @@ def answer(graph, publisher, message, answers):
 
     repeat_until(graph, publisher, message, own, "an answer")
     return own()[0]
-
-
-def set_parameter(graph, node, name, value):
-    request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
-    return graph.call(SetParameters, f"{node}/set_parameters", request).results[0]
 
 
 def test_nodes_give_the_librarys_numbers_and_everything_rviz_shows(graph, scene, camera_file, detections):
@@ -158,12 +151,12 @@ def test_a_slow_node_gets_the_newest_frame_and_no_backlog(graph, scene):
     assert stamps == [message.header.stamp.sec]
 
 
-def test_parameters_take_effect_or_are_refused_with_the_reason(graph, scene, detections):
+def test_parameters_take_effect_or_are_refused_with_the_reason(graph, scene, detections, put):
     camera = graph.node.create_publisher(Image, "image_raw", 2)
-    refused = set_parameter(graph, "pattern_localizer", "blue_height", 15.0)
+    refused = put(graph, "pattern_localizer", "blue_height", 15.0)
     assert (refused.successful, "blue_height out of range" in refused.reason) == (False, True)
-    assert "No such file" in set_parameter(graph, "pattern_localizer", "camera_file", "nowhere.yaml").reason
-    assert set_parameter(graph, "pattern_localizer", "yellow_height", 0).successful
+    assert "No such file" in put(graph, "pattern_localizer", "camera_file", "nowhere.yaml").reason
+    assert put(graph, "pattern_localizer", "yellow_height", 0).successful
     table = table_from(answer(graph, camera, image(scene.shot(0).frame), detections))
     assert set(table[["kind", "z"]][:-1].tolist()) == {(1, np.float32(0.15)), (2, 0)}
 
@@ -191,7 +184,7 @@ def test_a_bad_parameter_at_the_start_is_named_and_the_rest_apply(graph, scene, 
     assert (result.robots.found, result.robots.position_rms < 1e-3) == (6, True)
 
 
-def test_a_calibration_is_taken_up_from_a_new_file_and_from_the_topic(graph, scene, tmp_path):
+def test_a_calibration_is_taken_up_from_a_new_file_and_from_the_topic(graph, scene, tmp_path, put):
     file, (frame, truth) = tmp_path / "later.yaml", scene.shot(0)
     graph.start("pattern_localizer", camera_file=str(file))
     graph.node.create_publisher(CameraInfo, "segments_info", LATCHED).publish(CameraInfo(width=800, height=600))
@@ -214,7 +207,7 @@ def test_a_calibration_is_taken_up_from_a_new_file_and_from_the_topic(graph, sce
     repeat_until(graph, publisher, segments, ball_is_at(truth["x"][-1] + 1), "the topic")
     file.write_text("image_width: 800")
     graph.wait(lambda: "'image_height' is missing" in graph.log("pattern_localizer"), "the complaint")
-    assert set_parameter(graph, "pattern_localizer", "weights", "area").successful
+    assert put(graph, "pattern_localizer", "weights", "area").successful
     answers.clear()
     repeat_until(graph, publisher, segments, ball_is_at(truth["x"][-1] + 1), "the last good calibration")
 

@@ -10,8 +10,6 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Odometry
 from nav_msgs.msg import Path as PathMessage
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
@@ -113,29 +111,25 @@ def test_a_body_is_defined_followed_lost_found_and_remembered(graph, rig_file):
     assert math.isfinite(fresh(graph, graph.collect(PoseStamped, "bodies/drone/pose")).pose.orientation.w)
 
 
-def test_bad_input_is_named_and_gives_no_pose(graph, rig_file):
-    def set_parameter(name, value):
-        request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
-        return graph.call(SetParameters, "stereo_positioner/set_parameters", request).results[0]
-
+def test_bad_input_is_named_and_gives_no_pose(graph, rig_file, put):
     graph.start("stereo_positioner", "-r", "left/segments:=a", "-r", "right/segments:=b")
     poses, reports = graph.collect(PoseStamped, "pose"), graph.collect(DiagnosticArray, "/diagnostics")
     cameras = Cameras(graph, Flight(np.zeros((1, 3)), troubles=False), ("a", "b"))
     told(graph, reports, "set 'rig_file'")
     assert "without a rig" in graph.call(Trigger, "stereo_positioner/define_body").message
-    assert "missing.yaml" in set_parameter("rig_file", "missing.yaml").reason
-    assert set_parameter("rig_file", str(rig_file)).successful
+    assert "missing.yaml" in put(graph, "stereo_positioner", "rig_file", "missing.yaml").reason
+    assert put(graph, "stereo_positioner", "rig_file", str(rig_file)).successful
     told(graph, reports, "no segments_info")
     cameras.announce(640, 480)
     told(graph, reports, "the image is 640x480")
     cameras.clock_offset = 1000
     cameras.announce()
     told(graph, reports, "different clocks")
-    assert set_parameter("cameras", ["right", "left"]).successful
+    assert put(graph, "stereo_positioner", "cameras", ["right", "left"]).successful
     cameras.clock_offset = 0
     told(graph, reports, "swapped")
     assert not poses
-    assert set_parameter("cameras", ["left", "right"]).successful
+    assert put(graph, "stereo_positioner", "cameras", ["left", "right"]).successful
     position = fresh(graph, poses).pose.position
     assert (position.x, position.y, position.z) == pytest.approx(cameras.flight.pose(0)[:, 3], abs=3e-3)
 
