@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +23,8 @@ from robocal_ros.nodes.transport import is_deaf
 from robocal_ros.nodes.troubles import reason_of
 from robocal_ros.start_up import USUAL_COLLECTIONS
 
-_ATTEMPTS = 10
+_ATTEMPTS, _PAUSE = 40, 0.5
+"""Seconds in which the peers hear that the last attempt has ended, and stop sending to its port."""
 _REMEDIES = {
     "params file": "each parameter belongs under '/**:' and 'ros__parameters:'",
     "log directory": "set ROS_LOG_DIR to a folder that can be written",
@@ -67,7 +69,8 @@ def _open_ports() -> Iterator[None]:
                 return
         finally:
             first.destroy_node()
-    sys.exit("cannot start: other processes keep deleting Fast DDS's shared memory; try again in 20 s")
+        time.sleep(_PAUSE)
+    sys.exit("cannot start: other processes keep deleting Fast DDS's shared memory; stop them, and try again")
 
 
 def _tune() -> None:

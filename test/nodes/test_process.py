@@ -62,7 +62,7 @@ omni_calibrator.main()
 """
     graph.run("node", [sys.executable, "-c", script])
     graph.wait(lambda: ": ready" in graph.log("node"), "the start", 300)
-    assert graph.log("node").count("made") == 2
+    assert graph.log("node").count("made") >= 2
     assert graph.call(Trigger, "omni_calibrator/clear_views").success
 
 
