@@ -62,3 +62,10 @@ def test_a_robot_keeps_its_id_and_pose_while_markers_are_hidden(case):
 def test_nothing_is_guessed_from_one_frame_or_from_two_markers(case):
     robots = follow(**case)
     assert (robots.found, robots.false) == (0, 0)
+
+
+def test_robots_that_turn_up_far_away_are_not_looked_for_where_they_were():
+    scene, segmenter = OverheadScene(hanging_camera(1200, 900), robots=4), Segmenter(SegmenterSettings(carry=True))
+    for time in range(6):
+        segmenter.segment(scene.shot(time).frame)
+        assert len(segmenter._known) == 4

@@ -54,14 +54,20 @@ def carry(
     """`segments`, which begin with the markers of `robots`, and those of the carried robots; and the KNOWN rows."""
     size, known = len(pattern.centres), np.zeros(robots + len(before), KNOWN)
     markers, areas, followed = np.empty(size, np.complex128), np.empty(size), np.zeros(len(before), np.bool_)
+    new = np.ones(robots, np.bool_)
     for robot in range(robots):
         _remember(known[robot], segments[robot * size : (robot + 1) * size], pattern, markers)
         for i in range(len(before)):
             alike = before[i]["colours"] == known[robot]["colours"] and not followed[i]
             if alike and _are_within(before[i], known[robot], _REACH * pattern.radius):
-                followed[i] = True
+                followed[i], new[robot] = True, False
                 _note_motion(known[robot], before[i]["origin"], before[i]["axis"], before[i]["lost"] + 1.0)
                 break
+    # One that has turned up beyond reach, as after dropped frames, is not hidden. Looking for it would drop more.
+    for robot in range(robots):
+        for i in range(len(before)):
+            if new[robot] and not followed[i] and before[i]["colours"] == known[robot]["colours"]:
+                followed[i], new[robot] = True, False
     result, count, filled = np.zeros(len(segments) + size * len(before), SEGMENT), robots, robots * size
     for i in range(len(before)):
         if followed[i] or before[i]["lost"] >= _PATIENCE:
