@@ -1,5 +1,6 @@
 """The life of a node's process, from its command line to a clean exit."""
 
+import ctypes
 import gc
 import os
 import re
@@ -25,6 +26,7 @@ from robocal_ros.start_up import USUAL_COLLECTIONS
 
 _ATTEMPTS, _PAUSE = 40, 0.5
 """Seconds in which the peers hear that the last attempt has ended, and stop sending to its port."""
+_M_ARENA_MAX = -8
 _REMEDIES = {
     "params file": "each parameter belongs under '/**:' and 'ros__parameters:'",
     "log directory": "set ROS_LOG_DIR to a folder that can be written",
@@ -79,6 +81,7 @@ def _tune() -> None:
     # Once a block this large has been freed, glibc keeps the pages of each image for the next one, which halves the
     # time that a frame takes.
     bytes(30_000_000)
+    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)  # a background thread reuses those pages, and takes none of its own
 
 
 def _join_ros() -> None:
