@@ -30,9 +30,11 @@ class CalibrationInput(Generic[AnySchema]):
         self._node, self._schema, self._path, self._use = node, schema, path, use
         self.trouble = ""
         """Why the latest calibration was not taken up."""
-        self._read: tuple[Path, int] | None = None
+        self._read: tuple[Path, int, int] | None = None
         self._newest = 0
         """When the calibration in use was written or published, in nanoseconds."""
+        self._damaged = 0
+        """When the file was found unusable, if it is."""
         self._review()
         node.reviews.append(self._review)
         self._topic = Subscription(node, String, "calibration", self._on_message, LATCHED)
@@ -47,27 +49,41 @@ class CalibrationInput(Generic[AnySchema]):
         """Takes up a file that is new, whether from the command or from another host."""
         path = self._path()
         if self._read and self._read[0] != path:
-            self._read, self._newest, self.trouble = None, 0, ""
+            self._read, self._newest, self._damaged, self.trouble = None, 0, 0, ""
         with suppress(OSError):  # there is none before the first calibration
             facts = path.stat()
-            if (version := (path, facts.st_ctime_ns)) != self._read:  # which a change of permissions moves too
-                self._read, previous = version, beside(path, "previous")
-                remedy = f"; calibrate again, or go back to {previous}" if previous.exists() else ""
-                written = min(facts.st_mtime_ns, time.time_ns())  # a copy may bear the date of another clock
-                self._take(lambda: read_document(path, self._schema), written, "", remedy)
+            # A change of permissions moves the ctime too; a copy can begin and end within one of its ticks.
+            if (version := (path, facts.st_ctime_ns, facts.st_size)) != self._read:
+                self._read = version
+                self._on_file(path, facts.st_mtime_ns)
         if self.trouble:
             self._node.complain(self.trouble)
 
+    def _on_file(self, path: Path, modified: int) -> None:
+        now, previous = time.time_ns(), beside(path, "previous")
+        remedy = f"; calibrate again, or go back to {previous}" if previous.exists() else ""
+        written = min(modified, now)  # a copy may bear the date of another clock
+        reason = self._take(lambda: read_document(path, self._schema), written)
+        self._damaged = now if reason else 0
+        self._report(reason and reason + remedy)
+
     def _on_message(self, message: String) -> None:
         published = self._topic.info["source_timestamp"]
-        if published >= self._newest:  # or else it was latched before the file was last written
-            fault = "the message on 'calibration' is not a calibration: "
-            self._take(lambda: validate(self._schema, json.loads(message.data)), published, fault, "")
+        if published < self._newest:  # it was latched before the file was last written
+            return
+        reason = self._take(lambda: validate(self._schema, json.loads(message.data)), published)
+        if published > self._damaged:  # an earlier one can be used, but the next start would still find that file
+            self._report(reason and f"the message on 'calibration' is not a calibration: {reason}")
 
-    def _take(self, read: Callable[[], AnySchema], made: int, before: str, after: str) -> None:
-        self._node.troubles.withdraw({self.trouble})
+    def _take(self, read: Callable[[], AnySchema], made: int) -> str:
+        """Returns why not, or nothing."""
         try:
             self._use(read())
-            self.trouble, self._newest = "", made
         except (RobocalError, ValueError) as error:
-            self.trouble = f"{before}{error}{after}"
+            return str(error)
+        self._newest = made
+        return ""
+
+    def _report(self, trouble: str) -> None:
+        self._node.troubles.withdraw({self.trouble})
+        self.trouble = trouble

@@ -4,6 +4,7 @@ import os
 import time
 
 import pytest
+from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import GetParameters
 from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
@@ -42,6 +43,22 @@ def test_a_calibration_from_the_topic_outlasts_a_file_dated_ahead_and_its_path_b
     assert put(graph, "pattern_localizer", "camera_file", f"{tmp_path}/./camera.yaml").successful
     graph.wait(lambda: notes, "the note")
     assert '"image_width":800' in notes[-1].data
+
+
+def test_a_damaged_file_is_reported_until_a_calibration_is_made_after_it(graph, tmp_path):
+    file, notes = tmp_path / "camera.yaml", graph.collect(String, "detections_info", LATCHED)
+    write_camera(file, hanging_camera(800, 600))
+    calibration = String(data=read_document(file, CameraFile).model_dump_json())
+    calibrator = graph.node.create_publisher(String, "calibration", LATCHED)
+    calibrator.publish(calibration)
+    file.write_bytes(file.read_bytes()[:200])
+    graph.start("pattern_localizer", camera_file=str(file))
+    graph.wait(lambda: notes and '"image_width":800' in notes[-1].data, "the calibration from before the damage")
+    reports = graph.collect(DiagnosticArray, "/diagnostics")
+    graph.wait(lambda: reports, "diagnostics")
+    assert "camera.yaml: the YAML is cut short" in reports[-1].status[0].message
+    calibrator.publish(calibration)
+    graph.wait(lambda: "cut short" not in reports[-1].status[0].message, "the complaint to end")
 
 
 def test_a_file_that_is_cut_short_at_the_start_stops_the_services_until_it_is_mended(graph, tmp_path, put):
