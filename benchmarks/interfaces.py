@@ -13,7 +13,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-import yaml
 from rclpy.time import Time
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
@@ -144,7 +143,7 @@ def _through_nodes(nodes: Nodes, folder: Path) -> str:
         feed = _Feed(graph, nodes.messages(folder), nodes.rate)
         camera, start = graph.node.create_timer(_PERIOD, lambda: feed.send(0)), time.perf_counter()
         for name, parameters in nodes.parameters.items():
-            _launch(graph, name, {k: str(folder / v) if k.endswith("_file") else v for k, v in parameters.items()})
+            graph.launch(name, **{k: str(folder / v) if k.endswith("_file") else v for k, v in parameters.items()})
         if isinstance(nodes.answer, str):
             return _calls(graph, nodes, feed, camera, start)
         answers = graph.collect(*nodes.answer)
@@ -179,13 +178,6 @@ def _calls(graph: LocalGraph, nodes: Nodes, feed: _Feed, camera: Any, start: flo
         feed.send(index // 2)
         _spin(graph, _PERIOD)
     return f"{first:.2f} s to the first view, then {in_units(median_seconds(call, 1))} a call"
-
-
-def _launch(graph: LocalGraph, name: str, parameters: dict[str, Any]) -> None:
-    (namespace, _, node), plain = name.rpartition("/"), name.replace("/", "_")
-    file = graph.folder / f"{plain}.yaml"
-    file.write_text(yaml.safe_dump({"/**": {"ros__parameters": {"use_sim_time": False, **parameters}}}))
-    graph.run(plain, [str(BIN / node), "--ros-args", "--params-file", str(file), "-r", f"__ns:=/{namespace}"])
 
 
 def _spin(graph: LocalGraph, seconds: float, until: Callable[[], object] = bool) -> None:

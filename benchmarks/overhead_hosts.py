@@ -161,7 +161,7 @@ def _hub(graph: LocalGraph, folder: Path, seconds: float, images: bool) -> None:
     while time.time() < end:
         graph.executor.spin_once(timeout_sec=0.02)
         both_in_packets()
-    played = [((nanoseconds_of(state) - start) / SECOND, table_from(state)) for state in states]
+    played = [((nanoseconds_of(state.header) - start) / SECOND, table_from(state)) for state in states]
     robots = score(match, played, _SETTLING).robots
     result = {
         "frames": len(list(exposures(list(_CAMERA_IDS), seconds))),

@@ -15,7 +15,7 @@ from benchmarks.flights import errors_of, fly, ideal_segments, positioner_for
 from robocal_ros.files.documents import write_document
 from robocal_ros.nodes.demo_stereo import start_nodes
 from robocal_ros.nodes.graph import LocalGraph
-from robocal_ros.nodes.messages import header_at, image_message
+from robocal_ros.nodes.messages import header_at, image_message, seconds_of
 from robocal_ros.sim.flight import LAP, LAYOUT, STANDING, Flight
 from robocal_ros.sim.flight_render import FlightScene
 from robocal_ros.sim.flight_score import Errors
@@ -95,7 +95,7 @@ class Cameras:
         self.latencies: dict[int, float] = {}
 
     def _receive(self, message: PoseStamped) -> None:
-        index = round((message.header.stamp.sec + message.header.stamp.nanosec / SECOND) * 2 * RATE)
+        index = round(seconds_of(message.header) * 2 * RATE)
         self.latencies[index // 2] = time.perf_counter() - self.sent[index]
 
     def send(self) -> None:

@@ -1,8 +1,7 @@
 """What every node shares: typed parameters, complaints and diagnostics."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic
 
@@ -42,8 +41,6 @@ class RobocalNode(Node, Generic[AnySchema]):
         self.complain = self.troubles.complain
         self.changing: set[str] = set()
         """During `configure`, the names of the settings that are being set, even if to the values they had."""
-        self.frame_trouble = ""
-        """Why the latest frame was refused, if it was."""
         self.reviews: list[Callable[[], None]] = []
         """Called a few times a second. They share a timer, because the executor polls each timer for every frame."""
         self._drawn: dict[str, float] = {}
@@ -93,23 +90,23 @@ class RobocalNode(Node, Generic[AnySchema]):
         topic = self.resolve_topic_name(name)
         return "" if topic == self.resolve_topic_name(name, only_expand=True) else topic
 
-    @contextmanager
-    def handling_frame(self, published: int = 0, stamp: int = 0) -> Iterator[None]:
-        """Time the work on one frame; a bad frame becomes a complaint and the node carries on.
+    def handle_frame(self, work: Callable[[], None], published: int = 0, stamp: int = 0) -> str:
+        """Time the work on one frame. A bad frame becomes a complaint, which is returned, and the node carries on.
 
         Nanoseconds, where they are known: `published` is on the system's clock, and `stamp` on the node's.
         """
         start = time.perf_counter()
         try:
-            yield
+            work()
         except Exception as error:
-            self.traffic.refused, self.frame_trouble = self.traffic.refused + 1, reason_of(error)
-            self.complain(self.frame_trouble)
-        else:
-            work, self.frame_trouble = time.perf_counter() - start, ""
-            latency = (time.time_ns() - published) / 1e9 if published else work
-            age = (self.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else latency
-            self.traffic.answered(work, latency, age)
+            self.traffic.refused += 1
+            self.complain(reason := reason_of(error))
+            return reason
+        took = time.perf_counter() - start
+        latency = (time.time_ns() - published) / 1e9 if published else took
+        age = (self.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else latency
+        self.traffic.answered(took, latency, age)
+        return ""
 
     def watched(self, publisher: Any) -> bool:
         """Whether something for people is due on this topic: someone subscribes, and the last one has had its time."""

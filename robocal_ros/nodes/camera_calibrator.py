@@ -7,7 +7,6 @@ from typing import Any
 import cv2
 import numpy as np
 import pydantic
-from rclpy.time import Time
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
@@ -30,7 +29,7 @@ from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.base import LATCHED, RobocalNode
 from robocal_ros.nodes.camera_driver import commit
 from robocal_ros.nodes.inputs import Input, image_input
-from robocal_ros.nodes.messages import picture_message
+from robocal_ros.nodes.messages import picture_message, seconds_of
 from robocal_ros.nodes.process import run
 from robocal_ros.nodes.services import Services
 
@@ -90,7 +89,7 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
 
     def _on_image(self, camera: int, header: Header, frame: Frame) -> None:
         selector = self._ready_selector()
-        frames = self._moments.add(camera, Time.from_msg(header.stamp).nanoseconds / 1e9, frame)
+        frames = self._moments.add(camera, seconds_of(header), frame)
         self._unpaired = 0 if frames else self._unpaired + 1
         if self._unpaired > _LONELY:
             raise RefusedError(
@@ -123,8 +122,9 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         selector, settings, sizes, prefixes = self._ready_selector(), self.settings, self._sizes, list(self._inputs)
         kept, background = list(selector.kept), self._calls.in_background
         if not sizes:
-            topics = " and ".join(self.resolve_topic_name(f"{prefix}image_raw") for prefix in prefixes)
-            raise RefusedError(f"no image has arrived on {topics}; " + (self.frame_trouble or "start the camera"))
+            topics = " and ".join(images.topic for images in self._inputs.values())
+            trouble = next((images.trouble for images in self._inputs.values() if images.trouble), "start the camera")
+            raise RefusedError(f"no image has arrived on {topics}; {trouble}")
         if self._missed and self._outcomes.keys() == {"absent"}:
             await background(check_target, list(self._missed), selector.target, 0)
         check_kept(len(kept), self._outcomes)

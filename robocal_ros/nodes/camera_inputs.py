@@ -102,7 +102,9 @@ class CameraInputs:
         info, now = self._topics[name].frames.info, time.monotonic()
         with naming(name):
             detections = as_detections(table_from(message))
-        timing = Timing(nanoseconds_of(message), info["received_timestamp"] or time.time_ns(), info["source_timestamp"])
+        timing = Timing(
+            nanoseconds_of(message.header), info["received_timestamp"] or time.time_ns(), info["source_timestamp"]
+        )
         self._callback(self.roster.hear(name, message.header.frame_id, now), timing, detections)
 
     def _report(self) -> None:

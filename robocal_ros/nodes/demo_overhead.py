@@ -16,6 +16,7 @@ from robocal_ros.files.storage import beside
 from robocal_ros.imaging.decode import from_message, to_bgr
 from robocal_ros.nodes.demo_match import run_match
 from robocal_ros.nodes.graph import FIRST_START, LocalGraph
+from robocal_ros.nodes.messages import nanoseconds_of
 from robocal_ros.overhead.drawing import annotate
 from robocal_ros.sim.overhead import FIELD, hanging_camera
 from robocal_ros.sim.scoring import Score
@@ -71,5 +72,5 @@ def _calibrate(graph: LocalGraph, file: Path) -> str:
     return str(reply.message)
 
 
-def _by_stamp(messages: list[Any]) -> dict[tuple[int, int], Any]:
-    return {(message.header.stamp.sec, message.header.stamp.nanosec): message for message in messages}
+def _by_stamp(messages: list[Any]) -> dict[int, Any]:
+    return {nanoseconds_of(message.header): message for message in messages}

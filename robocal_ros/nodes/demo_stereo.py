@@ -52,8 +52,8 @@ def run_demo(out: Path) -> None:
         print("stereo: the body is defined; the drone takes off", file=sys.stderr)
         graph.wait(lambda: truths and table_from(truths[-1])["time"][0] >= LAP, "the landing", FIRST_START)
 
-    stamps, clock = [seconds_of(truth) for truth in truths], [table_from(truth)["time"][0] for truth in truths]
-    times = np.interp([seconds_of(pose) for pose in poses], stamps, clock, right=np.inf)
+    stamps, clock = [seconds_of(truth.header) for truth in truths], [table_from(truth)["time"][0] for truth in truths]
+    times = np.interp([seconds_of(pose.header) for pose in poses], stamps, clock, right=np.inf)
     flown = (times >= STANDING) & (times < LAP)
     times, found = times[flown], np.array([motion_of(pose) for pose in poses])[flown]
     if not len(times):

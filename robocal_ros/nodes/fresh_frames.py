@@ -8,6 +8,8 @@ from std_msgs.msg import Header
 from robocal_ros.errors import RefusedError
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.base import RobocalNode
+from robocal_ros.nodes.inputs import Input
+from robocal_ros.nodes.messages import nanoseconds_of
 from robocal_ros.nodes.services import Services
 
 _LONGEST_DELAY = 2.0
@@ -23,19 +25,19 @@ class FreshFrames:
     def offer(self, header: Header, frame: Frame) -> None:
         """The callback for `image_input`."""
         if self._called is not None:
-            age = (self._called.nanoseconds - Time.from_msg(header.stamp).nanoseconds) / 1e9
+            age = (self._called.nanoseconds - nanoseconds_of(header)) / 1e9
             looped = self._node.get_clock().now() < self._called
             if looped or not 0 < age < _LONGEST_DELAY:
                 self._fresh = header, frame
 
-    async def take(self, calls: Services, timeout: float, remedy: str = "") -> tuple[Header, Frame]:
+    async def take(self, calls: Services, images: Input, timeout: float, remedy: str = "") -> tuple[Header, Frame]:
         """`remedy` is for a camera that is running and still delivers nothing."""
         self._called = self._node.get_clock().now()
         await calls.until(lambda: self._fresh, timeout)
         fresh, self._fresh, self._called = self._fresh, None, None
         if fresh is None:
             raise RefusedError(
-                f"no image arrived on {self._node.resolve_topic_name('image_raw')} within {timeout:g} s of the call; "
-                + (self._node.frame_trouble or remedy or "start the camera, or remap the topic")
+                f"no image arrived on {images.topic} within {timeout:g} s of the call; "
+                + (images.trouble or remedy or "start the camera, or remap the topic")
             )
         return fresh

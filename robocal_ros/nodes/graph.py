@@ -68,14 +68,18 @@ class LocalGraph(ExitStack):
         raise RobocalError(f"{len(_DOMAINS)} demos or tests are running already; wait for one to end")
 
     def start(self, name: str, *ros_arguments: str, **parameters: Any) -> None:
-        """Start the package's node of that name, such as `tracker` or `west/segmenter`, and wait until it is ready."""
+        """Launch a node, and wait until it is ready."""
+        self.launch(name, *ros_arguments, **parameters)
+        self.wait(lambda: ": ready" in self.log(name), f"{name} to start", FIRST_START)
+
+    def launch(self, name: str, *ros_arguments: str, **parameters: Any) -> None:
+        """Run the package's node of that name, such as `tracker` or `west/segmenter`."""
         file, (namespace, _, node) = self.folder / f"{name}.yaml", name.rpartition("/")
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(yaml.safe_dump({"/**": {"ros__parameters": {"use_sim_time": False, **parameters}}}))
         code = f"import sys; from robocal_ros.nodes.start import main; sys.argv[0] = {node!r}; main()"
         ros_arguments += ("-r", f"__ns:=/{namespace}") if namespace else ()
         self.run(name, [sys.executable, "-c", code, "--ros-args", "--params-file", str(file), *ros_arguments])
-        self.wait(lambda: ": ready" in self.log(name), f"{name} to start", FIRST_START)
 
     def run(self, name: str, command: Sequence[str]) -> None:
         with (self.folder / f"{name}.txt").open("wb") as log:

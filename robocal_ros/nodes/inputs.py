@@ -131,9 +131,10 @@ class Input(Subscription):
         elif before and self.publishers == 1:
             self._node.traffic.dropped += number - before - 1
         self.info = info
-        with self._node.handling_frame(info["source_timestamp"], nanoseconds_of(message)):
-            self._callback(message)
-        self.heard, self.trouble = time.monotonic(), self._node.frame_trouble
+        self.trouble = self._node.handle_frame(
+            lambda: self._callback(message), info["source_timestamp"], nanoseconds_of(message.header)
+        )
+        self.heard = time.monotonic()
 
 
 def beside_images(topic: str, name: str) -> str:

@@ -80,7 +80,7 @@ class LeagueBridge(RobocalNode[BridgeSettings]):
 
     def _on_tracks(self, message: PointCloud2) -> None:
         if self._sender and self.settings.tracked_port:
-            tracks, stamp = as_tracks(table_from(message)), seconds_of(message)
+            tracks, stamp = as_tracks(table_from(message)), seconds_of(message.header)
             self._tracked += 1
             self._send(tracked_packet(tracks, self._uuid, self._tracked, stamp), self.settings.tracked_port)
 

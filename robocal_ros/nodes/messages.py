@@ -29,13 +29,12 @@ def header_at(stamp: int, frame_id: str) -> Header:
     return Header(stamp=Time(sec=seconds, nanosec=nanoseconds), frame_id=frame_id)
 
 
-def nanoseconds_of(message: Any) -> int:
-    """Its stamp."""
-    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+def nanoseconds_of(header: Header) -> int:
+    return int(header.stamp.sec * 10**9 + header.stamp.nanosec)
 
 
-def seconds_of(message: Any) -> float:
-    return nanoseconds_of(message) / 1e9
+def seconds_of(header: Header) -> float:
+    return nanoseconds_of(header) / 1e9
 
 
 def image_message(header: Header, frame: Frame) -> Image:

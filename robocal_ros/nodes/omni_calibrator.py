@@ -40,7 +40,7 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
             name: self.create_publisher(Image, f"~/{name}", LATCHED) for name in ("overlay", "ground_view")
         }
         self.start(CalibratorParameters)
-        image_input(self, self._fresh.offer)
+        self._images = image_input(self, self._fresh.offer)
         Subscription(self, PoseWithCovarianceStamped, "initialpose", self._on_pose)
         self._calls = Services(
             self, warm_up, calibrate=self._calibrate, add_view=self._add_view, clear_views=self._clear
@@ -84,7 +84,7 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
         pose, timeout = self.settings.pose, self.settings.image_timeout
         if not pose:
             raise SettingError("no pose is set; set 'pose' to [x, y, yaw], or use RViz's 2D Pose Estimate")
-        header, frame = await self._fresh.take(self._calls, timeout)
+        header, frame = await self._fresh.take(self._calls, self._images, timeout)
         return header, Station(to_bgr(frame, used_bits_only=True), pose)
 
 

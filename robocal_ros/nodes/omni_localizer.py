@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import Point, PointStamped, PoseWithCovarianceStamped
-from rclpy.time import Time
 from sensor_msgs.msg import Image, LaserScan, PointCloud2
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
@@ -23,7 +22,7 @@ from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode
 from robocal_ros.nodes.calibration_input import CalibrationInput
 from robocal_ros.nodes.field_markers import field_markers
 from robocal_ros.nodes.inputs import Subscription, image_input
-from robocal_ros.nodes.messages import picture_message, planar_pose, table_message
+from robocal_ros.nodes.messages import picture_message, planar_pose, seconds_of, table_message
 from robocal_ros.nodes.omni_odometry import OdometryInput
 from robocal_ros.nodes.omni_settings import DEFAULT_FILE, LocalizerParameters, planar
 from robocal_ros.nodes.process import run
@@ -105,7 +104,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         return self._locator
 
     def _on_image(self, header: Header, frame: Frame) -> None:
-        locator, odometry = self._ready(), self._odometry.at(Time.from_msg(header.stamp).nanoseconds / 1e9)
+        locator, odometry = self._ready(), self._odometry.at(seconds_of(header))
         if odometry is not None and self._odometry_pose is not None:
             locator.move(compose(inverse(self._odometry_pose), odometry))
         self._odometry_pose = odometry

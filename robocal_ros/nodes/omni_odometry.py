@@ -30,7 +30,7 @@ class OdometryInput:
         return np.array([np.interp(time, times, values) for values in (x, y, np.unwrap(yaw))])
 
     def _receive(self, message: Odometry) -> None:
-        entry = [seconds_of(message), *planar(message.pose.pose)]
+        entry = [seconds_of(message.header), *planar(message.pose.pose)]
         if self._history and entry[0] < self._history[-1][0]:  # a bag or a simulator has started again
             self._history.clear()
         if np.isfinite(entry).all():

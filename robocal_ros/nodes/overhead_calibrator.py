@@ -89,9 +89,9 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
 
     async def _take_frame(self) -> tuple[Header, Frame]:
         images = image_input(self, self._fresh.offer)
-        remedy = LARGE_IMAGES if self.count_publishers(self.resolve_topic_name("image_raw")) else ""
+        remedy = LARGE_IMAGES if self.count_publishers(images.topic) else ""
         try:
-            return await self._fresh.take(self._calls, self.settings.image_timeout, remedy)
+            return await self._fresh.take(self._calls, images, self.settings.image_timeout, remedy)
         finally:
             images.close()
 

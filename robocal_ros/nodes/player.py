@@ -1,21 +1,20 @@
 """`player`: publishes a simulated scene, or any SOURCE, as a camera would."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
 
 import pydantic
-from rclpy.time import Time
 from sensor_msgs.msg import Image, PointCloud2
-from std_msgs.msg import Header
 
 from robocal_ros.arrays import Table
 from robocal_ros.files.sources import read_frames
 from robocal_ros.imaging.frame import BayerPattern, Frame
 from robocal_ros.nodes.base import RESULTS, RobocalNode
-from robocal_ros.nodes.messages import image_message, table_message
+from robocal_ros.nodes.messages import header_at, image_message, table_message
 from robocal_ros.nodes.process import run
 from robocal_ros.schema import Schema
 from robocal_ros.sim.flight_render import FlightScene
@@ -119,25 +118,25 @@ class Player(RobocalNode[PlayerSettings]):
             return
         now, before = self.get_clock().now().nanoseconds, self._played
         self._played = now
-        if now == before:  # simulated time stands still
-            return
-        with self.handling_frame():
-            (frames, truth, times), self._next = self._next, None
-            stamps = self._stamps(times) if times else dict.fromkeys(frames, self.get_clock().now().to_msg())
-            for name, frame in frames.items():
-                header = Header(stamp=stamps[name], frame_id=name or self.settings.frame_id)
-                self._images[name].publish(image_message(header, frame))
-            if truth is not None:
-                header = Header(stamp=next(iter(stamps.values())), frame_id=FRAME if times else "field")
-                self._truth.publish(table_message(header, truth))
-            self._next = next(self._shots, None)
+        if now != before:  # or else simulated time stands still
+            self.handle_frame(partial(self._publish, self._next, now))
 
-    def _stamps(self, times: dict[str, float]) -> dict[str, Any]:
+    def _publish(self, moment: Moment, now: int) -> None:
+        (frames, truth, times), self._next = moment, None
+        stamps = self._stamps(times, now) if times else dict.fromkeys(frames, now)
+        for name, frame in frames.items():
+            self._images[name].publish(image_message(header_at(stamps[name], name or self.settings.frame_id), frame))
+        if truth is not None:
+            header = header_at(next(iter(stamps.values())), FRAME if times else "field")
+            self._truth.publish(table_message(header, truth))
+        self._next = next(self._shots, None)
+
+    def _stamps(self, times: dict[str, float], now: int) -> dict[str, int]:
         """For interpolation, stamps must lie as far apart as the exposures, however late they go out."""
-        now, latest = self.get_clock().now().nanoseconds, round(max(times.values()) * 1e9)
+        latest = round(max(times.values()) * 1e9)
         if abs(now - self._epoch - latest) > _MOST_LAG * 1e9:
             self._epoch = max(now - latest, -round(min(times.values()) * 1e9))
-        return {name: Time(nanoseconds=self._epoch + round(time * 1e9)).to_msg() for name, time in times.items()}
+        return {name: self._epoch + round(time * 1e9) for name, time in times.items()}
 
 
 def main() -> None:

@@ -42,7 +42,7 @@ class SegmentsInput:
 
     def _on_info(self, info: CameraInfo) -> None:
         if self._size not in (None, (info.width, info.height)):
-            self._resized, self._overtaken = nanoseconds_of(info), _MOST_OVERTAKEN
+            self._resized, self._overtaken = nanoseconds_of(info.header), _MOST_OVERTAKEN
         self._size, waiting, self._waiting = (info.width, info.height), self._waiting, None
         if waiting:
             self._callback(waiting, self._size)
@@ -54,7 +54,7 @@ class SegmentsInput:
                 raise RefusedError(
                     f"{self.frames.topic} has segments but no segments_info; publish or record {self._sizes.topic} too"
                 )
-        elif self._overtaken and nanoseconds_of(message) < self._resized:
+        elif self._overtaken and nanoseconds_of(message.header) < self._resized:
             self._overtaken -= 1
             self._node.traffic.dropped += 1
         else:

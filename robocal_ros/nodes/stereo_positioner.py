@@ -98,7 +98,7 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
             with naming(self._inputs[positioner.names[index]].frames.topic):
                 positioner.rig.cameras[index].check_size(*size)
             self._sizes[index] = size
-        for fix in positioner.add(index, nanoseconds_of(message), table_from(message)):
+        for fix in positioner.add(index, nanoseconds_of(message.header), table_from(message)):
             self._publish(fix, fix.name == self._main_body(positioner))
 
     def _publish(self, fix: Fix, is_main: bool) -> None:

@@ -80,7 +80,9 @@ class Chain:
         since = self.time
         self.answers.clear()
         self.graph.wait(
-            lambda: any(since < seconds_of(one) <= self.time + 1e-6 for one in self.answers), "an answer", FIRST_START
+            lambda: any(since < seconds_of(one.header) <= self.time + 1e-6 for one in self.answers),
+            "an answer",
+            FIRST_START,
         )
 
     def reports(self, condition, what):
@@ -97,7 +99,12 @@ class Chain:
 
     def _on_report(self, message):
         (status,) = message.status
-        own = {"name": status.name, "level": status.level, "message": status.message, "stamp": seconds_of(message)}
+        own = {
+            "name": status.name,
+            "level": status.level,
+            "message": status.message,
+            "stamp": seconds_of(message.header),
+        }
         self._reports[status.name] = own | {value.key: value.value for value in status.values}
 
     def _expose(self):

@@ -20,6 +20,7 @@ from visualization_msgs.msg import MarkerArray
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.base import LATCHED
+from robocal_ros.nodes.messages import seconds_of
 
 _DISPLAYED = {"PoseWithCovariance": PoseWithCovarianceStamped, "Odometry": nav_msgs.Odometry, "Path": nav_msgs.Path}
 _DISPLAYED |= {kind.__name__: kind for kind in (Image, LaserScan, MarkerArray, PointCloud2, PointStamped, PoseArray)}
@@ -94,7 +95,7 @@ def test_another_encoding_is_taken_and_another_size_is_refused_until_it_is_chang
         chain.complains("560", "420")
         since = chain.time
         chain.graph.wait(lambda: chain.time > since + 0.2, "more frames")
-        late = [one for one in chain.answers if one.header.stamp.sec + one.header.stamp.nanosec / 1e9 > since]
+        late = [one for one in chain.answers if seconds_of(one.header) > since]
         assert not [one for one in late if getattr(one, "width", 1)]  # the tracker withdraws its tracks
     finally:
         chain.frames.update(frames)

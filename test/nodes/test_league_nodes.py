@@ -88,7 +88,7 @@ def test_a_tracker_without_parameters_finds_its_cameras_and_survives_their_comin
     stop_third = camera(graph, "late/detections", 3, lead=-7)
     graph.wait(lambda: ids(tracks) == [1, 3] and "clocks disagree" in graph.log("tracker"), "the wrong clock")
     assert "/late/detections are " in graph.log("tracker")
-    assert nanoseconds_of(tracks[-1]) == pytest.approx(time.time_ns(), abs=3e9)
+    assert nanoseconds_of(tracks[-1].header) == pytest.approx(time.time_ns(), abs=3e9)
     assert "must be a namespace" in put(graph, "tracker", "cameras", "no way!").reason
     assert put(graph, "tracker", "cameras", ["late"]).successful
     graph.wait(lambda: ids(tracks) == [3], "only the chosen camera")

@@ -90,7 +90,7 @@ def test_the_player_waits_for_simulated_time(graph):
     ticks = iter(range(10**6, 10**12, 10**6))
     graph.node.create_timer(0.05, lambda: clock.publish(Clock(clock=header_at(next(ticks), "").stamp)))
     graph.wait(lambda: len(images) > 20, "frames")
-    assert seconds_of(images[-1]) < 100
+    assert seconds_of(images[-1].header) < 100
 
 
 def test_the_player_goes_on_when_its_folder_is_back(graph, tmp_path, frame):

@@ -91,10 +91,10 @@ def test_a_body_is_defined_followed_lost_found_and_remembered(graph, rig_file):
     graph.wait(lambda: odometry[-1].child_frame_id == "drone", "the body")
     cameras.take_off()
     fresh(graph, poses, 120)
-    truths = [cameras.flight.pose(cameras.flight_time(seconds_of(pose))) for pose in poses[20:]]
+    truths = [cameras.flight.pose(cameras.flight_time(seconds_of(pose.header))) for pose in poses[20:]]
     assert np.less(Errors.between(map(motion_of, poses[20:]), truths).rms, (3, 2)).all()
     last = odometry[-1]
-    before, after = (cameras.flight.pose(cameras.flight_time(seconds_of(last)) + dt) for dt in (0, 1e-3))
+    before, after = (cameras.flight.pose(cameras.flight_time(seconds_of(last.header)) + dt) for dt in (0, 1e-3))
     twist = last.twist.twist.linear
     assert (twist.x, twist.y, twist.z) == pytest.approx(before[:, :3].T @ (after - before)[:, 3] * 1e3, abs=0.15)
     assert (last.header.frame_id, len(fresh(graph, paths).poses)) == ("world", 10)
@@ -102,7 +102,7 @@ def test_a_body_is_defined_followed_lost_found_and_remembered(graph, rig_file):
 
     cameras.dark, dark_since = True, cameras.time
     told(graph, reports, "drone is lost")
-    assert seconds_of(poses[-1]) <= dark_since + 1e-6
+    assert seconds_of(poses[-1].header) <= dark_since + 1e-6
     cameras.dark = False
     told(graph, reports, "OK", DiagnosticStatus.OK)
 
@@ -142,13 +142,13 @@ def test_the_played_flight_goes_from_images_to_a_pose(graph, rig_file):
     graph.start("player", source="sim_flight", rate=20.0)
 
     def answered():
-        truth_at = {seconds_of(truth): truth for truth in truths}
-        return [(pose, truth_at[seconds_of(pose)]) for pose in poses if seconds_of(pose) in truth_at]
+        truth_at = {seconds_of(truth.header): truth for truth in truths}
+        return [(pose, truth_at[seconds_of(pose.header)]) for pose in poses if seconds_of(pose.header) in truth_at]
 
     graph.wait(lambda: classes and left and right and answered(), "a pose")
     pose, truth = answered()[0]
     position = pose.pose.position
     assert (position.x, position.y, position.z) == pytest.approx(table_from(truth)[["x", "y", "z"]].item(), abs=3e-3)
-    gaps = np.subtract.outer(*([seconds_of(message) for message in side] for side in (right, left)))
+    gaps = np.subtract.outer(*([seconds_of(message.header) for message in side] for side in (right, left)))
     assert np.abs(gaps - DELAY).min() < 1e-5
     assert "only the league" in graph.call(Trigger, "left/segmenter/save").message
