@@ -158,6 +158,7 @@ class RobocalNode(Node, Generic[AnySchema]):
                 self.get_logger().info(f"'{name}' is now as it was given")
         if not self.get_clock().now().nanoseconds:
             self.complain("'use_sim_time' is true, but no one has published /clock", warning=True)
+        self._run_reviews()  # they renew the complaints that still hold, which a pause may have let expire
         self.diagnose()
 
     def _run_reviews(self) -> None:

@@ -30,7 +30,8 @@ class CalibrationInput(Generic[AnySchema]):
         self._node, self._schema, self._path, self._use = node, schema, path, use
         self.trouble = ""
         """Why the latest calibration was not taken up."""
-        self._read: tuple[Path, int, int] | None = None
+        self._read: tuple[Path, int, int, int] | None = None
+        self._touched = 0
         self._newest = 0
         """When the calibration in use was written or published, in nanoseconds."""
         self._damaged = 0
@@ -52,9 +53,10 @@ class CalibrationInput(Generic[AnySchema]):
             self._read, self._newest, self._damaged, self.trouble = None, 0, 0, ""
         with suppress(OSError):  # there is none before the first calibration
             facts = path.stat()
-            # A change of permissions moves the ctime too; a copy can begin and end within one of its ticks.
-            if (version := (path, facts.st_ctime_ns, facts.st_size)) != self._read:
-                self._read = version
+            version = path, facts.st_ino, facts.st_mtime_ns, facts.st_size  # a copy may end within one tick of its time
+            # New permissions, which move only the ctime, can mend a file but do not make it newer than the topic.
+            if version != self._read or (self._damaged and facts.st_ctime_ns != self._touched):
+                self._read, self._touched = version, facts.st_ctime_ns
                 self._on_file(path, facts.st_mtime_ns)
         if self.trouble:
             self._node.complain(self.trouble)
@@ -68,6 +70,7 @@ class CalibrationInput(Generic[AnySchema]):
         self._report(reason and reason + remedy)
 
     def _on_message(self, message: String) -> None:
+        self._review()  # a file that was written just before must not be noticed after it, and displace it
         published = self._topic.info["source_timestamp"]
         if published < self._newest:  # it was latched before the file was last written
             return

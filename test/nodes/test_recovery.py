@@ -15,7 +15,8 @@ from std_srvs.srv import Trigger
 from robocal_ros.files.camera_file import CameraFile, write_camera
 from robocal_ros.files.documents import read_document, write_document
 from robocal_ros.files.pictures import write_picture
-from robocal_ros.nodes.base import LATCHED
+from robocal_ros.nodes.base import LATCHED, RobocalNode
+from robocal_ros.nodes.calibration_input import CalibrationInput
 from robocal_ros.nodes.messages import header_at, image_message, seconds_of
 from robocal_ros.sim.flight import flight_rig
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
@@ -43,6 +44,26 @@ def test_a_calibration_from_the_topic_outlasts_a_file_dated_ahead_and_its_path_b
     assert put(graph, "pattern_localizer", "camera_file", f"{tmp_path}/./camera.yaml").successful
     graph.wait(lambda: notes, "the note")
     assert '"image_width":800' in notes[-1].data
+
+
+def test_a_file_does_not_displace_a_later_message(graph, tmp_path):
+    node, file, widths = RobocalNode("localizer", context=graph.node.context), tmp_path / "camera.yaml", []
+    graph.callback(node.destroy_node)
+    graph.executor.add_node(node)
+    CalibrationInput(node, CameraFile, lambda: file, lambda calibration: widths.append(calibration.image_width))
+    (review, *_), node.reviews = node.reviews, []  # so that the message comes before the next look at the file
+    write_camera(tmp_path / "new.yaml", hanging_camera(800, 600))
+    write_camera(file, hanging_camera(640, 480))
+    newer = String(data=read_document(tmp_path / "new.yaml", CameraFile).model_dump_json())
+    graph.node.create_publisher(String, "calibration", LATCHED).publish(newer)
+    graph.wait(lambda: 800 in widths, "the message")
+    review()
+    file.chmod(0o600)
+    review()
+    assert widths[-1] == 800
+    os.utime(file)
+    review()
+    assert widths[-1] == 640
 
 
 def test_a_damaged_file_is_reported_until_a_calibration_is_made_after_it(graph, tmp_path):
