@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -46,7 +47,7 @@ _DROP = f"""table ip loss {{ chain in {{ type filter hook prerouting priority -4
 _OWN_HOST = (
     'mount -t tmpfs shm /dev/shm && { [ ! -e /etc/machine-id ] || mount --bind "$0" /etc/machine-id; } && exec "$@"'
 )
-_RESULT = "{tracked} of {frames} frames tracked, {multicast} multicast; robots {robots}"
+_RESULT = "{tracked} of {frames} frames tracked, {multicast} multicast; robots {robots}; longest gap {silence:.2f} s"
 
 
 def is_possible() -> bool:
@@ -157,10 +158,16 @@ def _hub(graph: LocalGraph, folder: Path, seconds: float, images: bool) -> None:
     start = time.time_ns() + SECOND // 2
     (folder / "soon").write_text(str(start))
     (folder / "soon").rename(folder / "start")
-    end = start / SECOND + (_SLOW_MOTION if images else 1) * seconds + 0.3
-    while time.time() < end:
+    end = start / SECOND + (_SLOW_MOTION if images else 1) * seconds
+    arrivals: dict[object, list[float]] = defaultdict(list)
+    while time.time() < end + 0.3:
+        tracked, sent = len(states), len(packets)
         graph.executor.spin_once(timeout_sec=0.02)
         both_in_packets()
+        cameras = [packet.camera_id for packet in packets[sent:] if packet.robots_blue]
+        for source in [*cameras, *(["tracker"] * (len(states) - tracked))]:
+            arrivals[source].append(time.time())
+    silences = [np.diff(np.clip([0, *times, end], start / SECOND, end)).max() for times in arrivals.values()]
     played = [((nanoseconds_of(state.header) - start) / SECOND, table_from(state)) for state in states]
     robots = score(match, played, _SETTLING).robots
     result = {
@@ -170,6 +177,7 @@ def _hub(graph: LocalGraph, folder: Path, seconds: float, images: bool) -> None:
         "robots": str(robots),
         "faults": robots.wrong + robots.missing,
         "rms": robots.rms,
+        "silence": max(silences, default=end - start / SECOND),
     }
     (folder / "result").write_text(json.dumps(result))
 

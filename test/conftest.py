@@ -36,6 +36,7 @@ def without_internal_errors():
 
     def check(graph):
         lines = [line for log in graph.folder.rglob("*.txt") for line in log.read_text(errors="replace").splitlines()]
+        print(*sorted(lines, key=lambda line: line.partition("] ")[2])[-60:], sep="\n")  # shown when a test fails
         assert not [line for line in lines if "internal error" in line or "Traceback" in line]
 
     return check

@@ -30,7 +30,7 @@ def run_demo(out: Path) -> None:
     with LocalGraph() as graph:
         poses, balls = graph.collect(PoseWithCovarianceStamped, "pose"), graph.collect(PointStamped, "ball")
         truths = graph.collect(PointCloud2, "ground_truth")
-        graph.start("omni_calibrator", pose=np.add(START, _BY_HAND).tolist(), **shared)
+        graph.start("omni_calibrator", pose=np.add(START, _BY_HAND).tolist(), image_timeout=60.0, **shared)
         graph.start("omni_localizer", near=list(START), field=FIELD, calibration_file=str(graph.folder / "none.yaml"))
         graph.start("player", source="sim_omni", rate=_RATE)
         reply = graph.call(Trigger, "omni_calibrator/calibrate", timeout=FIRST_START)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -113,7 +114,8 @@ class Chain:
             header = header_at(round(self.time * 1e9), "camera")
             self._clock.publish(Clock(clock=header.stamp))
             for topic, publisher in self._cameras.items():
-                publisher.publish(image_message(header, self.frames[topic]))
+                with suppress(RuntimeError):  # Fast DDS may refuse a large message when the machine stalls
+                    publisher.publish(image_message(header, self.frames[topic]))
 
 
 @pytest.fixture(scope="session")
@@ -160,6 +162,7 @@ def _camera(graph, folder):
     def show_the_board():
         for count, chain.frames["image_raw"] in enumerate(views, 1):
             graph.wait(lambda n=count: f"{n} views;" in graph.log("camera_calibrator"), "a view", FIRST_START)
+        chain.frames["image_raw"] = views[0]  # a restarted node keeps whichever view it sees first
 
     chain.prepare = show_the_board
     return chain

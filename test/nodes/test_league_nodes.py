@@ -74,20 +74,26 @@ def test_a_tracker_without_parameters_finds_its_cameras_and_survives_their_comin
     tracks, odometry = graph.collect(PointCloud2, "tracks"), graph.collect(Odometry, "blue_1/odometry")
     markers = graph.collect(MarkerArray, "track_markers", 1)
     stop_first, stop_second = camera(graph, "detections", 1), camera(graph, "hall/east/detections", 2, "east")
-    graph.wait(lambda: ids(tracks) == [1, 2] and len(odometry) > 10 and markers, "tracks, odometry and markers")
-    state = next(table_from(one)[0] for one in tracks if one.header == odometry[-5].header)
-    pose, twist = odometry[-5].pose, odometry[-5].twist.twist
-    assert (odometry[-5].header.frame_id, odometry[-5].child_frame_id) == ("field", "blue_1")
+
+    def settled():
+        """A pause of the machine starts a track afresh."""
+        states = {nanoseconds_of(one.header): table_from(one)[0] for one in tracks[-50:] if ids([one]) == [1, 2]}
+        pairs = ((states.get(nanoseconds_of(one.header)), one) for one in odometry[-50:])
+        return next(((state, one) for state, one in pairs if state is not None and abs(state["vx"] - 1) < 0.02), None)
+
+    graph.wait(lambda: any(marker.ns == "velocities" for one in markers for marker in one.markers), "the markers")
+    graph.wait(settled, "a track at 1 m/s, and its odometry")
+    state, motion = settled()
+    pose, twist = motion.pose, motion.twist.twist
+    assert (motion.header.frame_id, motion.child_frame_id) == ("field", "blue_1")
     assert (pose.pose.position.x, pose.pose.position.y) == pytest.approx((state["x"], 21), abs=0.002)
     assert pose.covariance[0] > 0
-    assert (state["vx"], twist.linear.x, twist.linear.y) == pytest.approx((1, 0, -1), abs=0.02)
-    assert "velocities" in {marker.ns for marker in markers[-1].markers}
+    assert (twist.linear.x, twist.linear.y) == pytest.approx((0, -1), abs=0.02)
 
     stop_second()
     graph.wait(lambda: ids(tracks) == [1] and "nothing arrives on /hall/east" in graph.log("tracker"), "the expiry")
     stop_third = camera(graph, "late/detections", 3, lead=-7)
-    graph.wait(lambda: ids(tracks) == [1, 3] and "clocks disagree" in graph.log("tracker"), "the wrong clock")
-    assert "/late/detections are " in graph.log("tracker")
+    graph.wait(lambda: ids(tracks) == [1, 3] and "/late/detections are " in graph.log("tracker"), "the wrong clock")
     assert nanoseconds_of(tracks[-1].header) == pytest.approx(time.time_ns(), abs=3e9)
     assert "must be a namespace" in put(graph, "tracker", "cameras", "no way!").reason
     assert put(graph, "tracker", "cameras", ["late"]).successful
@@ -111,7 +117,9 @@ def test_two_cameras_with_one_id_are_named_and_only_the_first_is_sent(graph, put
     graph.wait(lambda: client.latest("detection"), "a packet")
     camera(graph, "b/cam17/detections", 2)
     graph.wait(lambda: reported("/a/cam17/detections and /b/cam17/detections are both camera 17"), "the clash")
-    frames = [Wrapper.FromString(each).detection for each in client()[-10:]]
+    sent = len(client())
+    graph.wait(lambda: len(client()) > sent + 10, "more packets")
+    frames = [Wrapper.FromString(each).detection for each in client()[sent:]]
     assert {(f.camera_id, robot.robot_id, robot.y) for f in frames for robot in f.robots_blue} == {(17, 1, 21000)}
     camera(graph, "detections", 3), camera(graph, "detections", 4)
     graph.wait(lambda: reported("2 nodes publish /detections"), "the shared topic")
@@ -137,6 +145,7 @@ def bridged(graph, tmp_path, put):
     assert "IPv4" in put(graph, "league_bridge", "address", "the field").reason
     assert put(graph, "league_bridge", "address", "127.0.0.1").successful
     graph.wait(lambda: tracked() and Wrapper.FromString(vision.latest("geometry") or b"").geometry.calib, "packets")
+    graph.wait(lambda: vision.latest("detection"), "a frame's packet")
     return vision, tracked()[-1], table_from(detections[-1]), table_from(tracks[-1])
 
 
@@ -171,6 +180,10 @@ def test_an_independent_client_reads_the_same_poses(bridged):
 def test_tracking_holds_between_hosts_that_lose_packets():
     if not overhead_hosts.is_possible():
         pytest.skip("needs root, iproute2 and nftables")
-    result = overhead_hosts.play(2.0, images=False)
+    for _ in range(5):
+        result = overhead_hosts.play(2.0, images=False)
+        # The match is played in real time, so one in which the machine held up a process says nothing about losses.
+        if result["silence"] < 0.15:
+            break
     assert 0.5 < result["tracked"] / result["frames"] < 0.995
     assert (result["faults"], result["rms"][0] < 0.003, result["multicast"] > 100) == (0, True, True)

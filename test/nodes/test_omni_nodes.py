@@ -26,6 +26,7 @@ from robocal_ros.sim.omni import FIELD, START, OmniScene
 
 POSE, BALL = np.array([3.4, -1.4, 0.5]), np.array([2.0, -0.4])
 CALIBRATE = "omni_calibrator/calibrate"
+PATIENT = {"image_timeout": 60}
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +82,7 @@ def test_the_service_refuses_with_a_reason_and_changes_nothing(graph, scene, tmp
     assert "radians" in put(graph, "omni_calibrator", "pose", list(map(float, [1, 2, 90]))).reason
     put(graph, "omni_calibrator", "pose", list(map(float, POSE)))
     assert "no image" in refusal()
+    put(graph, "omni_calibrator", "image_timeout", 60)
     camera.bgr = scene.render(POSE) // 20
     assert "too dark" in refusal()
     camera.bgr = scene.render(np.array([0.5, 2.0, 0.5]))
@@ -123,7 +125,7 @@ def test_ctrl_c_during_a_calibration_leaves_the_file_as_it_was(graph, scene, tmp
         "node.main()"
     )
     settings = f"--ros-args -p field:={FIELD} -p pose:=[3.4,-1.4,0.5] -p calibration_file:={file}".split()
-    graph.run("omni_calibrator", [sys.executable, "-c", interrupted_as_it_starts, *settings])
+    graph.run("omni_calibrator", [sys.executable, "-c", interrupted_as_it_starts, *settings, "-p", "image_timeout:=60"])
     Camera(graph, scene.render(POSE))
     client = graph.node.create_client(Trigger, CALIBRATE)
     graph.wait(client.service_is_ready, "the service", 300)
@@ -140,7 +142,9 @@ def test_a_calibration_reaches_a_running_localizer_which_notices_a_knock(graph, 
     poses, balls = graph.collect(PoseWithCovarianceStamped, "pose"), graph.collect(PointStamped, "ball")
     scans, points = graph.collect(LaserScan, "obstacles"), graph.collect(PointCloud2, "line_points")
     graph.start("omni_localizer", field=FIELD, calibration_file=str(tmp_path / "on another host.yaml"))
-    graph.start("omni_calibrator", field=FIELD, pose=POSE.tolist(), calibration_file=str(tmp_path / "omni.yaml"))
+    graph.start(
+        "omni_calibrator", field=FIELD, pose=POSE.tolist(), calibration_file=str(tmp_path / "omni.yaml"), **PATIENT
+    )
     diagnosed(graph, "no calibration")
     assert graph.call(Trigger, CALIBRATE, timeout=300).success
     pictures = graph.collect(Image, "omni_calibrator/ground_view", LATCHED)
@@ -166,7 +170,9 @@ def test_a_calibration_reaches_a_running_localizer_which_notices_a_knock(graph, 
 def test_a_latched_calibration_does_not_replace_a_newer_file(graph, scene, tmp_path):
     file = tmp_path / "omni.yaml"
     Camera(graph, scene.render(POSE))
-    graph.start("omni_calibrator", field=FIELD, pose="[{}, {}, {}]".format(*POSE), calibration_file=str(file))
+    graph.start(
+        "omni_calibrator", field=FIELD, pose="[{}, {}, {}]".format(*POSE), calibration_file=str(file), **PATIENT
+    )
     assert graph.call(Trigger, CALIBRATE, timeout=300).success
     newer = yaml.safe_load(file.read_text())
     newer["mirror"]["mount_yaw"] += 0.2

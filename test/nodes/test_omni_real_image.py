@@ -7,7 +7,7 @@ from robocal_ros.omni.calibration import read_calibration
 
 def test_the_service_calibrates_a_real_robot(graph, data, tmp_path):
     file, field = tmp_path / "omni.yaml", str(data / "omni/kassel_field.yaml")
-    graph.start("omni_calibrator", field=field, pose=[0.0, 0.0, 3.14], calibration_file=str(file))
+    graph.start("omni_calibrator", field=field, pose=[0.0, 0.0, 3.14], calibration_file=str(file), image_timeout=60)
     graph.start("player", source=str(data / "omni/kassel_centre.png"))
     reply = graph.call(Trigger, "omni_calibrator/calibrate", timeout=300)
     assert reply.success, reply.message

@@ -120,9 +120,9 @@ def test_bad_input_is_named_and_gives_no_pose(graph, rig_file, put):
     assert "missing.yaml" in put(graph, "stereo_positioner", "rig_file", "missing.yaml").reason
     assert put(graph, "stereo_positioner", "rig_file", str(rig_file)).successful
     told(graph, reports, "no segments_info")
+    cameras.clock_offset = 1000
     cameras.announce(640, 480)
     told(graph, reports, "the image is 640x480")
-    cameras.clock_offset = 1000
     cameras.announce()
     told(graph, reports, "different clocks")
     assert put(graph, "stereo_positioner", "cameras", ["right", "left"]).successful
@@ -145,10 +145,13 @@ def test_the_played_flight_goes_from_images_to_a_pose(graph, rig_file):
         truth_at = {seconds_of(truth.header): truth for truth in truths}
         return [(pose, truth_at[seconds_of(pose.header)]) for pose in poses if seconds_of(pose.header) in truth_at]
 
-    graph.wait(lambda: classes and left and right and answered(), "a pose")
+    def same_exposure():
+        gaps = np.subtract.outer(*([seconds_of(message.header) for message in side] for side in (right, left)))
+        return (np.abs(gaps - DELAY) < 1e-5).any()
+
+    graph.wait(lambda: classes and answered(), "a pose")
+    graph.wait(same_exposure, "segments that are stamped as far apart as the exposures")
     pose, truth = answered()[0]
     position = pose.pose.position
     assert (position.x, position.y, position.z) == pytest.approx(table_from(truth)[["x", "y", "z"]].item(), abs=3e-3)
-    gaps = np.subtract.outer(*([seconds_of(message.header) for message in side] for side in (right, left)))
-    assert np.abs(gaps - DELAY).min() < 1e-5
     assert "only the league" in graph.call(Trigger, "left/segmenter/save").message
