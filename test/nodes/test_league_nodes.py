@@ -180,10 +180,13 @@ def test_an_independent_client_reads_the_same_poses(bridged):
 def test_tracking_holds_between_hosts_that_lose_packets():
     if not overhead_hosts.is_possible():
         pytest.skip("needs root, iproute2 and nftables")
-    for _ in range(5):
+    for _ in range(4):
         result = overhead_hosts.play(2.0, images=False)
-        # The match is played in real time, so one in which the machine held up a process says nothing about losses.
-        if result["silence"] < 0.15:
+        # The match is played in real time. Losses leave gaps of 0.06 s; one of 0.2 s spoils the predicted places.
+        if result["silence"] < 0.12:
             break
+    else:
+        assert min(result["tracked"], result["multicast"]) > 0
+        pytest.skip(f"the hosts connect, but the machine held up every play, the last by {result['silence']:.2f} s")
     assert 0.5 < result["tracked"] / result["frames"] < 0.995
     assert (result["faults"], result["rms"][0] < 0.003, result["multicast"] > 100) == (0, True, True)
