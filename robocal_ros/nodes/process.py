@@ -84,6 +84,11 @@ def _tune() -> None:
     ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)  # a background thread reuses those pages, and takes none of its own
 
 
+def release_memory() -> None:
+    """Give back the free pages after a large job. Frames would settle in them, and the next job would take more."""
+    ctypes.CDLL(None).malloc_trim(0)
+
+
 def _join_ros() -> None:
     try:
         with with_even_lists(sys.argv) as arguments:

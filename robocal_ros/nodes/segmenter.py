@@ -15,7 +15,7 @@ from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode
 from robocal_ros.nodes.inputs import image_input
 from robocal_ros.nodes.messages import picture_message, table_message
-from robocal_ros.nodes.process import run
+from robocal_ros.nodes.process import release_memory, run
 from robocal_ros.nodes.services import Services
 from robocal_ros.overhead.drawing import class_picture
 from robocal_ros.overhead.segmenter import Segmenter
@@ -85,7 +85,10 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
             self._announced = frame.width, frame.height, header.frame_id
             self._info.publish(CameraInfo(header=header, width=frame.width, height=frame.height))
         self._segments.publish(table_message(header, segments))
+        surveys = self.status.get("surveys")
         self.status |= {"segments": len(segments), **self._segmenter.status}
+        if self.status.get("surveys") != surveys:
+            self._learner.submit(release_memory)
         if self._painting and self._painting.done():
             finished, self._painting = self._painting, None
             finished.result()
