@@ -35,7 +35,7 @@
     </rtps>
   </participant>
   <!-- A reply is thrown away, and the caller hangs, unless the caller is discovered within this time: 0.1 s by default.
-       The node stands still while it waits, so it is no longer. -->
+       Keep it short: the node stands still while it waits. -->
   <data_writer profile_name="service">
     <qos><reliability><max_blocking_time><sec>1</sec><nanosec>0</nanosec></max_blocking_time></reliability></qos>
   </data_writer>
