@@ -94,6 +94,7 @@ def test_a_tracker_without_parameters_finds_its_cameras_and_survives_their_comin
     graph.wait(lambda: ids(tracks) == [1] and "nothing arrives on /hall/east" in graph.log("tracker"), "the expiry")
     stop_third = camera(graph, "late/detections", 3, lead=-7)
     graph.wait(lambda: ids(tracks) == [1, 3] and "/late/detections are " in graph.log("tracker"), "the wrong clock")
+    assert "clocks disagree: the stamps of /late/detections are " in graph.log("tracker")
     assert nanoseconds_of(tracks[-1].header) == pytest.approx(time.time_ns(), abs=3e9)
     assert "must be a namespace" in put(graph, "tracker", "cameras", "no way!").reason
     assert put(graph, "tracker", "cameras", ["late"]).successful
