@@ -35,6 +35,7 @@ setup(
     ],
     install_requires=[
         "matplotlib>=3.6",
+        "mcap>=1.2.1",
         "natsort>=8",
         "numba>=0.60",
         "numpy>=1.26",
@@ -47,6 +48,7 @@ setup(
         "rosbags>=0.11",
         "scipy>=1.11",
         "typer>=0.15",
+        "zstandard>=0.22",
     ],
     extras_require={
         # Real rclpy and Fast DDS (Kilted), for a machine with no ROS 2 distribution. Linux x86-64 only.

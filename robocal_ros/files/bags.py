@@ -1,11 +1,17 @@
-"""The messages in a ROS 2 bag, read without ROS."""
+"""The messages in a ROS 1 or ROS 2 bag, read without ROS."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from robocal_ros.errors import FileError
+from robocal_ros.files.listing import listed
 from robocal_ros.files.storage import naming
+
+ROS1_ENDINGS = (".bag", ".bag.active")
+ROS2_ENDINGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 
 
 class Recorded(NamedTuple):
@@ -19,24 +25,47 @@ class Recorded(NamedTuple):
 
 def read_bag(path: Path, types: Collection[str], choose: Callable[[list[str]], list[str]]) -> Iterator[Recorded]:
     """In the order of recording. `choose` is given the topics of these `types`, sorted, and returns those to read."""
-    from rosbags.highlevel import AnyReader  # a third of a second that other sources need not wait for
-    from rosbags.typesys import Stores, get_typestore
+    from robocal_ros.files.bag_parts import open_part  # a third of a second that other sources need not wait for
 
-    with naming(path):
+    with naming(path), ExitStack() as stack:
         try:
-            with AnyReader([path], default_typestore=get_typestore(Stores.ROS2_JAZZY)) as bag:
-                suited = [connection for connection in bag.connections if connection.msgtype in types]
-                topics = choose(sorted({connection.topic for connection in suited}))
-                chosen = [connection for connection in suited if connection.topic in topics]
-                total = sum(connection.msgcount for connection in chosen)
-                for connection, recorded, raw in bag.messages(chosen):
-                    message = cast(Any, bag.deserialize(raw, connection.msgtype))
+            parts = [open_part(each, stack) for each in _part_paths(path)]
+            suited = [topic for part in parts for topic in part.topics if topic.type in types]
+            names = choose(sorted({topic.name for topic in suited}))
+            total = sum(topic.message_count for topic in suited if topic.name in names)
+            for part in parts:
+                chosen = [topic for topic in part.topics if topic.type in types and topic.name in names]
+                for topic, recorded, raw in part.messages(chosen) if chosen else ():
+                    message = part.deserialize(raw, topic.type)
                     stamp = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
-                    yield Recorded(topics.index(connection.topic), stamp or recorded, total, message)
+                    yield Recorded(names.index(topic.name), stamp or recorded, total, message)
         except (FileError, OSError):
             raise
         except Exception as error:  # each storage and compression library raises its own kind
-            raise FileError(f"cannot read the bag: {' '.join(str(error).split())}") from None
+            reason = " ".join(str(error).split()).rstrip(".")
+            raise FileError(f"cannot read the bag ({reason:.300}); copy or record it again") from None
+
+
+def ending_in(endings: tuple[str, ...], paths: list[Path]) -> list[Path]:
+    return [path for path in paths if path.name.lower().endswith(endings)]
+
+
+def _part_paths(path: Path) -> list[Path]:
+    """A folder that its recorder closed, or else the files of the recording, in order."""
+    metadata = path / "metadata.yaml"
+    if metadata.is_file() and metadata.stat().st_size:
+        return [path]
+    inside = listed(path)
+    files = ending_in(ROS2_ENDINGS, inside) or ending_in(ROS1_ENDINGS, inside)
+    # A recorder deletes a file once it has compressed it. While both are there, the compressed one is not whole.
+    files = [file for file in files if not (file.suffix == ".zstd" and file.with_suffix("") in files)]
+    if not files:
+        raise FileError("it is not a bag; give a bag's folder, or a .mcap, .db3 or .bag file")
+    # The files of one recording differ only in their numbers and dates.
+    recordings = {re.sub(r"\d+|\.zstd$|\.active$", "", file.name): file.name for file in files}
+    if len(recordings) > 1:
+        raise FileError(f"it holds several recordings, such as {' and '.join([*recordings.values()][:2])}; give one")
+    return files
 
 
 def topic_named(name: str, topics: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """The camera file: ROS's camera_info YAML, with the camera's pose as an optional extra key."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pydantic
@@ -10,13 +10,16 @@ from scipy.spatial.transform import Rotation
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import FileError
 from robocal_ros.files.documents import SharedSchema, read_document, write_document
+from robocal_ros.files.readout import Readout
 from robocal_ros.files.storage import naming
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.lens import TERMS, Lens
-from robocal_ros.schema import Schema
+from robocal_ros.schema import Schema, validate
 
 _Model = Literal["plumb_bob", "rational_polynomial", "equidistant"]
 _COEFFICIENTS = {"plumb_bob": (0, 4, 5), "rational_polynomial": (8,), "equidistant": (4,)}
+_LONG_LISTS = {"plumb_bob": (8, 12, 14), "rational_polynomial": (12, 14), "equidistant": (5, 8)}
+"""Other numbers of distortion terms that drivers send, as they keep them in one of OpenCV's longer lists."""
 _MAX_HEIGHT = 100.0
 """Metres. Above any hall's ceiling, and below any height typed in centimetres."""
 
@@ -62,6 +65,11 @@ class CameraFile(SharedSchema):
     rectification_matrix: Matrix | None = None
     projection_matrix: Matrix | None = None
     pose: Pose | None = None
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _in_standard_form(cls, values: Any) -> Any:
+        return _with_readout_applied(_with_standard_terms(values), None) if isinstance(values, dict) else values
 
     @pydantic.model_validator(mode="after")
     def _usable(self) -> "CameraFile":
@@ -110,6 +118,60 @@ class CameraFile(SharedSchema):
     def lens(self) -> Lens:
         k, matrix = self.distortion_coefficients.data, np.array(self.camera_matrix.data).reshape(3, 3)
         return Lens(matrix, np.array(k + (0.0,) * (TERMS - len(k))), self.distortion_model == "equidistant")
+
+
+def _with_standard_terms(values: dict[str, Any]) -> dict[str, Any]:
+    """Drivers pad the distortion terms with zeros, and call the rational model's eight terms `plumb_bob`."""
+    try:
+        stated = Matrix.model_validate(values.get("distortion_coefficients"))
+    except pydantic.ValidationError:
+        return values  # the schema names the fault
+    model, terms = values.get("distortion_model", "plumb_bob"), stated.data
+    if not isinstance(model, str) or len(terms) not in _LONG_LISTS.get(model, ()):
+        return values
+    # Decimal commas also make a list longer. They show in `rows` and `cols`, or in terms that are all whole numbers.
+    if stated.rows * stated.cols not in (0, len(terms)) or (any(terms) and all(map(float.is_integer, terms))):
+        return values
+    if model == "plumb_bob" and any(terms[_COEFFICIENTS[model][-1] :]):
+        model = "rational_polynomial"
+    count = _COEFFICIENTS[model][-1]
+    if any(terms[count:]):
+        return values
+    return values | {"distortion_model": model, "distortion_coefficients": Matrix.of(np.array([terms[:count]]))}
+
+
+def _with_readout_applied(values: dict[str, Any], image_size: tuple[int, int] | None) -> dict[str, Any]:
+    """With the size and the matrices of the images themselves, in place of a binning and a region of interest."""
+    if not (keys := values.keys() & Readout.model_fields.keys()):
+        return values
+    readout = validate(Readout, {key: values[key] for key in keys if values[key] is not None})
+    values = {key: value for key, value in values.items() if key not in keys}
+    stated = validate(CameraFile, values)
+    (width, height), conversion = readout.conversion(stated.size, stated.lens.matrix, image_size)
+    for key in ("camera_matrix", "projection_matrix"):
+        if matrix := getattr(stated, key):
+            values[key] = Matrix.of(conversion @ np.reshape(matrix.data, (3, -1)))
+    return values | {"image_width": width, "image_height": height}
+
+
+def camera_from(values: dict[str, Any], image_size: tuple[int, int] | None) -> CameraFile:
+    """From a camera file's keys. The size of the images, if known, shows whether its binning is already applied."""
+    return validate(CameraFile, _with_readout_applied(values, image_size))
+
+
+def camera_from_info(info: Any, image_size: tuple[int, int]) -> CameraFile:
+    """From a sensor_msgs/CameraInfo that comes with images of that size."""
+    values = {
+        "image_width": info.width,
+        "image_height": info.height,
+        "camera_matrix": {"data": list(info.k)},
+        "distortion_model": info.distortion_model or "plumb_bob",
+        "distortion_coefficients": {"data": list(info.d)},
+        "binning_x": info.binning_x,
+        "binning_y": info.binning_y,
+        "roi": {key: getattr(info.roi, key) for key in ("x_offset", "y_offset", "width", "height")},
+    }
+    return camera_from(values, image_size)
 
 
 def read_camera(path: Path) -> tuple[Camera, str]:

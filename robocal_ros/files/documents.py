@@ -22,6 +22,8 @@ _MAX_DEPTH = 32
 
 # YAML that is cut off between two keys is still YAML, and would load without its last camera, or its pose.
 _FIRST_LINE, _LAST_LINE = b"# Written by robocal. Keep the last line: it shows that the file is whole.", b"# end"
+_VERSION_LINE = re.compile(rb"^(\xef\xbb\xbf)?%(?=YAML[: ])", re.MULTILINE)
+"""OpenCV wants `%YAML:1.0` as the first line, which is not valid YAML. It is read as a comment."""
 _ALIKE = 0.85
 """Of two keys' letters. `camera_model`, which some calibrators write, has 0.78 in common with `camera_name`."""
 
@@ -79,6 +81,7 @@ def mapping_from(content: bytes) -> dict[str, Any]:
             "the YAML is cut short; restore it from a copy, such as the .previous file beside it "
             f"(if you shortened it yourself, add the line '{_LAST_LINE.decode()}')"
         )
+    content = _VERSION_LINE.sub(rb"\1#", content)
     try:
         _check_plain(content)
         values = yaml.load(content, _Loader)

@@ -1,7 +1,8 @@
-"""Calibrations as ROS, OpenCV and Kalibr write them, all read as camera files."""
+"""Calibrations as ROS, OpenCV, Kalibr and VINS write them, all read as camera files."""
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -11,12 +12,12 @@ import pydantic
 
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import FileError
-from robocal_ros.files.camera_file import CameraFile, Pose
+from robocal_ros.files.camera_file import CameraFile, Matrix, Pose, camera_from
 from robocal_ros.files.documents import MAX_BYTES, SharedSchema, mapping_from
 from robocal_ros.files.storage import naming, read_bytes
 from robocal_ros.geometry.lens import TERMS, Lens
 from robocal_ros.geometry.rigid import IDENTITY, compose, invert, nearest_rotation
-from robocal_ros.schema import validate
+from robocal_ros.schema import Schema, validate
 
 _Row = tuple[float, float, float, float]
 _LONGEST = 14
@@ -28,6 +29,12 @@ _INI_MATRICES = {
     "rectification": ("rectification_matrix", 3),
     "projection": ("projection_matrix", 3),
 }
+_VINS_KEYS = {
+    "PINHOLE": ("fx", "fy", "cx", "cy", "k1", "k2", "p1", "p2"),
+    "KANNALA_BRANDT": ("mu", "mv", "u0", "v0", "k2", "k3", "k4", "k5"),
+}
+"""By `model_type`: the intrinsics and the distortion terms, in Kalibr's order."""
+_VINS_SECTIONS = ("projection_parameters", "distortion_parameters")
 
 
 class _KalibrCamera(SharedSchema):
@@ -36,17 +43,23 @@ class _KalibrCamera(SharedSchema):
     distortion_model: Literal["radtan", "equidistant", "equi", "none"]
     distortion_coeffs: _Row | tuple[()] = ()
     resolution: tuple[pydantic.PositiveInt, pydantic.PositiveInt]
-    T_cn_cnm1: tuple[_Row, _Row, _Row, _Row] | None = None
+    T_cn_cnm1: Any = None
 
     @pydantic.model_validator(mode="after")
     def _complete(self) -> "_KalibrCamera":
         if self.distortion_model != "none" and not self.distortion_coeffs:
             raise ValueError(f"'distortion_coeffs' must hold 4 numbers for {self.distortion_model}")
-        if self.T_cn_cnm1:
-            rotation = np.clip(self.T_cn_cnm1, -2, 2)[:3, :3]
-            if np.abs(rotation - nearest_rotation(rotation)).max() > 0.01:
-                raise ValueError("'T_cn_cnm1' must hold a rotation and a translation")
         return self
+
+    @property
+    def lens(self) -> Lens:
+        fx, fy, cx, cy = self.intrinsics
+        terms = np.pad(np.array(self.distortion_coeffs, float), (0, TERMS - len(self.distortion_coeffs)))
+        return Lens(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), terms, self.distortion_model.startswith("equi"))
+
+
+class _Transform(Schema):
+    rows: tuple[_Row, _Row, _Row, _Row]
 
 
 class UnsizedCamera(NamedTuple):
@@ -57,16 +70,27 @@ class UnsizedCamera(NamedTuple):
 
 
 def read_cameras(path: Path, size: tuple[int, int] | None = None) -> Sequence[CameraFile | UnsizedCamera]:
-    """The cameras in a file of any of the three kinds. `size` serves where an OpenCV file states none."""
+    """The cameras in a file of any of these kinds. `size` is the images', for a file that leaves it open."""
     content = read_bytes(path, MAX_BYTES)
     text = content.decode("utf-8-sig", errors="replace")
     with naming(path):
-        if re.search("opencv-(nd-)?matrix", text):
+        if _has_key(text, "projection_parameters"):
+            return [_from_vins(text, path.stem)]
+        if _has_key(text, "cam0_calib"):
+            raise FileError("it holds no lens; give the file that its 'cam0_calib' names")
+        if _has_key(text, "cam0") and "camera_model" in text:
+            content = content.replace(b"!!opencv-matrix", b"")
+        elif re.search("opencv-(nd-)?matrix", text):
             return _from_opencv(text, path.stem, size)
         if re.search(r"^[ \t]*\[image\]", text, re.MULTILINE):
             return list(_from_ini(text))
         values = mapping_from(content)
-        return list(_from_kalibr(values)) if "cam0" in values else [validate(CameraFile, values)]
+        return list(_from_kalibr(values)) if "cam0" in values else [camera_from(values, size)]
+
+
+def _has_key(text: str, key: str) -> bool:
+    """At the top level of YAML."""
+    return bool(re.search(rf"^{key} *:", text, re.MULTILINE))
 
 
 def _from_ini(text: str) -> Iterator[CameraFile]:
@@ -81,25 +105,76 @@ def _from_ini(text: str) -> Iterator[CameraFile]:
             field: {"rows": rows, "cols": len(entries[key]) // rows, "data": entries[key]}
             for key, (field, rows) in _INI_MATRICES.items()
         }
-        if len(entries["distortion"]) == TERMS:
+        if len(entries["distortion"]) >= TERMS:
             values["distortion_model"] = "rational_polynomial"
         yield validate(CameraFile, values | {"camera_name": name[1] if name else ""})
 
 
 def _from_kalibr(values: dict[str, Any]) -> Iterator[CameraFile]:
-    names, camera_from_first = [name for name in values if re.fullmatch(r"cam\d+", str(name))], IDENTITY
-    for name in sorted(names, key=lambda name: int(name[3:])):
+    names = sorted((name for name in values if re.fullmatch(r"cam\d+", str(name))), key=lambda name: int(name[3:]))
+    camera_from_first: Floats | None = IDENTITY
+    for name in names:
         with naming(name):
             camera = validate(_KalibrCamera, values[name])
-        fx, fy, cx, cy = camera.intrinsics
-        terms = np.pad(np.array(camera.distortion_coeffs, float), (0, TERMS - len(camera.distortion_coeffs)))
-        lens = Lens(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), terms, camera.distortion_model.startswith("equi"))
-        if camera.T_cn_cnm1:
-            camera_from_first = compose(np.array(camera.T_cn_cnm1[:3]), camera_from_first)
-        placed = len(names) > 1 and (name == "cam0" or camera.T_cn_cnm1)
-        yield CameraFile.of(
-            name, camera.resolution, lens, Pose.of(invert(camera_from_first), "cam0") if placed else None
-        )
+            if name != "cam0":
+                camera_from_first = _from_first(values[name], values["cam0"], camera_from_first)
+        pose = None if len(names) == 1 or camera_from_first is None else Pose.of(invert(camera_from_first), "cam0")
+        yield CameraFile.of(name, camera.resolution, camera.lens, pose)
+
+
+def _from_first(camera: dict[str, Any], first: dict[str, Any], previous_from_first: Floats | None) -> Floats | None:
+    """Kalibr places a camera by the one before it. The files of OpenVINS may place each only by the IMU."""
+    if camera.get("T_cn_cnm1") and previous_from_first is not None:
+        return compose(_transform(camera, "T_cn_cnm1"), previous_from_first)
+    camera_from_imu, first_from_imu = _from_imu(camera), _from_imu(first)
+    if camera_from_imu is None or first_from_imu is None:
+        return None
+    return compose(camera_from_imu, invert(first_from_imu))
+
+
+def _from_imu(camera: dict[str, Any]) -> Floats | None:
+    if camera.get("T_imu_cam"):
+        return invert(_transform(camera, "T_imu_cam"))
+    return _transform(camera, "T_cam_imu") if camera.get("T_cam_imu") else None
+
+
+def _transform(camera: dict[str, Any], key: str) -> Floats:
+    """(3, 4), from four rows or from one of OpenCV's matrices."""
+    rows = camera[key]
+    with naming(key):
+        if isinstance(rows, dict):
+            data = validate(Matrix, rows).data
+            rows = [data[start : start + 4] for start in range(0, len(data), 4)]
+        matrix = np.array(validate(_Transform, {"rows": rows}).rows[:3])
+    rotation = np.clip(matrix[:, :3], -2, 2)
+    if np.abs(rotation - nearest_rotation(rotation)).max() > 0.01:
+        raise FileError(f"'{key}' must hold a rotation and a translation")
+    return matrix
+
+
+def _from_vins(text: str, name: str) -> CameraFile:
+    """A camera file of VINS-Fusion, or the configuration of VINS-Mono. Both programs read them through OpenCV."""
+    with _opened(text) as storage:
+        model = storage.getNode("model_type").string().upper()
+        sections = [node for key in _VINS_SECTIONS if (node := storage.getNode(key)).isMap()]
+        entries = {key: _numbers(node.getNode(key)) for node in sections for key in node.keys()}  # noqa: SIM118
+        entries |= {key: _numbers(storage.getNode(key)) for key in ("image_width", "image_height")}
+    if model not in _VINS_KEYS:
+        raise FileError(f"'model_type' is {model!r:.40}, but only {' and '.join(_VINS_KEYS)} are read; calibrate again")
+    numbers = []
+    for key in ("image_width", "image_height", *_VINS_KEYS[model]):
+        if len(entries.get(key, ())) != 1 or not np.isfinite(entries[key]).all():
+            raise FileError(f"'{key}' is missing, or is not a number")
+        numbers.append(entries[key].item())
+    values = {
+        "camera_model": "pinhole",
+        "resolution": numbers[:2],
+        "intrinsics": numbers[2:6],
+        "distortion_model": "radtan" if model == "PINHOLE" else "equidistant",
+        "distortion_coeffs": numbers[6:],
+    }
+    camera = validate(_KalibrCamera, values)
+    return CameraFile.of(name, camera.resolution, camera.lens)
 
 
 def _from_opencv(text: str, name: str, size: tuple[int, int] | None) -> list[CameraFile | UnsizedCamera]:
@@ -135,16 +210,21 @@ def _stated_size(entries: dict[str, Floats]) -> tuple[int, int] | None:
 
 def _opencv_entries(text: str) -> dict[str, Floats]:
     """The numbers and matrices at the top level, by their keys in lower case and without underscores."""
+    with _opened(text) as storage:
+        entries = {key: _numbers(storage.getNode(key)) for key in storage.root().keys()}  # noqa: SIM118, no mapping
+    return {key.lower().replace("_", ""): value for key, value in entries.items() if np.isfinite(value).all()}
+
+
+@contextmanager
+def _opened(text: str) -> Iterator[Any]:
     if text.lstrip().startswith("<") and "</opencv_storage>" not in text:  # OpenCV 4.6 would crash
         raise FileError("OpenCV cannot read it, as it is cut short; save it again")
     try:
-        storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-        entries = {key: _numbers(storage.getNode(key)) for key in storage.root().keys()}  # noqa: SIM118, no mapping
+        yield cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
     except (cv2.error, SystemError, ValueError) as error:
         place = re.search(r"\((\d+)\): ([^'\n]+)", str(error.__cause__ or error))
         cause = f"line {place[1]}: {place[2]}" if place else "a matrix's rows, cols, dt and data do not agree"
         raise FileError(f"OpenCV cannot read it ({cause}); correct it, or save it again") from None
-    return {key.lower().replace("_", ""): value for key, value in entries.items() if np.isfinite(value).all()}
 
 
 def _numbers(node: Any) -> Floats:

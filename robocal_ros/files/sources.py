@@ -1,18 +1,17 @@
-"""Frames from a SOURCE: a picture, a folder of pictures, a video or a ROS 2 bag."""
+"""Frames from a SOURCE: a picture, a folder of pictures, a video or a ROS bag."""
 
 import logging
 from collections.abc import Callable, Iterator
 from functools import partial
-from glob import escape, glob
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import cv2
-from natsort import natsorted, ns
 
 from robocal_ros.errors import FileError
-from robocal_ros.files.bags import read_bag, topic_named
+from robocal_ros.files.bags import ROS1_ENDINGS, ROS2_ENDINGS, ending_in, read_bag, topic_named
+from robocal_ros.files.listing import listed
 from robocal_ros.files.pictures import SUFFIXES, read_picture
 from robocal_ros.files.storage import at_home, naming
 from robocal_ros.imaging.decode import from_message, from_opencv
@@ -33,7 +32,6 @@ class Take(NamedTuple):
     decode: Callable[[], Frame]
 
 
-_BAG_SUFFIXES = {".mcap", ".db3"}
 _LOOK_AHEAD = 30
 _ROUNDING = 2
 """Frames. Some containers state only a duration, from which the count is estimated."""
@@ -49,15 +47,15 @@ def read_frames(source: Path, bayer: BayerPattern | None = None, topic: str | No
 
 
 def read_takes(source: Path, bayer: BayerPattern | None = None, topic: str | None = None) -> Iterator[Take]:
-    """As `read_frames`. A source that does not exist may be a pattern for pictures, such as left*.png."""
+    """As `read_frames`. A source that does not exist may be a pattern, such as left*.png."""
     source = at_home(source)
     with naming(source):
-        inside = _listed(source)
-    suffixes = {path.suffix.lower() for path in inside}
-    if suffixes & _BAG_SUFFIXES or (source / "metadata.yaml" in inside and not suffixes & SUFFIXES):
+        inside = listed(source)
+    pictures = [path for path in inside if path.suffix.lower() in SUFFIXES]
+    may_be_bag = ending_in(ROS1_ENDINGS, inside) or source / "metadata.yaml" in inside
+    if ending_in(ROS2_ENDINGS, inside) or (may_be_bag and not pictures):
         takes = _bag_takes(source, bayer, topic)
-    elif source.is_dir() or suffixes & SUFFIXES:
-        pictures = natsorted((path for path in inside if path.suffix.lower() in SUFFIXES), alg=ns.PATH | ns.IGNORECASE)
+    elif source.is_dir() or pictures:
         takes = (
             Take(str(path), "picture", i, len(pictures), partial(read_picture, path, bayer))
             for i, path in enumerate(pictures)
@@ -66,21 +64,9 @@ def read_takes(source: Path, bayer: BayerPattern | None = None, topic: str | Non
         takes = _video_takes(source, bayer)
     first = next(takes, None)
     if first is None:
-        raise FileError(f"{source}: no frames found; give a picture, a folder of them, a whole video or a ROS 2 bag")
+        raise FileError(f"{source}: no frames found; give a picture, a folder of them, a whole video or a ROS bag")
     yield first
     yield from takes
-
-
-def _listed(source: Path) -> list[Path]:
-    if source.is_dir():
-        # File managers leave hidden companions such as ._frame1.png, which are not pictures.
-        return [path for path in source.iterdir() if not path.name.startswith(".")]
-    if source.exists():
-        return [source]
-    folder = next(parent for parent in source.parents if parent.exists())  # whose own name may have brackets
-    if not (names := glob(str(Path(escape(str(folder))) / source.relative_to(folder)))):
-        raise FileError("no such file or folder")
-    return list(map(Path, names))
 
 
 def _decoded(
@@ -117,8 +103,10 @@ def _video_takes(path: Path, bayer: BayerPattern | None) -> Iterator[Take]:
 
 def _bag_takes(path: Path, bayer: BayerPattern | None, topic: str | None) -> Iterator[Take]:
     def choose(topics: list[str]) -> list[str]:
+        if not topics:
+            raise FileError("the bag holds no images; record an Image or a CompressedImage topic")
         if len(chosen := topic_named(topic, topics) if topic else topics) != 1:
-            raise FileError(f"set 'topic' to one of the bag's image topics: {', '.join(topics) or 'it has none'}")
+            raise FileError(f"set 'topic' to one of the bag's image topics: {', '.join(topics)}")
         return chosen
 
     for index, (_, stamp, total, message) in enumerate(read_bag(path, _IMAGE_TYPES, choose)):

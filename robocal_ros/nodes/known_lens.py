@@ -7,15 +7,14 @@ from typing import Any
 from sensor_msgs.msg import CameraInfo
 
 from robocal_ros.errors import FileError
-from robocal_ros.files.camera_file import CameraFile
-from robocal_ros.files.documents import read_document
-from robocal_ros.files.storage import naming
+from robocal_ros.files.camera_file import camera_from, camera_from_info
+from robocal_ros.files.documents import MAX_BYTES, mapping_from, read_document
+from robocal_ros.files.storage import naming, read_bytes
 from robocal_ros.geometry.lens import Lens
 from robocal_ros.nodes.base import LATCHED, RobocalNode
 from robocal_ros.nodes.inputs import Subscription, beside_images
 from robocal_ros.nodes.services import Services
 from robocal_ros.overhead.calibration.result import Calibration, sized_lens
-from robocal_ros.schema import validate
 
 OUT_OF_DATE = " (if the camera's known lens is out of date, set 'use_known_lens' to false)"
 _PATIENCE = 2.0
@@ -38,7 +37,7 @@ async def _driver_lens(node: RobocalNode[Any], calls: Services, size: tuple[int,
     if not infos or not infos[0].k[0]:  # an uncalibrated driver sends zeros
         return None
     with naming(topic):
-        file = _as_file(infos[0])
+        file = camera_from_info(infos[0], size)
     return sized_lens(file, size, topic)
 
 
@@ -48,13 +47,8 @@ def _file_lens(path: Path, size: tuple[int, int]) -> Lens | None:
         if read_document(path, Calibration).report.lens != "given":
             return None
     try:
-        file = read_document(path, CameraFile)
+        with naming(path):
+            file = camera_from(mapping_from(read_bytes(path, MAX_BYTES)), size)
     except FileError:  # a missing or damaged file is what a calibration is for
         return None
     return sized_lens(file, size, str(path))
-
-
-def _as_file(info: CameraInfo) -> CameraFile:
-    matrices = {"camera_matrix": {"data": list(info.k)}, "distortion_coefficients": {"data": list(info.d)}}
-    model = {"distortion_model": info.distortion_model or "plumb_bob"}
-    return validate(CameraFile, {"image_width": info.width, "image_height": info.height, **matrices, **model})

@@ -53,6 +53,13 @@ def test_a_number_is_read_however_it_is_typed(tmp_path, twelve):
     assert (field.length, field.line_width, field.marks) == (12, 0.1, ((-1.5, 6),))
 
 
+@pytest.mark.parametrize("first", ["%YAML:1.0", "%YAML:1.0 # for OpenCV\n---", "%YAML 1.2\n---", "# hall\n%YAML:1.0"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_document_may_open_as_opencv_wants_it(tmp_path, first, encoding):
+    (tmp_path / "f.yaml").write_text(f"{first}\n{FIELD}", encoding)
+    assert read_field(str(tmp_path / "f.yaml")).length == 9
+
+
 def test_our_file_may_be_edited_and_hold_other_programs_keys(tmp_path):
     write_camera(path := tmp_path / "c.yaml", hanging_camera())
     text = path.read_text().replace("frame_id: field", "frame_id: hall").replace("camera_name", "camera_model")
@@ -83,7 +90,7 @@ def test_a_camera_comes_back_from_its_file(tmp_path):
         ({"pose": {"position": [0, 0, 6], "orientation": [0, 0, 0, 1]}}, "away from the floor"),
         ({"pose": {"position": [0, 0, 6], "orientation": [3.14, 0, 0, 0]}}, "unit quaternion"),
         ({"camera_matrix": {"data": [0] * 9}}, "is the camera calibrated"),
-        ({"distortion_coefficients": {"data": [0.1] * 8}}, "must hold 5 numbers"),
+        ({"distortion_coefficients": {"data": [0.1] * 6}}, "must hold 5 numbers"),
     ],
 )
 def test_an_unusable_camera_file_is_refused(tmp_path, changes, cause):

@@ -122,6 +122,9 @@ def foreign(kind, random, path):
         entries |= {"intrinsics": [500, 501, 320, 240], "resolution": [640, 480]}
         step = {"T_cn_cnm1": [*motion(random).tolist(), [0, 0, 0, 1]]}
         text = yaml.safe_dump({"cam0": entries, "cam1": entries | step}, default_flow_style=None)
+    elif kind == "vins":
+        text = "%YAML:1.0\n---\nmodel_type: PINHOLE\ndistortion_parameters: {k1: -0.2, k2: 0.1, p1: 0.01, p2: 0.02}\n"
+        text += "projection_parameters: {fx: 500, fy: 501, cx: 320, cy: 240}\nimage_width: 640\nimage_height: 480\n"
     elif kind == "ost":
         entries = {"camera matrix": matrix, "distortion": terms, "rectification": np.eye(3), "projection": np.eye(3, 4)}
         text = "[image]\nwidth\n640\nheight\n480\n[left]\n"
@@ -149,7 +152,7 @@ def table(kind, random, path):
 
 
 OWN = dict.fromkeys([*DOCUMENTS, "venue"], own)
-FOREIGN = dict.fromkeys(["ros", "kalibr", "ost", ".yml", ".xml", ".json"], foreign)
+FOREIGN = dict.fromkeys(["ros", "kalibr", "vins", "ost", ".yml", ".xml", ".json"], foreign)
 KINDS = OWN | FOREIGN | dict.fromkeys(["samples", "corners", "wand", "colours"], table)
 
 
@@ -215,15 +218,14 @@ def test_a_mutated_file_is_read_or_refused_in_one_line(tmp_path, kind):
 
 def test_a_cloud_with_any_header_is_viewed_within_its_bytes_or_refused():
     random, viewed = np.random.default_rng(0), 0
-    for _ in range(500):
+    for _ in range(1000):
         fields = [
-            SimpleNamespace(name=str(name), datatype=int(random.integers(10)), offset=int(random.integers(12)))
+            SimpleNamespace(name=str(name), datatype=int(random.integers(10)), offset=int(random.integers(12)), count=1)
             for name in random.choice(list("uvxyz"), random.integers(3))
         ]
-        width, height, step = random.integers(0, (6, 3, 24)).tolist()
-        cloud = SimpleNamespace(
-            fields=fields, width=width, height=height, point_step=step, is_bigendian=False, data=bytes(64)
-        )
+        width, height, step, row_step = random.integers(0, (6, 3, 24, 48)).tolist()
+        sizes = {"width": width, "height": height, "point_step": step, "row_step": row_step}
+        cloud = SimpleNamespace(fields=fields, is_bigendian=False, data=bytes(64), **sizes)
         with suppress(RobocalError):
             assert table_from(cloud).nbytes == width * height * step <= 64
             viewed += 1

@@ -98,6 +98,63 @@ def test_a_kalibr_chain_places_each_camera(tmp_path):
             read_cameras(tmp_path / "chain.yaml")
 
 
+@pytest.mark.parametrize("key", ["T_imu_cam", "T_cam_imu"])
+@pytest.mark.parametrize("as_opencv_matrix", [False, True])
+def test_a_chain_of_openvins_places_its_cameras_by_the_imu(tmp_path, key, as_opencv_matrix):
+    text = "%YAML:1.0 # OpenCV needs this line\n\n"
+    for number, y in enumerate((0.02, 0.13)):
+        imu_from_camera = np.array([[0, -1, 0, 0.5], [1, 0, 0, y], [0, 0, 1, 0], [0, 0, 0, 1]])
+        matrix = imu_from_camera if key == "T_imu_cam" else np.linalg.inv(imu_from_camera)
+        tagged = f"!!opencv-matrix\n    rows: 4\n    cols: 4\n    dt: d\n    data: {matrix.ravel().tolist()}"
+        text += (
+            f"cam{number}:\n  {key}: {tagged if as_opencv_matrix else matrix.tolist()}\n  camera_model: pinhole\n"
+            "  distortion_coeffs: [-0.2,0.1,1e-03,0.002]\n  distortion_model: radtan\n"
+            "  intrinsics: [500, 501, 320, 240] #fu, fv, cu, cv\n  resolution: [640, 480]\n"
+        )
+    (tmp_path / "chain.yaml").write_text(text)
+    _, second = read_cameras(tmp_path / "chain.yaml")
+    np.testing.assert_array_equal(second.lens.matrix, MATRIX)
+    np.testing.assert_allclose(second.pose.frame_from_camera, np.c_[np.eye(3), [0.11, 0, 0]], atol=1e-12)
+
+
+def test_a_camera_beyond_a_gap_in_a_kalibr_chain_has_no_pose(tmp_path):
+    camera = {"camera_model": "pinhole", "intrinsics": [5, 5, 3, 2], "distortion_model": "none", "resolution": [6, 4]}
+    chain = {"cam0": camera, "cam1": camera, "cam2": camera | {"T_cn_cnm1": np.eye(4).tolist()}}
+    (tmp_path / "chain.yaml").write_text(yaml.safe_dump(chain))
+    assert [each.pose is None for each in read_cameras(tmp_path / "chain.yaml")] == [False, True, True]
+
+
+def vins_file(path, model, **sections):
+    text = f"%YAML:1.0\n\nmodel_type: {model}\nimage_width: 640\nimage_height: 480\n"
+    for section, entries in sections.items():
+        text += f"{section}_parameters:\n" + "".join(f"   {key}: {value}\n" for key, value in entries.items())
+    path.write_text(
+        text + "extrinsicTranslation: !!opencv-matrix\n   rows: 3\n   cols: 1\n   dt: d\n   data: [0,0,1]\n"
+    )
+    return path
+
+
+def test_the_files_of_vins_are_read(tmp_path):
+    path, terms = tmp_path / "cam0.yaml", TERMS[0, :4].tolist()
+    pinhole = {"fx": 500, "fy": 501, "cx": 320, "cy": 240}
+    radial = dict(zip(("k1", "k2", "p1", "p2"), terms, strict=True))
+    fisheye = dict(zip(("k2", "k3", "k4", "k5", "mu", "mv", "u0", "v0"), [*terms, *pinhole.values()], strict=True))
+    cameras = [
+        *read_cameras(vins_file(path, "PINHOLE", distortion=radial, projection=pinhole)),
+        *read_cameras(vins_file(path, "KANNALA_BRANDT", projection=fisheye)),
+    ]
+    assert [camera.distortion_model for camera in cameras] == ["plumb_bob", "equidistant"]
+    for camera in cameras:
+        assert (camera.size, camera.lens.distortion.tolist()) == ((640, 480), [*terms, 0, 0, 0, 0])
+        np.testing.assert_array_equal(camera.lens.matrix, MATRIX)
+    for model, cause in (("MEI", "only PINHOLE and KANNALA_BRANDT"), ("PINHOLE", "'k1' is missing")):
+        with pytest.raises(FileError, match=cause):
+            read_cameras(vins_file(path, model, projection=pinhole))
+    path.write_text('%YAML:1.0\ncam0_calib: "cam0.yaml"\n')
+    with pytest.raises(FileError, match="give the file that its 'cam0_calib' names"):
+        read_cameras(path)
+
+
 def test_real_files(data):
     found = {path.stem: read_cameras(path, (640, 480)) for path in (data / "camera" / "files").iterdir()}
     assert [camera.distortion_model for camera in found["kalibr_stereo_euroc"]] == ["equidistant"] * 2

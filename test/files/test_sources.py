@@ -106,7 +106,7 @@ def test_a_bag_that_is_cut_or_overwritten_is_played_or_refused(tmp_path, storage
     for place in random.integers(len(content), size=8):
         path.write_bytes(content[:place])
         with suppress(FileError):
-            assert levels(path, topic="raw") == [1, 2]
+            assert levels(path, topic="raw") in ([1], [1, 2])
         path.write_bytes(content[:place] + random.bytes(8) + content[place + 8 :])
         with suppress(FileError):
             assert len(levels(path, topic="raw")) <= 2

@@ -1,0 +1,29 @@
+# Written by robocal. Keep the last line: it shows that the file is whole.
+format_version: 1
+method: geometric
+has_origin: true
+held_out_error: 0.0006254880323194728
+pixel_noise: 0.09094284918645025
+cameras:
+- image_size: [1280, 1024]
+  sampled_to: [997.4759, 815.0495]
+  focal_length: [1049.7470362125616, 1049.782110758164]
+  principal_point: [646.6414074587776, 506.8645975562367]
+  fisheye: false
+  distortion: [-0.11560423317769682, -0.019599360982805566, 0.0, 0.0, 0.0, 0.0, 0.0,
+    0.0]
+  pose:
+    frame_id: world
+    position: [-0.9626032952450054, -2.6369451805612374, 2.0567259433218283]
+    orientation: [0.8097101747078908, -0.14305918118033795, 0.09896693624908647, -0.5604543239051668]
+- image_size: [1280, 1024]
+  sampled_to: [946.8553, 769.7167]
+  focal_length: [1075.1035462802672, 1075.1966593655943]
+  principal_point: [636.3608374234132, 514.6860471948435]
+  fisheye: false
+  distortion: [-0.126193308666994, 0.06478244221734303, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
+  pose:
+    frame_id: world
+    position: [0.9474463713723018, -2.595544892450827, 2.167946122777502]
+    orientation: [0.8206717354973396, 0.145042948638798, -0.09606308320754932, -0.5442722936643084]
+# end
