@@ -72,7 +72,7 @@ class UnsizedCamera(NamedTuple):
 def read_cameras(path: Path, size: tuple[int, int] | None = None) -> Sequence[CameraFile | UnsizedCamera]:
     """The cameras in a file of any of these kinds. `size` is the images', for a file that leaves it open."""
     content = read_bytes(path, MAX_BYTES)
-    text = content.decode("utf-8-sig", errors="replace")
+    text = re.sub("\r\n?", "\n", content.decode("utf-8-sig", errors="replace"))
     with naming(path):
         if _has_key(text, "projection_parameters"):
             return [_from_vins(text, path.stem)]
@@ -155,7 +155,7 @@ def _transform(camera: dict[str, Any], key: str) -> Floats:
 def _from_vins(text: str, name: str) -> CameraFile:
     """A camera file of VINS-Fusion, or the configuration of VINS-Mono. Both programs read them through OpenCV."""
     with _opened(text) as storage:
-        model = storage.getNode("model_type").string().upper()
+        model = storage.getNode("model_type").string().partition("#")[0].strip().upper()  # OpenCV keeps a comment
         sections = [node for key in _VINS_SECTIONS if (node := storage.getNode(key)).isMap()]
         entries = {key: _numbers(node.getNode(key)) for node in sections for key in node.keys()}  # noqa: SIM118
         entries |= {key: _numbers(storage.getNode(key)) for key in ("image_width", "image_height")}
@@ -179,13 +179,17 @@ def _from_vins(text: str, name: str) -> CameraFile:
 
 def _from_opencv(text: str, name: str, size: tuple[int, int] | None) -> list[CameraFile | UnsizedCamera]:
     """OpenCV's files have no fixed keys, so matrices are known by their form, and paired in their order."""
-    entries = _opencv_entries(text)
+    every = _opencv_entries(text)
+    entries = {key: numbers for key, numbers in every.items() if np.isfinite(numbers).all()}
     squares = [m.reshape(3, 3) for m in entries.values() if len(m) == 9]
     matrices = [m for m in squares if (m[2] == (0, 0, 1)).all() and min(m[0, 0], m[1, 1]) > 1]
     terms = [m for key, m in entries.items() if key.startswith("d") or "dist" in key if len(m) in (4, 5, 8, 12, 14)]
     if not matrices or len(matrices) != len(terms):
         raise FileError("expected a camera matrix and its distortion coefficients (a key such as D or dist_coeffs)")
-    size = _stated_size(entries) or size
+    stated = _stated_size(entries)
+    if not stated and (every.keys() - entries.keys()) & {"imagewidth", "imageheight"}:
+        raise FileError("'image_width' and 'image_height' must be plain numbers, without quotes")
+    size = stated or size
     fisheye = entries.get("fisheyemodel")
     if fisheye is None and any(len(k) == 4 for k in terms):
         raise FileError("4 distortion coefficients may be a fisheye's or not; add fisheye_model, as 1 or 0")
@@ -212,7 +216,7 @@ def _opencv_entries(text: str) -> dict[str, Floats]:
     """The numbers and matrices at the top level, by their keys in lower case and without underscores."""
     with _opened(text) as storage:
         entries = {key: _numbers(storage.getNode(key)) for key in storage.root().keys()}  # noqa: SIM118, no mapping
-    return {key.lower().replace("_", ""): value for key, value in entries.items() if np.isfinite(value).all()}
+    return {key.strip().lower().replace("_", ""): value for key, value in entries.items()}
 
 
 @contextmanager

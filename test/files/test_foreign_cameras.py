@@ -50,13 +50,23 @@ def test_what_an_opencv_file_leaves_open_is_not_guessed(tmp_path):
         read_cameras(path)
 
 
+def test_a_size_that_is_badly_typed_is_not_replaced_by_the_images(tmp_path):
+    path = opencv_file(tmp_path / "c.yml", image_width=640, image_height=480, K=MATRIX, D=TERMS)
+    text = path.read_text()
+    path.write_text(text.replace("image_width:", "image_width\N{NO-BREAK SPACE}:"), "utf-8")
+    assert read_cameras(path, (320, 240))[0].size == (640, 480)
+    path.write_text(text.replace("640", '"640"'))
+    with pytest.raises(FileError, match="plain numbers"):
+        read_cameras(path, (320, 240))
+
+
 def test_a_fault_in_an_opencv_file_is_named_by_its_line(tmp_path):
     (tmp_path / "c.yml").write_text("%YAML:1.0\n---\nK: !!opencv-matrix\n\trows: 3\n")
     with pytest.raises(FileError, match=r"\(line 4: Tabs"):
         read_cameras(tmp_path / "c.yml")
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_the_text_file_of_the_ros_calibrator_is_read(tmp_path, newline):
     def camera(name, terms):
         return (
@@ -141,7 +151,7 @@ def test_the_files_of_vins_are_read(tmp_path):
     fisheye = dict(zip(("k2", "k3", "k4", "k5", "mu", "mv", "u0", "v0"), [*terms, *pinhole.values()], strict=True))
     cameras = [
         *read_cameras(vins_file(path, "PINHOLE", distortion=radial, projection=pinhole)),
-        *read_cameras(vins_file(path, "KANNALA_BRANDT", projection=fisheye)),
+        *read_cameras(vins_file(path, "KANNALA_BRANDT  # fisheye", projection=fisheye)),
     ]
     assert [camera.distortion_model for camera in cameras] == ["plumb_bob", "equidistant"]
     for camera in cameras:
