@@ -9,6 +9,7 @@ from robocal_ros.arrays import Complexes, Table
 from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.sim.flight import DELAY, HEIGHT, STANDING, WIDTH, Flight
 from robocal_ros.sim.flight_score import Errors
+from robocal_ros.stereo.bodies import BodyFile
 from robocal_ros.stereo.positioner import Fix, Positioner
 from robocal_ros.units import SECOND
 
@@ -58,7 +59,7 @@ def positioner_for(flight: Flight, see: Callable[[int, float], Table]) -> Positi
     positioner = Positioner(flight.rig)
     positioner.start_capture("drone")
     fly(positioner, flight, see, STANDING - 1, STANDING)
-    positioner.take_up(positioner.finish_capture())
+    positioner.take_up(BodyFile(bodies={"drone": positioner.finish_capture()}))
     return positioner
 
 

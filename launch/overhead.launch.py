@@ -8,7 +8,7 @@ from robocal_ros.nodes.launching_league import LEAGUE_NODES, as_asked
 def generate_launch_description() -> LaunchDescription:
     pattern = {"pattern": "The robots' pattern: league, sectors or a pattern file."}
     place = {
-        "camera_file": "The camera's calibration, with its pose. Default: ~/.ros/NAMESPACE/overhead_camera.yaml.",
+        "camera_file": "The camera's calibration, with its pose. Default: ROS_HOME/NAMESPACE/overhead_camera.yaml.",
         "field": "A built-in field or a field file.",
     }
     nodes = {

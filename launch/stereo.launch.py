@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from ament_index_python.packages import get_package_share_directory
 
 from launch import LaunchDescription
+from robocal_ros.files.ros_home import file_to_read
 from robocal_ros.nodes.launching import PACKAGE, Copy, describe_launch
 
 
@@ -35,6 +36,7 @@ def _copies(node: str, usual: Copy, given: Mapping[str, str]) -> list[Copy]:
         parameters: dict[str, object] = {"cameras": cameras}
         if given["source"] == "sim_flight" and not given["rig_file"]:
             parameters["rig_file"] = f"{get_package_share_directory(PACKAGE)}/config/sim_flight_rig.yaml"
-            parameters["body_file"] = given["body_file"] or "~/.ros/sim_flight.bodies.yaml"
+        if given["source"] == "sim_flight" and not given["body_file"]:
+            parameters["body_file"] = str(file_to_read("sim_flight.bodies.yaml"))
         return [usual._replace(parameters=parameters)]
     return [usual]

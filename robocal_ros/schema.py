@@ -1,11 +1,16 @@
 """Typed definitions of settings and files, and the messages for values that do not fit them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from difflib import SequenceMatcher
 from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from robocal_ros.errors import SettingError
+
+_ALIKE = 0.85
+"""The share of letters that a misspelt name has in common with the right one. `camera_model`, which some calibrators
+write, has 0.78 in common with `camera_name`."""
 
 
 class Schema(BaseModel):
@@ -15,6 +20,15 @@ class Schema(BaseModel):
 
 
 AnySchema = TypeVar("AnySchema", bound=Schema)
+
+
+def intended_name(unknown: str, names: Iterable[str]) -> str | None:
+    """The one of `names` of which `unknown` seems to be a misspelling."""
+    for name in sorted(names):
+        typed, meant = unknown.lower(), name.lower()
+        if sorted(typed) == sorted(meant) or SequenceMatcher(None, typed, meant).ratio() >= _ALIKE:
+            return name
+    return None
 
 
 def is_list(annotation: Any) -> bool:

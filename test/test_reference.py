@@ -32,7 +32,7 @@ from robocal_ros.overhead.calibration.result import Calibration as OverheadCalib
 from robocal_ros.overhead.detections import DETECTION
 from robocal_ros.overhead.pattern import PatternFile
 from robocal_ros.overhead.tracking.tracks import TRACK
-from robocal_ros.overhead.venue import _VenueFile
+from robocal_ros.overhead.venue import VenueFile
 from robocal_ros.stereo.bodies import BodyFile
 from robocal_ros.stereo.rig import Rig
 
@@ -256,7 +256,7 @@ def keys_in(value):
     [
         ("reference", "Camera file", [CameraFile, OverheadCalibration]),
         ("reference", "Pattern file", [PatternFile]),
-        ("reference", "Venue file", [_VenueFile]),
+        ("reference", "Venue file", [VenueFile]),
         ("reference", "Mirror calibration", [MirrorCalibration]),
         ("reference", "Rig file", [Rig]),
         ("reference", "Body file", [BodyFile]),

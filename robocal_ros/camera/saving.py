@@ -6,40 +6,44 @@ from pathlib import Path
 
 from robocal_ros.arrays import Bytes
 from robocal_ros.camera.rectification import rectify
-from robocal_ros.camera.report import report_png
 from robocal_ros.camera.result import Calibration
 from robocal_ros.files.camera_file import CameraFile, Pose
+from robocal_ros.files.outputs import check_document_path
 from robocal_ros.files.pictures import write_picture
-from robocal_ros.files.replacing import replacing
 from robocal_ros.files.storage import at_home, beside
 from robocal_ros.geometry.lens import unpack
 from robocal_ros.geometry.rig_names import camera_names
 from robocal_ros.geometry.rigid import invert
 
 
+def camera_paths(out: Path, cameras: int) -> list[Path]:
+    """One camera is saved as `out`. Several are saved beside it, as NAME.left.yaml and so on.
+
+    Raises a FileError if one of these files exists and is not a camera file.
+    """
+    paths = [out] if cameras == 1 else [beside(out, name, out.suffix or ".yaml") for name in camera_names(cameras)]
+    for path in paths:
+        check_document_path(path, CameraFile)
+    return paths
+
+
 def camera_files(calibration: Calibration, out: Path, name: str = "") -> dict[Path, CameraFile]:
-    """One camera goes to `out`. Several go beside it, as NAME.left.yaml, each with its pose in the first's frame."""
+    """The files by their paths. Each of several cameras has its pose in the frame of the first."""
     cameras = calibration.cameras
+    paths = camera_paths(out, len(cameras))
     if len(cameras) == 1:
         return {out: CameraFile.of(name or out.stem, cameras[0].size, unpack(cameras[0].lens))}
     names, files = camera_names(len(cameras)), {}
     lenses, sizes = [camera.lens for camera in cameras], [camera.size for camera in cameras]
     rectified = rectify(lenses, sizes, cameras[1].camera_from_rig) if len(cameras) == 2 else [None] * len(cameras)
-    for own, camera, matrices in zip(names, cameras, rectified, strict=True):
+    for path, own, camera, matrices in zip(paths, names, cameras, rectified, strict=True):
         pose = Pose.of(invert(camera.camera_from_rig), names[0])
-        files[beside(out, own, out.suffix or ".yaml")] = CameraFile.of(
-            own, camera.size, unpack(camera.lens), pose, matrices
-        )
+        files[path] = CameraFile.of(own, camera.size, unpack(camera.lens), pose, matrices)
     return files
 
 
 def report_path(out: Path) -> Path:
     return beside(out, "report", ".png")
-
-
-def contents(calibration: Calibration, out: Path, files: dict[Path, CameraFile]) -> dict[Path, bytes]:
-    """All that is to be written: copies of the files that are there, the report, and the new files."""
-    return replacing(files, {report_path(out): report_png(calibration)})
 
 
 def save_views(views: Sequence[Sequence[Bytes]], out: Path) -> Path:

@@ -9,8 +9,8 @@ import typer
 
 from robocal_ros.camera.settings import CalibrationSettings, PairingSettings
 from robocal_ros.cli.boards import TARGET_HELP, alone, gathered_from, note_skipped, target_from, together
-from robocal_ros.cli.options import JsonOption, spare_sources, with_settings
-from robocal_ros.cli.reading import Reading
+from robocal_ros.cli.options import JsonOption, with_settings
+from robocal_ros.cli.reading import Reading, topic_list
 from robocal_ros.errors import FileError, RefusedError
 
 if TYPE_CHECKING:
@@ -30,6 +30,14 @@ PerCameraArgument = Annotated[
 ]
 
 
+def _check_outputs(inputs: Sequence[Path], out: Path, cameras: int) -> None:
+    from robocal_ros.camera.saving import camera_paths
+    from robocal_ros.files.outputs import spare_inputs
+
+    spare_inputs(inputs, [out])
+    camera_paths(out, cameras)
+
+
 def _calibrate_and_save(
     moments: Iterable[Sequence["Take"]],
     target: "Target",
@@ -46,11 +54,12 @@ def _calibrate_and_save(
     except RefusedError as error:
         raise RefusedError(f"{error}{gathered.skipped_in_brief()}") from None
     note_skipped(gathered)
-    from robocal_ros.camera.saving import camera_files, contents, report_path  # a refusal need not wait for Matplotlib
-    from robocal_ros.files.storage import write_together
+    from robocal_ros.camera.report import report_png  # a refusal need not wait for Matplotlib
+    from robocal_ros.camera.saving import camera_files, report_path
+    from robocal_ros.files.saving import save_documents
 
     files = camera_files(calibration, out, name)
-    write_together(contents(calibration, out, files))
+    save_documents(files, {report_path(out): report_png(calibration)})
     if as_json:
         where = {"file": str(out)} if len(files) == 1 else {"files": list(map(str, files))}
         print(json.dumps(where | {"report": str(report_path(out))} | calibration.figures()))
@@ -71,7 +80,7 @@ def calibrate(
     as_json: JsonOption = False,
 ) -> None:
     """Calibrate one camera's lens."""
-    spare_sources(sources, out)
+    _check_outputs(sources, out, cameras=1)
     _calibrate_and_save(alone(reading, sources), target_from(target), settings, out, name, as_json)
 
 
@@ -88,6 +97,7 @@ def stereo(
 ) -> None:
     """Calibrate the lenses and relative poses of two or more cameras. A pair is rectified too."""
     board = target_from(target)
+    _check_outputs(sources, out, cameras=max(len(sources), len(topic_list(reading.topic)), 2))
     _calibrate_and_save(together(reading, sources, pairing), board, settings, out, "", as_json)
 
 
@@ -105,11 +115,11 @@ def check(
     """Describe a calibration and, given images of a target, say whether it still fits the camera."""
     if bool(sources) != bool(target):
         raise typer.BadParameter("give both images and --target, or neither")
-    spare_sources([file, *(sources or [])], out)
+    if out:
+        _check_outputs([file, *(sources or [])], out, cameras=1)
     from robocal_ros.camera.check import describe, in_words, measure
     from robocal_ros.files.foreign_cameras import UnsizedCamera, read_cameras
-    from robocal_ros.files.replacing import replacing
-    from robocal_ros.files.storage import write_together
+    from robocal_ros.files.saving import save_documents
 
     cameras = read_cameras(file)
     chosen = cameras[camera - 1 : camera] if camera else cameras
@@ -126,7 +136,7 @@ def check(
             figures[0] |= measure(one, gathered, target_from(target))
             note_skipped(gathered)
         if out:
-            write_together(replacing({out: one}))
+            save_documents({out: one})
     print(*map(json.dumps if as_json else in_words, figures), sep="\n")
 
 

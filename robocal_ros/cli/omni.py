@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robocal_ros.cli.options import JsonOption, spare_sources, with_settings
+from robocal_ros.cli.options import JsonOption, with_settings
 from robocal_ros.cli.reading import Reading
 from robocal_ros.errors import RefusedError, SettingError
 from robocal_ros.omni.settings import CalibrationSettings, LocatorSettings, Pose
@@ -56,14 +56,16 @@ def calibrate(
 ) -> None:
     """Calibrate from images taken at known poses: the first of each SOURCE, or all of a single one."""
     poses = [_pose(text) for text in pose]
-    spare_sources([*sources, Path(field)], out)
     if len(sources) not in (1, len(poses)):
         raise typer.BadParameter(f"give one --pose for each of the {len(sources)} sources")
     from robocal_ros.files.documents import read_field
-    from robocal_ros.files.illustrated import write_calibration
+    from robocal_ros.files.drawings import write_calibration
+    from robocal_ros.files.outputs import check_document_path, spare_inputs
     from robocal_ros.omni import calibrate as omni
-    from robocal_ros.omni.calibration import read_calibration
+    from robocal_ros.omni.calibration import Calibration, read_calibration
 
+    spare_inputs([*sources, field], [out])
+    check_document_path(out, Calibration)
     markings, each = read_field(field), len(poses) // len(sources)
     images = [bgr for source in sources for _, bgr in islice(_images(reading, source), each + (each > 1))]
     if len(images) != len(poses):
@@ -95,9 +97,11 @@ def export(
     calibration: CalibrationArgument, out: Annotated[Path, typer.Option(help="A .npy, .bin or .csv file.")]
 ) -> None:
     """Write a table of x and y in the robot's frame for every pixel of the image."""
+    from robocal_ros.files.outputs import spare_inputs
     from robocal_ros.omni.calibration import read_calibration
     from robocal_ros.omni.ground_table import write_ground_table
 
+    spare_inputs([calibration], [out])
     write_ground_table(out, read_calibration(calibration))
 
 

@@ -3,13 +3,11 @@
 import functools
 import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
-from robocal_ros.errors import FileError, SettingError
-from robocal_ros.files.storage import real_path
+from robocal_ros.errors import SettingError
 from robocal_ros.schema import Schema, from_text, is_list, validate
 
 Command = Callable[..., None]
@@ -53,12 +51,6 @@ def with_settings(command: Command) -> Command:
     wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper
-
-
-def spare_sources(sources: list[Path], *outputs: Path | None) -> None:
-    for output in filter(None, outputs):
-        if real_path(output) in map(real_path, sources):
-            raise FileError(f"{output} is one of the sources; write the output somewhere else")
 
 
 def _metavar(name: str, annotation: Any) -> str:

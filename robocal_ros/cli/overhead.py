@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from robocal_ros.cli.options import JsonOption, spare_sources, with_settings
+from robocal_ros.cli.options import JsonOption, with_settings
 from robocal_ros.cli.reading import Reading
 from robocal_ros.errors import FileError
 from robocal_ros.overhead.calibration.settings import CalibrationSettings
@@ -41,14 +41,23 @@ def detect(
     repeat: Annotated[int, typer.Option(min=1, help="For timing: load the frames, do N passes, print the last.")] = 1,
 ) -> None:
     """Print the robots and balls in each frame. No colour set-up is needed."""
-    from robocal_ros.files.pictures import write_picture
+    from robocal_ros.files.drawings import check_drawing_path, write_drawing
+    from robocal_ros.files.outputs import check_document_path, spare_inputs
     from robocal_ros.files.storage import naming
     from robocal_ros.overhead import drawing
     from robocal_ros.overhead.detections import as_plain
     from robocal_ros.overhead.localizer import Localizer
     from robocal_ros.overhead.segmenter import Segmenter
+    from robocal_ros.overhead.venue import VenueFile
 
-    spare_sources(sources, annotate, save_venue)
+    # The venue file is not among these, because --save-venue may bring it up to date.
+    settings_files = localizing.camera_file, localizing.field, localizing.pattern, segmenting.samples_file
+    spare_inputs([*sources, *settings_files], [annotate, save_venue])
+    if save_venue:
+        check_document_path(save_venue, VenueFile)
+    if annotate and not _is_folder(annotate):
+        spare_inputs([save_venue], [annotate])
+        check_drawing_path(annotate)
     segmenter, localizer = Segmenter(segmenting), Localizer(localizing)
     frames: Iterable[tuple[str, Frame]] = (one for source in sources for one in reading.frames(source))
     if repeat > 1:
@@ -61,7 +70,7 @@ def detect(
                 continue
             if annotate and (target := _picture_path(annotate, index, name)):
                 radius = segmenter.scale * localizer.pattern.radius or _DEFAULT_RADIUS
-                write_picture(target, drawing.annotate(frame, detections, radius, localizer.camera, localizer.field))
+                write_drawing(target, drawing.annotate(frame, detections, radius, localizer.camera, localizer.field))
             plain = as_plain(detections)
             print(json.dumps({"source": name, **plain}) if as_json else _as_text(name, plain), flush=True)
     if save_venue:
@@ -81,12 +90,16 @@ def calibrate(
 ) -> None:
     """Find the camera's pose and lens from the field lines in the first frame. Robots may be on the field."""
     from robocal_ros.files.documents import read_field
-    from robocal_ros.files.illustrated import write_calibration
+    from robocal_ros.files.drawings import write_calibration
+    from robocal_ros.files.outputs import check_document_path, spare_inputs
+    from robocal_ros.files.saving import holds
     from robocal_ros.imaging.decode import to_bgr
     from robocal_ros.overhead.calibration import calibrate as overhead
-    from robocal_ros.overhead.calibration.result import read_lens
+    from robocal_ros.overhead.calibration.result import Calibration, read_lens
 
-    spare_sources([source, Path(field)], out)
+    # An earlier result may give its lens to the calibration that replaces it.
+    spare_inputs([source, field, None if camera and holds(camera, Calibration) else camera], [out])
+    check_document_path(out, Calibration)
     markings, (_, frame) = read_field(field), next(iter(reading.frames(source)))
     bgr, lens = to_bgr(frame, used_bits_only=True), read_lens(camera, (frame.width, frame.height)) if camera else None
     calibration = overhead.calibrate(bgr, markings, settings, lens)
@@ -104,10 +117,14 @@ def _within_memory(frames: Iterable[tuple[str, "Frame"]]) -> Iterator[tuple[str,
         yield name, frame
 
 
+def _is_folder(target: Path) -> bool:
+    return target.is_dir() or not target.suffix
+
+
 def _picture_path(target: Path, index: int, name: str) -> Path | None:
-    if target.suffix and not target.is_dir():
-        return None if index else target
-    return target / f"{index:06d}_{Path(name).stem}.png"
+    if _is_folder(target):
+        return target / f"{index:06d}_{Path(name).stem}.png"
+    return None if index else target
 
 
 def _as_text(name: str, plain: dict[str, list[dict[str, Any]]]) -> str:

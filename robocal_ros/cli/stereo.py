@@ -11,7 +11,7 @@ import typer
 
 from robocal_ros.camera.settings import PairingSettings
 from robocal_ros.cli.boards import TARGET_HELP, gathered_from, note_skipped, target_from, together
-from robocal_ros.cli.options import JsonOption, spare_sources, with_settings
+from robocal_ros.cli.options import JsonOption, with_settings
 from robocal_ros.cli.progress import progress_bar
 from robocal_ros.cli.reading import Reading, topic_list
 from robocal_ros.errors import FileError, RefusedError
@@ -43,15 +43,23 @@ def _levels(text: str) -> list[tuple[float, int]]:
     return [(float(match[1]), int(match[2])) for match in matches if match]
 
 
+def _check_output(inputs: list[Path], out: Path) -> None:
+    from robocal_ros.files.outputs import check_document_path, spare_inputs
+    from robocal_ros.stereo.rig import Rig
+
+    spare_inputs(inputs, [out])
+    check_document_path(out, Rig)
+
+
 def _save(fit: "RigFit", settings: FitSettings, out: Path, as_json: bool) -> None:
-    from robocal_ros.files.replacing import replacing
-    from robocal_ros.files.storage import beside, write_together
+    from robocal_ros.files.saving import save_documents
+    from robocal_ros.files.storage import beside
     from robocal_ros.stereo.calibration.report import report_png
 
     report = beside(out, "report", ".png")
     with progress_bar("training") as show:
         fit = fit.with_method(settings, lambda done, total: show(done, total, f"{done / total:.0%}"))
-    write_together(replacing({out: fit.rig}, {report: report_png(fit)}))
+    save_documents({out: fit.rig}, {report: report_png(fit)})
     if as_json:
         print(json.dumps({"file": str(out), "report": str(report)} | fit.figures()))
     else:
@@ -68,7 +76,7 @@ def fit(
     as_json: JsonOption = False,
 ) -> None:
     """Calibrate a rig, lenses included, from points of known place."""
-    spare_sources([samples], out)
+    _check_output([samples], out)
     from robocal_ros.stereo.calibration.samples import fit_samples
     from robocal_ros.stereo.tables import read_samples
 
@@ -93,7 +101,7 @@ def board(
     as_json: JsonOption = False,
 ) -> None:
     """Calibrate a rig, lenses included, from a board that was held up, or laid at known heights."""
-    spare_sources(sources, out)
+    _check_output(sources, out)
     levels = _levels(heights) if heights else []
     if settings.method != "geometric" and not levels:
         raise typer.BadParameter("a network needs points of known place; give --heights")
@@ -140,7 +148,7 @@ def wand(
     as_json: JsonOption = False,
 ) -> None:
     """Place cameras whose lenses are known, from a wand that was waved through the room."""
-    spare_sources([recording, *camera], out)
+    _check_output([recording, *camera], out)
     import numpy as np
 
     from robocal_ros.files.camera_file import CameraFile
@@ -172,8 +180,7 @@ def origin(
 ) -> None:
     """Set a rig's origin and up direction from a board, or three markers in an L, on the floor."""
     from robocal_ros.camera.fixed import first_shared_view
-    from robocal_ros.files.replacing import replacing
-    from robocal_ros.files.storage import write_together
+    from robocal_ros.files.saving import save_documents
     from robocal_ros.stereo.calibration.origin import on_board, on_markers
     from robocal_ros.stereo.calibration.recording import fixtures, read_recording
     from robocal_ros.stereo.rig import read_rig
@@ -189,7 +196,7 @@ def origin(
         rig = on_markers(rig, list(map(fixtures, tracks)), height)
     else:
         raise typer.BadParameter("give --target with images of a board, or one recording of markers")
-    write_together(replacing({file: rig}))
+    save_documents({file: rig})
     print(*rig.summary(), f"saved to {file}", sep="\n")
 
 

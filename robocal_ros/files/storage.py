@@ -6,14 +6,13 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from robocal_ros.errors import FileError, RefusedError, RobocalError
 
 BUILT_IN = Path(__file__).parents[1] / "data"
-_LARGEST_CALIBRATION = 8 * 2**20
 _ABANDONED = 60.0
 """Seconds. No save takes so long, so a partial file of this age was left by a process that was killed."""
 _REMEDIES = {
@@ -58,16 +57,29 @@ def write_bytes(path: Path, content: bytes) -> None:
     write_together({path: content})
 
 
-def write_together(contents: Mapping[Path, bytes]) -> None:
-    """Replace no file until all are safely on the disk, so that a full disk cannot part a stereo pair."""
+def write_together(contents: Mapping[Path, bytes], matching: Sequence[Path] = ()) -> None:
+    """Write files in the order given. None is replaced until all are safely on the disk, which may be full.
+
+    `matching` files, such as a stereo pair, are wrong if some are old and some are new. Renaming them takes several
+    steps, so the other old ones are removed before the first is replaced. A crash may then leave one missing, which
+    every program notices.
+    """
     targets = {given: real_path(given) for given in contents}
     partials = {given: path.parent / f".{path.name}.{uuid.uuid4().hex}.partial" for given, path in targets.items()}
+    for given, path in reversed(targets.items()):  # the last is the one that the user named
+        with naming(f"cannot write {given}"):
+            # A rename alone would also replace a device or a protected file.
+            if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+                raise FileError("it or its disk is write-protected, or it is not a file; choose another place")
     try:
         for given, content in contents.items():
             with naming(f"cannot write {given}"):
                 _prepare(targets[given], partials[given], content)
         for given, partial in partials.items():
             with naming(f"cannot write {given}"):
+                if given in matching[:1]:
+                    for other in matching[1:]:
+                        targets[other].unlink(missing_ok=True)
                 partial.replace(targets[given])
     finally:
         for partial in partials.values():
@@ -76,9 +88,7 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
 
 
 def _prepare(path: Path, partial: Path, content: bytes) -> None:
-    """Put on the disk what is to replace `path`. A rename alone would also replace a device or a protected file."""
-    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
-        raise FileError("it or its disk is write-protected, or it is not a file; choose another place")
+    """Put on the disk what is to replace `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     for other in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
         with suppress(OSError):
@@ -96,13 +106,6 @@ def _prepare(path: Path, partial: Path, content: bytes) -> None:
 def beside(path: Path, kind: str, suffix: str = "") -> Path:
     """The name of a companion of a file, such as left.report.png for left.yaml."""
     return path.parent / f"{path.stem}.{kind}{suffix or path.suffix}"
-
-
-def previous_copy(path: Path) -> dict[Path, bytes]:
-    """The calibration that is about to be replaced, if any, as NAME.previous.SUFFIX."""
-    if os.path.isdir(at_home(path)):
-        raise FileError(f"cannot write {path}: it is a folder; give the name of a file")
-    return {beside(path, "previous"): read_bytes(path, _LARGEST_CALIBRATION)} if os.path.exists(at_home(path)) else {}
 
 
 def built_in_or_path(kind: str, name: str) -> Path:

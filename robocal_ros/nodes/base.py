@@ -1,7 +1,8 @@
 """What every node shares: typed parameters, complaints and diagnostics."""
 
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Generic
 
@@ -13,11 +14,15 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
+from robocal_ros.errors import SettingError
+from robocal_ros.files import ros_home
 from robocal_ros.files.storage import at_home
 from robocal_ros.nodes.parameters import describe, from_ros, to_ros
+from robocal_ros.nodes.setting_files import SettingFiles, versions_of
+from robocal_ros.nodes.simulation import is_simulated
 from robocal_ros.nodes.traffic import Traffic
 from robocal_ros.nodes.troubles import Troubles, reason_of
-from robocal_ros.schema import AnySchema, validate
+from robocal_ros.schema import AnySchema, intended_name, validate
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 RESULTS = QoSProfile(depth=10)
@@ -41,7 +46,9 @@ class RobocalNode(Node, Generic[AnySchema]):
         self.complain = self.troubles.complain
         self.changing: set[str] = set()
         """During `configure`, the names of the settings that are being set, even if to the values they had."""
-        self.reviews: list[Callable[[], None]] = []
+        self._files = SettingFiles(self.troubles, self._reload)
+        self._sees_simulation = False
+        self.reviews: list[Callable[[], None]] = [self._files.review]
         """Called a few times a second. They share a timer, because the executor polls each timer for every frame."""
         self._drawn: dict[str, float] = {}
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", RESULTS)
@@ -56,30 +63,49 @@ class RobocalNode(Node, Generic[AnySchema]):
     def configure(self, settings: AnySchema) -> None:
         """Take up new settings, or raise a RobocalError and change nothing. `self.settings` is set afterwards."""
 
-    def start(self, schema: type[AnySchema]) -> None:
-        """Declare one parameter per setting and apply them.
+    def setting_files(self, settings: AnySchema) -> dict[str, Path]:
+        """The files to read again when they change, by the names of their settings."""
+        given = {name: getattr(settings, name, "") for name in ("field", "pattern", "samples_file", "venue_file")}
+        return {name: at_home(text) for name, text in given.items() if text}
 
-        A refused value is reported and its default used. It is tried again and again, as its file may yet be mended.
-        """
+    def reload(self, name: str) -> None:
+        """Take up the changed file of that setting, or raise a RobocalError and change nothing."""
+        self.changing = {name}
+        self.configure(self.settings)
+
+    def note_saved(self, name: str) -> None:
+        """The node itself has written the file of that setting, so it need not read it again."""
+        self._files.watch(versions_of(self.setting_files(self.settings)), {name})
+
+    def start(self, schema: type[AnySchema]) -> None:
+        """Declare one parameter per setting and apply them. Raises a RobocalError if one that was given is refused."""
         overrides = {name: p.value for name, p in self._parameter_overrides.items() if name != "use_sim_time"}
         for name in sorted(overrides.keys() - schema.model_fields.keys()):
+            if meant := intended_name(name, schema.model_fields.keys() - overrides.keys()):
+                raise SettingError(f"unknown parameter '{name}' (is it '{meant}'?)")
+            # One parameter file often serves several nodes.
             self.get_logger().warning(f"unknown parameter '{name}'; this node has {', '.join(schema.model_fields)}")
-        self._given = from_ros(schema, overrides)
-        # Settings may depend on each other, so first all are tried together, then all but one, and then each alone.
-        for others in [(), *([name] for name in self._given), self._given]:
-            if not self._change(schema, {k: value for k, value in self._given.items() if k not in others}, afresh=True):
-                break
-        for name in others:
-            if reason := self._change(schema, {name: self._given[name]}):
-                self.troubles.refused[name] = f"{reason}; '{name}' keeps its default until that is mended or it is set"
-                self.get_logger().error(self.troubles.refused[name])
+        given = from_ros(schema, overrides)
+        self._apply(validate(schema, given), set(given))
         for name, field in schema.model_fields.items():
             self.declare_parameter(name, to_ros(getattr(self.settings, name)), describe(field), ignore_override=True)
         self.add_on_set_parameters_callback(self._on_parameters)
 
-    def own_file(self, given: str, default_name: str) -> Path:
-        """By default each namespace has a file of its own, so that robots or cameras on one host do not share one."""
-        return at_home(given or f"~/.ros{self.get_namespace()}/{default_name}").absolute()
+    def file_to_save(self, given: str, default_name: str) -> Path:
+        """The file that the user gave, or else the default one."""
+        return at_home(given).absolute() if given else ros_home.file_to_save(self._default_file(default_name))
+
+    def file_to_read(self, given: str, default_name: str) -> Path:
+        return at_home(given).absolute() if given else ros_home.file_to_read(self._default_file(default_name))
+
+    def note_images_from(self, topics: Iterable[str]) -> None:
+        """Call this before saving what was learnt from these image topics, to find out whether they are simulated."""
+        self._sees_simulation = any(is_simulated(self, topic) for topic in topics)
+
+    def _default_file(self, name: str) -> str:
+        """Each namespace has files of its own, so that robots on one host do not share one. So has the simulator."""
+        simulated = self._sees_simulation or os.environ.get(ros_home.SIMULATION_VARIABLE)
+        return f"{self.get_namespace()}/{'simulated.' if simulated else ''}{name}".lstrip("/")
 
     def every(self, period: float, callback: Callable[[], None]) -> Any:
         """A timer that keeps running when simulated time stands still."""
@@ -126,36 +152,35 @@ class RobocalNode(Node, Generic[AnySchema]):
         message.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(message)
 
-    def _change(self, schema: type[AnySchema], changes: dict[str, Any], afresh: bool = False) -> str:
-        """Apply some settings, on top of the present ones or of the defaults; return why not, or nothing."""
-        self.changing = set(changes)
+    def _apply(self, settings: AnySchema, changing: set[str]) -> None:
+        versions = versions_of(self.setting_files(settings))  # first, so that no change during the reading is missed
+        self.changing = changing
+        self.configure(settings)
+        self.settings = settings
+        self._files.watch(versions, changing)
+
+    def _reload(self, name: str) -> str:
         try:
-            settings = validate(schema, changes if afresh else self.settings.model_dump() | changes)
-            self.configure(settings)
+            self.reload(name)
         except Exception as error:
             return reason_of(error)
-        self.settings = settings
+        self.get_logger().info(f"{self.setting_files(self.settings)[name]} has changed, and is in use now")
         return ""
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         schema = type(self.settings)
         changes = from_ros(schema, {p.name: p.value for p in parameters})
-        if unset := [p.name for p in parameters if p.value is None and p.name in changes]:
-            reason = f"'{unset[0]}' cannot be deleted; the text null gives it its default"
-        else:
-            reason = self._change(schema, changes) if changes else ""
-        if reason:
-            self.complain(reason)
-        else:
-            for name in changes:
-                self.troubles.refused.pop(name, None)
-        return SetParametersResult(successful=not reason, reason=reason)
+        try:
+            if unset := [p.name for p in parameters if p.value is None and p.name in changes]:
+                raise SettingError(f"'{unset[0]}' cannot be deleted; the text null gives it its default")
+            if changes:
+                self._apply(validate(schema, self.settings.model_dump() | changes), set(changes))
+        except Exception as error:
+            self.complain(reason_of(error))
+            return SetParametersResult(successful=False, reason=reason_of(error))
+        return SetParametersResult(successful=True)
 
     def _each_second(self) -> None:
-        for name in list(self.troubles.refused):
-            if not self._change(type(self.settings), {name: self._given[name]}):
-                self.set_parameters([Parameter(name, value=to_ros(getattr(self.settings, name)))])
-                self.get_logger().info(f"'{name}' is now as it was given")
         if not self.get_clock().now().nanoseconds:
             self.complain("'use_sim_time' is true, but no one has published /clock", warning=True)
         self._run_reviews()  # they renew the complaints that still hold, which a pause may have let expire

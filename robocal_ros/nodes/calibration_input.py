@@ -13,6 +13,7 @@ from std_msgs.msg import String
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.documents import read_document
 from robocal_ros.files.storage import beside
+from robocal_ros.files.watching import FileVersion, version_of
 from robocal_ros.nodes.base import LATCHED, RobocalNode
 from robocal_ros.nodes.inputs import Subscription
 from robocal_ros.schema import AnySchema, validate
@@ -30,7 +31,7 @@ class CalibrationInput(Generic[AnySchema]):
         self._node, self._schema, self._path, self._use = node, schema, path, use
         self.trouble = ""
         """Why the latest calibration was not taken up."""
-        self._read: tuple[Path, int, int, int] | None = None
+        self._read: tuple[Path, FileVersion | None] | None = None
         self._touched = 0
         self._newest = 0
         """When the calibration in use was written or published, in nanoseconds."""
@@ -53,7 +54,7 @@ class CalibrationInput(Generic[AnySchema]):
             self._read, self._newest, self._damaged, self.trouble = None, 0, 0, ""
         with suppress(OSError):  # there is none before the first calibration
             facts = path.stat()
-            version = path, facts.st_ino, facts.st_mtime_ns, facts.st_size  # a copy may end within one tick of its time
+            version = path, version_of(path)
             # New permissions, which move only the ctime, can mend a file but do not make it newer than the topic.
             if version != self._read or (self._damaged and facts.st_ctime_ns != self._touched):
                 self._read, self._touched = version, facts.st_ctime_ns

@@ -15,14 +15,15 @@ from robocal_ros.camera.calibrate import calibrate
 from robocal_ros.camera.gather import check_target
 from robocal_ros.camera.guidance import check_kept, guide_picture, next_step
 from robocal_ros.camera.moments import Moments
-from robocal_ros.camera.saving import camera_files, contents, report_path, save_views
+from robocal_ros.camera.report import report_png
+from robocal_ros.camera.saving import camera_files, camera_paths, report_path, save_views
 from robocal_ros.camera.selection import Outcome, Selector, examine
 from robocal_ros.camera.settings import CalibrationSettings, PairingSettings
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.camera.warm_up import warm_up
 from robocal_ros.errors import FileError, ImageError, RefusedError, SettingError
 from robocal_ros.files.camera_file import CameraFile
-from robocal_ros.files.storage import write_together
+from robocal_ros.files.saving import save_documents
 from robocal_ros.geometry.rig_names import camera_names
 from robocal_ros.imaging.decode import to_grey
 from robocal_ros.imaging.frame import Frame
@@ -40,7 +41,7 @@ _LONELY = 60
 class CalibratorParameters(CalibrationSettings, PairingSettings):
     target: str = pydantic.Field("", description="Such as chessboard:9x6:0.025, in inner corners and metres.")
     stereo: bool = pydantic.Field(False, description="Read left/image_raw and right/image_raw, not image_raw.")
-    calibration_file: str = pydantic.Field("", description="Where to save. Empty: ~/.ros/NAMESPACE/camera.yaml.")
+    calibration_file: str = pydantic.Field("", description="Where to save. Empty: ROS_HOME/NAMESPACE/camera.yaml.")
     camera_name: str = pydantic.Field("", description="The name that one camera's driver expects. Default: the file's.")
 
 
@@ -109,6 +110,8 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         self._outcomes[outcome] += 1
         if outcome == "absent":
             self._missed.append(greys[0])
+        if outcome == "kept":
+            self.note_images_from(images.topic for images in self._inputs.values())
         if outcome == "kept" or not self._step:
             self._step = next_step(views, selector.target.points, sizes)
             self.status |= {"views": len(views), "next": self._step}
@@ -128,15 +131,16 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         if self._missed and self._outcomes.keys() == {"absent"}:
             await background(check_target, list(self._missed), selector.target, 0)
         check_kept(len(kept), self._outcomes)
+        out = self.file_to_save(settings.calibration_file, "camera.yaml")
+        camera_paths(out, len(prefixes))
         calibration = await background(
             calibrate, [each.glimpse.view for each in kept], selector.target, sizes, settings
         )
-        out = self.own_file(settings.calibration_file, "camera.yaml")
         files = camera_files(calibration, out, settings.camera_name)
-        written = await background(contents, calibration, out, files)
-        write_together(written)
+        png = await background(report_png, calibration)
+        save_documents(files, {report_path(out): png})
         self._result = dict(zip(prefixes, files.values(), strict=True))
-        report = cv2.imdecode(np.frombuffer(written[report_path(out)], np.uint8), cv2.IMREAD_COLOR)
+        report = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)
         self._report.publish(picture_message(Header(stamp=self.get_clock().now().to_msg(), frame_id="report"), report))
         try:
             views = f"the views are in {await background(save_views, [each.greys for each in kept], out)}"

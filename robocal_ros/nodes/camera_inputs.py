@@ -111,8 +111,8 @@ class CameraInputs:
         node, now = self._node, time.monotonic()
         running = self.roster.running(now)
         node.status["cameras"] = ", ".join(f"{member.camera_id}: {member.name}" for member in running)
-        if clashes := list(self.roster.clashes(now)):
-            node.complain("; ".join(clashes))
+        for clash in self.roster.clashes(now):
+            node.complain(clash)
         silent = []
         for name, topic in self._topics.items():
             publishers = topic.frames.publishers

@@ -14,6 +14,8 @@ from launch_ros.parameter_descriptions import ParameterValue
 from launch_ros.substitutions import FindPackageShare
 
 from launch import LaunchDescription
+from robocal_ros.files.ros_home import SIMULATION_VARIABLE
+from robocal_ros.nodes.simulation import SCENES
 from robocal_ros.nodes.transport import transport_environment
 
 PACKAGE = "robocal_ros"
@@ -97,6 +99,7 @@ def _starter(
         files = [config / f"{name}.yaml", *(Path(f).expanduser().resolve(True) for f in [given["params_file"]] if f)]
         clock = {"use_sim_time": is_on(given, "use_sim_time")}
         common = {"namespace": given["namespace"], "output": "screen"}
+        environment = {SIMULATION_VARIABLE: "1"} if given["source"] in SCENES else {}
         actions = []
         for node, parameters in nodes.items():
             if node == "player" and not given["source"]:
@@ -110,6 +113,7 @@ def _starter(
                     namespace=copy.namespace,
                     parameters=[*files, {**values, **copy.parameters, **clock}],
                     remappings=copy.remappings,
+                    additional_env=environment,
                     output="screen",
                 )
                 for copy in copies(node, Copy(given["namespace"], remappings, {}), given)

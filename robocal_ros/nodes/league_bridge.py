@@ -67,8 +67,7 @@ class LeagueBridge(RobocalNode[BridgeSettings]):
         self._inputs.select(topics if sender and settings.port else None)
 
     def _send(self, datagram: bytes, port: int) -> None:
-        # A setting that was refused at the start has its default, which may be the league's own network or port.
-        if self._sender and not self.troubles.refused:
+        if self._sender:
             self._sender.send(datagram, port)
             self._sent += 1
 

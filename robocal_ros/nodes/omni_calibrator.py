@@ -12,7 +12,8 @@ from std_msgs.msg import Header, String
 from robocal_ros.arrays import Bytes
 from robocal_ros.errors import FileError, RefusedError, SettingError
 from robocal_ros.files.documents import read_field
-from robocal_ros.files.illustrated import write_calibration
+from robocal_ros.files.drawings import write_calibration
+from robocal_ros.files.outputs import check_document_path
 from robocal_ros.geometry.field import Field
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.nodes.base import LATCHED, RobocalNode
@@ -59,8 +60,11 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
             raise SettingError("no field is set; set 'field' to a built-in field or a field file")
         field = read_field(settings.field)
         header, station = await self._take_station()
-        path, stations = self.own_file(settings.calibration_file, DEFAULT_FILE), [*self._stations, station]
-        calibration, drawn = await self._calls.in_background(_calibrate_and_draw, stations, field, settings, path)
+        self.note_images_from([self._images.topic])
+        path = self.file_to_save(settings.calibration_file, DEFAULT_FILE)
+        check_document_path(path, Calibration)
+        stations, earlier = [*self._stations, station], self.file_to_read(settings.calibration_file, DEFAULT_FILE)
+        calibration, drawn = await self._calls.in_background(_calibrate_and_draw, stations, field, settings, earlier)
         write_calibration(path, calibration, drawn)
         self._stations = []
         self._calibrations.publish(String(data=calibration.model_dump_json()))
@@ -89,11 +93,11 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
 
 
 def _calibrate_and_draw(
-    stations: list[Station], field: Field, settings: CalibratorParameters, path: Path
+    stations: list[Station], field: Field, settings: CalibratorParameters, earlier: Path
 ) -> tuple[Calibration, dict[str, Bytes]]:
     previous = None
     with suppress(FileError):  # a missing or damaged file is what a calibration is for
-        previous = read_calibration(path)
+        previous = read_calibration(earlier)
     calibration = calibrate(stations, field, settings, previous)
     return calibration, pictures(calibration, stations[-1].bgr, field)
 

@@ -68,7 +68,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         """At the start the calibration file may be yet to be made; one that is set later must be there."""
         field, file = read_field(settings.field) if settings.field else None, settings.calibration_file
         if self._calibrations:
-            path = self.own_file(file, DEFAULT_FILE)
+            path = self.file_to_read(file, DEFAULT_FILE)
             self._calibration = self._calibrations.switched(path, bool(file), self._calibration)
         self._field = field
         if "near" in self.changing:
@@ -79,7 +79,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
 
     @property
     def _path(self) -> Path:
-        return self.own_file(self.settings.calibration_file, DEFAULT_FILE)
+        return self.file_to_read(self.settings.calibration_file, DEFAULT_FILE)
 
     def _use(self, calibration: Calibration) -> None:
         if calibration != self._calibration:

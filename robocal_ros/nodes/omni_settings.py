@@ -14,7 +14,7 @@ DEFAULT_FILE = "omni_calibration.yaml"
 class _Shared(Schema):
     field: str = pydantic.Field("", description="A built-in field or a field file.")
     calibration_file: str = pydantic.Field(
-        "", description=f"Where the calibration is kept. Empty: ~/.ros/NAMESPACE/{DEFAULT_FILE}."
+        "", description=f"Where the calibration is kept. Empty: ROS_HOME/NAMESPACE/{DEFAULT_FILE}."
     )
 
 

@@ -12,7 +12,8 @@ from robocal_ros.arrays import Bytes
 from robocal_ros.errors import FileError, RefusedError, SettingError
 from robocal_ros.files.camera_file import CameraFile, placed_camera
 from robocal_ros.files.documents import read_document, read_field
-from robocal_ros.files.illustrated import write_calibration
+from robocal_ros.files.drawings import write_calibration
+from robocal_ros.files.outputs import check_document_path
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.lens import Lens
@@ -40,7 +41,7 @@ _CONFIRMATIONS = 2
 class CalibratorParameters(CalibrationSettings):
     field: str = pydantic.Field("", description="A built-in field or a field file.")
     camera_file: str = pydantic.Field(
-        "", description=f"Where the result is kept. Empty: ~/.ros/NAMESPACE/{DEFAULT_CAMERA_FILE}."
+        "", description=f"Where the result is kept. Empty: ROS_HOME/NAMESPACE/{DEFAULT_CAMERA_FILE}."
     )
     use_known_lens: bool = pydantic.Field(True, description="Take the lens from camera_info or the file, if there.")
     image_timeout: float = pydantic.Field(3.0, gt=0, le=60, description="Seconds for which a call waits for an image.")
@@ -71,13 +72,15 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         settings = self.settings
         if not settings.field:
             raise SettingError("no field is set; set 'field' to a built-in field or a field file")
-        field, path = read_field(settings.field), self.own_file(settings.camera_file, DEFAULT_CAMERA_FILE)
+        field = read_field(settings.field)
         self._calibrating = True
         try:
             await self._calls.until(lambda: not self._checking)
             header, frame = await self._take_frame()
-            size = frame.width, frame.height
-            lens = await known_lens(self, self._calls, path, size) if settings.use_known_lens else None
+            path = self.file_to_save(settings.camera_file, DEFAULT_CAMERA_FILE)
+            check_document_path(path, Calibration)
+            size, earlier = (frame.width, frame.height), self.file_to_read(settings.camera_file, DEFAULT_CAMERA_FILE)
+            lens = await known_lens(self, self._calls, earlier, size) if settings.use_known_lens else None
             calibration, drawn = await self._calls.in_background(_calibrate_and_draw, frame, field, settings, lens)
         finally:
             self._calibrating = False
@@ -91,7 +94,9 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         images = image_input(self, self._fresh.offer)
         remedy = LARGE_IMAGES if self.count_publishers(images.topic) else ""
         try:
-            return await self._fresh.take(self._calls, images, self.settings.image_timeout, remedy)
+            taken = await self._fresh.take(self._calls, images, self.settings.image_timeout, remedy)
+            self.note_images_from([images.topic])
+            return taken
         finally:
             images.close()
 
@@ -102,7 +107,7 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
             how = f"by {1e3 * self._moves[-1]:.0f} mm" if math.isfinite(self._moves[-1]) else "entirely"
             self.complain(f"the camera has moved: the field's lines are missed {how}; call 'calibrate'", warning=True)
         due = suspicious or time.monotonic() - self._checked >= settings.check_period
-        path = self.own_file(settings.camera_file, DEFAULT_CAMERA_FILE)
+        path = self.file_to_read(settings.camera_file, DEFAULT_CAMERA_FILE)
         if self._calibrating or self._checking or not (due and settings.check_period and settings.field):
             return
         try:

@@ -32,7 +32,7 @@ from robocal_ros.overhead.warm_up import warm_up_localizer
 class LocalizerParameters(LocalizerSettings):
     camera_file: str = pydantic.Field(
         "",
-        description=f"The calibration. Empty: ~/.ros/NAMESPACE/{DEFAULT_CAMERA_FILE}, if it is there.",
+        description=f"The calibration. Empty: ROS_HOME/NAMESPACE/{DEFAULT_CAMERA_FILE}, if it is there.",
     )
     camera_id: int = pydantic.Field(
         -1, ge=-1, le=MAX_CAMERA_ID, description="In the league's protocol. -1 takes the number in the namespace."
@@ -66,7 +66,7 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
         self._set_up(settings, calibration)
 
     def _path(self, settings: LocalizerParameters | None = None) -> Path:
-        return self.own_file((settings or self.settings).camera_file, DEFAULT_CAMERA_FILE)
+        return self.file_to_read((settings or self.settings).camera_file, DEFAULT_CAMERA_FILE)
 
     def _use(self, calibration: CameraFile) -> None:
         if calibration != self._calibration:

@@ -16,19 +16,11 @@ from robocal_ros.imaging.frame import BayerPattern, Frame
 from robocal_ros.nodes.base import RESULTS, RobocalNode
 from robocal_ros.nodes.messages import header_at, image_message, table_message
 from robocal_ros.nodes.process import run
+from robocal_ros.nodes.simulation import SCENES, TRUTH_TOPIC
 from robocal_ros.schema import Schema
 from robocal_ros.sim.flight_render import FlightScene
 from robocal_ros.sim.scene import Scene
 from robocal_ros.stereo.rig import FRAME
-
-SCENES = {
-    "sim": "robocal_ros.sim.overhead:OverheadScene",
-    "sim_omni": "robocal_ros.sim.omni:OmniScene",
-    "sim_camera": "robocal_ros.sim.camera:CameraScene",
-    "sim_camera_pair": "robocal_ros.sim.camera:camera_pair",
-    "sim_flight": "robocal_ros.sim.flight_render:flight_pair",
-}
-"""Each makes a scene, or one scene for each of several cameras by the camera's name."""
 
 _MOST_LAG = 1.0
 """Seconds by which a scene's own clock may fall behind the node's before it is set again."""
@@ -84,7 +76,7 @@ class Player(RobocalNode[PlayerSettings]):
     def __init__(self, **options: Any) -> None:
         super().__init__("player", **options)
         self._images: dict[str, Any] = {}
-        self._truth = self.create_publisher(PointCloud2, "ground_truth", RESULTS)
+        self._truth: Any = None
         self._timer: Any = None
         self._epoch = self._played = 0
         self.start(PlayerSettings)
@@ -102,6 +94,11 @@ class Player(RobocalNode[PlayerSettings]):
         shots = _shots(settings) if settings.source else iter(())
         self._next = next(shots, None)
         self._shots = shots
+        if settings.source in SCENES:
+            self._truth = self._truth or self.create_publisher(PointCloud2, TRUTH_TOPIC, RESULTS)
+        elif self._truth:
+            self.destroy_publisher(self._truth)
+            self._truth = None
         names = set(self._next.frames) if self._next else {""}
         for name in self._images.keys() - names:
             self.destroy_publisher(self._images.pop(name))

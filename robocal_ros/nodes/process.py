@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import cv2
 import rclpy
@@ -18,6 +18,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from robocal_ros.errors import RobocalError
 from robocal_ros.nodes.arguments import with_even_lists
 from robocal_ros.nodes.base import RobocalNode
 from robocal_ros.nodes.transport import is_deaf
@@ -26,6 +27,8 @@ from robocal_ros.start_up import USUAL_COLLECTIONS
 
 _ATTEMPTS, _PAUSE = 40, 0.5
 """Seconds in which the peers hear that the last attempt has ended, and stop sending to its port."""
+_WRONG_USAGE = 2
+"""The exit status for a bad parameter, as the command has for a bad option."""
 _M_ARENA_MAX = -8
 _REMEDIES = {
     "params file": "each parameter belongs under '/**:' and 'ros__parameters:'",
@@ -42,7 +45,10 @@ def run(make_node: Callable[[], RobocalNode[Any]]) -> None:
     _tune()
     _join_ros()
     with _open_ports():
-        node = make_node()
+        try:
+            node = make_node()
+        except RobocalError as error:
+            _refuse_to_start(str(error))
     executor = SingleThreadedExecutor()
     executor.add_node(node)
     gc.freeze()  # a full collection over Numba's and SciPy's objects takes several frames' time
@@ -96,4 +102,9 @@ def _join_ros() -> None:
     except (RuntimeError, OSError) as error:
         cause = " ".join(re.sub(r",? at \S+:\d+", "", str(error)).split())
         remedy = "".join(f"; {advice}" for words, advice in _REMEDIES.items() if words in cause)
-        sys.exit(f"{Path(sys.argv[0]).name}: cannot start: {cause}{remedy}")
+        _refuse_to_start(cause + remedy)
+
+
+def _refuse_to_start(reason: str) -> NoReturn:
+    print(f"{Path(sys.argv[0]).name}: cannot start: {reason}", file=sys.stderr)
+    sys.exit(_WRONG_USAGE)

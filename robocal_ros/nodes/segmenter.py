@@ -49,7 +49,6 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
         self._painting: Future[None] | None = None
         self._announced: tuple[int, int, str] | None = None
         self._segmenter: Segmenter | MarkerSegmenter = Segmenter()
-        self.settings = SegmenterNodeSettings()
         self.start(SegmenterNodeSettings)
         self.get_logger().info("loading kernels; the first start after an install compiles them, for under a minute")
         if self.settings.profile == "league":
@@ -64,9 +63,7 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
         if settings.profile != "league":
             self._segmenter = MarkerSegmenter(settings.profile, settings.led_threshold)
             return
-        old, venue = self.settings, self._segmenter.venue
-        if (settings.pattern, settings.samples_file) != (old.pattern, old.samples_file):
-            venue = None
+        venue = None if self.changing & {"pattern", "samples_file"} else self._segmenter.venue
         # A file that is not there yet only says where ~/save writes, unless it is all that the node may go by.
         if not os.path.isfile(at_home(settings.venue_file)) and (settings.adapt or venue):
             settings = settings.model_copy(update={"venue_file": ""})
@@ -104,6 +101,7 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
 
     async def _save(self) -> str:
         self._segmenter.save(Path(self.settings.venue_file) if self.settings.venue_file else None)
+        self.note_saved("venue_file")
         return f"saved {self.settings.venue_file}"
 
     async def _relearn(self) -> str:

@@ -59,7 +59,6 @@ class Services:
                 return response
             self._running = name
             try:
-                self._node.troubles.check_parameters()
                 response.message, response.success = await action(), True
                 self._node.get_logger().info(response.message)
             except Exception as error:

@@ -1,6 +1,5 @@
 """`stereo_positioner`: each camera's segments in, the poses of rigid bodies out."""
 
-import os
 import time
 from functools import partial
 from pathlib import Path
@@ -11,9 +10,7 @@ from visualization_msgs.msg import MarkerArray
 
 from robocal_ros.errors import RefusedError, SettingError
 from robocal_ros.files.clouds import table_from
-from robocal_ros.files.documents import read_document
-from robocal_ros.files.replacing import replacing
-from robocal_ros.files.storage import at_home, beside, naming, write_together
+from robocal_ros.files.storage import at_home, beside, naming
 from robocal_ros.nodes.base import RobocalNode
 from robocal_ros.nodes.inputs import lossy
 from robocal_ros.nodes.messages import header_at, nanoseconds_of
@@ -22,7 +19,7 @@ from robocal_ros.nodes.segments_input import SegmentsInput
 from robocal_ros.nodes.services import Services
 from robocal_ros.nodes.stereo_outputs import BodyOutput, pose_message, scene_markers
 from robocal_ros.nodes.transforms import TransformOutput
-from robocal_ros.stereo.bodies import BodyFile
+from robocal_ros.stereo.body_file import BodyStore
 from robocal_ros.stereo.positioner import UNNAMED, Fix, Positioner
 from robocal_ros.stereo.positioner_settings import PositionerSettings
 from robocal_ros.stereo.rig import read_rig
@@ -62,13 +59,15 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
         elif self._positioner and self.changing <= _HARMLESS:
             return
         else:
-            file = _body_file(settings)
-            bodies = read_document(file, BodyFile) if os.path.lexists(file) else BodyFile()
-            positioner = Positioner(read_rig(Path(settings.rig_file)), bodies, settings)
+            store = BodyStore(_body_file(settings))
+            positioner = Positioner(read_rig(Path(settings.rig_file)), store.bodies, settings)
             topics = {self.resolve_topic_name(f"{name}/segments") for name in positioner.names}
             if len(topics) < len(positioner.names):
                 raise SettingError("two cameras read the same topic; check 'cameras' and the remappings")
-            self._positioner = positioner
+            self._positioner, self._store = positioner, store
+        self._subscribe()
+
+    def _subscribe(self) -> None:
         names = self._positioner.names if self._positioner else ()
         if names != tuple(self._inputs):
             for camera in self._inputs.values():
@@ -78,6 +77,24 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
                 for index, name in enumerate(names)
             }
         self._sizes, self._latest, self.status = {}, {}, {}
+        self._offer_topics()
+
+    def setting_files(self, settings: PositionerSettings) -> dict[str, Path]:
+        return {"rig_file": at_home(settings.rig_file), "body_file": _body_file(settings)} if settings.rig_file else {}
+
+    def reload(self, name: str) -> None:
+        """Bodies that have not changed are followed without a gap. Another rig starts everything afresh."""
+        if name == "body_file":
+            self._store.read()
+            self._take_up_bodies()
+        else:
+            self._positioner = Positioner(read_rig(Path(self.settings.rig_file)), self._store.bodies, self.settings)
+            self._subscribe()
+
+    def _take_up_bodies(self) -> None:
+        assert self._positioner
+        self._positioner.take_up(self._store.bodies)
+        self.status = {name: value for name, value in self.status.items() if name in self._store.bodies.bodies}
         self._offer_topics()
 
     def _offer_topics(self) -> None:
@@ -93,7 +110,6 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
     def _on_segments(self, index: int, message: PointCloud2, size: tuple[int, int]) -> None:
         positioner = self._positioner
         assert positioner
-        self.troubles.check_parameters()
         if self._sizes.get(index) != size:
             with naming(self._inputs[positioner.names[index]].frames.topic):
                 positioner.rig.cameras[index].check_size(*size)
@@ -164,21 +180,20 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
                 output.publish_path(header)
 
     async def _define_body(self) -> str:
-        positioner, name, file = self._positioner, self.settings.define_as, _body_file(self.settings)
+        positioner, name = self._positioner, self.settings.define_as
         if not positioner:
             raise RefusedError("no body can be defined without a rig: set 'rig_file'")
+        self._store.read_edits()
         positioner.start_capture(name)
         await self._calls.until(lambda: positioner.captured or positioner is not self._positioner, _CAPTURE_TIMEOUT)
         if positioner is not self._positioner:
-            raise RefusedError("the parameters changed during the capture; call again")
-        bodies = positioner.finish_capture()
-        write_together(replacing({file: bodies}))
-        positioner.take_up(bodies)
-        self.status.pop(UNNAMED, None)
-        self._offer_topics()
-        body = bodies.bodies[name]
+            raise RefusedError("the parameters or the rig changed during the capture; call again")
+        body = positioner.finish_capture()
+        self._store.save(name, body)
+        self.note_saved("body_file")
+        self._take_up_bodies()
         gives = "position and attitude" if body.shows_attitude else "position only"
-        return f"defined '{name}' from {len(body.markers)} markers, which give {gives}; saved {file}"
+        return f"defined '{name}' from {len(body.markers)} markers, which give {gives}; saved {self._store.path}"
 
 
 def _body_file(settings: PositionerSettings) -> Path:

@@ -1,7 +1,6 @@
 """`tracker`: the detections of all cameras in, one state with velocities out."""
 
 import time
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -94,9 +93,8 @@ class TrackerNode(RobocalNode[TrackerParameters]):
         self.status["balls"] = balls
         for (first, second), distance in self._tracker.disagreements().items():
             self.status[f"disagreement of {first} and {second} (mm)"] = round(1e3 * distance, 1)
-        # Complaints that begin alike would hide each other.
-        for _, alike in groupby(sorted(self._tracker.troubles(time.time_ns())), key=lambda trouble: trouble[:4]):
-            self.complain("; ".join(alike), warning=True)
+        for trouble in self._tracker.troubles(time.time_ns()):
+            self.complain(trouble, warning=True)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """What is wrong with a node at present, for its log and for /diagnostics."""
 
+import re
 import time
 import traceback
 from collections.abc import Collection
@@ -7,11 +8,15 @@ from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticStatus
 
-from robocal_ros.errors import RobocalError, SettingError
+from robocal_ros.errors import RobocalError
 
 INTERNAL = "internal error"
 _PERIOD = 5.0
 """Seconds before the same trouble is logged again, and for which diagnostics show it."""
+_MEASUREMENT = re.compile(r"[-+]?\b\d+(\.\d+)?(?= ?(%|(s|ms|m|cm|mm|px|pixels|bytes|Hz|degrees|rad)\b))")
+"""A number with a unit. It changes from frame to frame while the trouble stays the same. Other numbers are names."""
+_MOST_ALIKE = 16
+"""Troubles that differ only in numbers: one for each camera of the largest rig. More would flood the log."""
 
 
 class _Complaint(NamedTuple):
@@ -32,31 +37,38 @@ class Troubles:
     def __init__(self, logger: Any) -> None:
         self._logger = logger
         self._complaints: dict[str, _Complaint] = {}
-        self.refused: dict[str, str] = {}
-        """Why a parameter's value was refused at the start, until it is set."""
+        """By the message without its measurements."""
 
     def complain(self, message: str, warning: bool = False) -> None:
-        """Log an error, or a warning, and show it for a while. Messages that begin alike count as one."""
-        kind, now = "".join(filter(str.isalpha, message))[:20], time.monotonic()
-        if kind not in self._complaints or now - self._complaints[kind].logged >= _PERIOD:
-            self._complaints[kind] = _Complaint(now, message, warning)
-            if warning:  # rclpy ties a severity to each line that logs
-                self._logger.warning(message)
-            else:
-                self._logger.error(message)
-
-    def check_parameters(self) -> None:
-        """Raises while a default stands in for what the user gave, for work whose result it could spoil."""
-        if self.refused:
-            raise SettingError("; ".join(self.refused.values()))
+        """Log an error, or a warning, and show it for a while. Messages that differ only in a measurement are one."""
+        trouble, now = _without_measurements(message), time.monotonic()
+        if trouble in self._complaints:
+            if now - self._complaints[trouble].logged < _PERIOD:
+                return
+        elif sum(_words(other) == _words(trouble) for other in self._complaints) >= _MOST_ALIKE:
+            return
+        self._complaints[trouble] = _Complaint(now, message, warning)
+        if warning:  # rclpy ties a severity to each line that logs
+            self._logger.warning(message)
+        else:
+            self._logger.error(message)
 
     def withdraw(self, messages: Collection[str]) -> None:
-        self._complaints = {kind: each for kind, each in self._complaints.items() if each.message not in messages}
+        for message in messages:
+            self._complaints.pop(_without_measurements(message), None)
 
     def status(self) -> DiagnosticStatus:
         oldest = time.monotonic() - _PERIOD - 1
-        self._complaints = {kind: each for kind, each in self._complaints.items() if each.logged > oldest}
-        messages = [*self.refused.values(), *(each.message for each in self._complaints.values())]
-        failing = self.refused or not all(each.warning for each in self._complaints.values())
+        self._complaints = {trouble: each for trouble, each in self._complaints.items() if each.logged > oldest}
+        messages = [each.message for each in self._complaints.values()]
+        failing = not all(each.warning for each in self._complaints.values())
         level = DiagnosticStatus.ERROR if failing else DiagnosticStatus.WARN if messages else DiagnosticStatus.OK
         return DiagnosticStatus(level=level, message="; ".join(messages) or "OK", hardware_id="none")
+
+
+def _without_measurements(message: str) -> str:
+    return _MEASUREMENT.sub("", message)
+
+
+def _words(message: str) -> list[str]:
+    return re.findall(r"[a-zA-Z]+", message)

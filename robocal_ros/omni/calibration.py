@@ -62,7 +62,7 @@ class Report(Schema):
     """What the field's symmetry kept the lines from confirming."""
 
 
-class Calibration(Schema):
+class Calibration(Schema, title="mirror calibration"):
     format_version: Literal[1] = 1
     image_size: tuple[Side, Side]
     report: Report

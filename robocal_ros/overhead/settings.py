@@ -7,7 +7,7 @@ from pydantic import Field
 from robocal_ros.schema import Schema
 
 DEFAULT_CAMERA_FILE = "overhead_camera.yaml"
-"""In ~/.ros/NAMESPACE, for the nodes."""
+"""In ROS_HOME/NAMESPACE, for the nodes."""
 
 
 class PatternSettings(Schema):

@@ -7,7 +7,8 @@ import numpy as np
 import pydantic
 
 from robocal_ros.arrays import Floats
-from robocal_ros.files.documents import read_document, write_document
+from robocal_ros.files.documents import read_document
+from robocal_ros.files.saving import save_documents
 from robocal_ros.imaging.colours import Colour, Samples
 from robocal_ros.imaging.frame import MAX_SIDE
 from robocal_ros.imaging.gain import gain_shape
@@ -46,7 +47,7 @@ _Level = Annotated[float, pydantic.Field(ge=0, le=1e6)]
 _Rgb = tuple[_Level, _Level, _Level]
 
 
-class _VenueFile(Schema):
+class VenueFile(Schema, title="venue file"):
     format_version: Literal[1] = 1
     image_width: int = pydantic.Field(gt=0, le=MAX_SIDE)
     image_height: int = pydantic.Field(gt=0, le=MAX_SIDE)
@@ -61,7 +62,7 @@ class _VenueFile(Schema):
     samples: list[tuple[_Level, _Level, _Level, Colour]] = pydantic.Field(min_length=1)
 
     @pydantic.model_validator(mode="after")
-    def _gain_covers_image(self) -> "_VenueFile":
+    def _gain_covers_image(self) -> "VenueFile":
         rows, columns = gain_shape(self.image_width, self.image_height)
         if [len(row) for row in self.gain] != [columns] * rows:
             raise ValueError(f"'gain' must have {rows} rows of {columns} for this image size; save the venue again")
@@ -69,7 +70,7 @@ class _VenueFile(Schema):
 
 
 def read_venue(path: Path) -> Venue:
-    values = read_document(path, _VenueFile).model_dump(exclude={"format_version"})
+    values = read_document(path, VenueFile).model_dump(exclude={"format_version"})
     arrays = {name: np.array(value, float) for name, value in values.items() if isinstance(value, list | tuple)}
     samples = Samples(arrays["samples"][:, :3], arrays["samples"][:, 3].astype(np.uint8))
     carpet = Carpet(arrays["carpet"], values.pop("carpet_noise"))
@@ -81,4 +82,4 @@ def write_venue(path: Path, venue: Venue) -> None:
     values = venue._asdict() | {"samples": np.column_stack(venue.samples)}
     values["carpet"], values["carpet_noise"] = venue.carpet
     rounded = {name: np.round(np.asarray(value, float), 4).tolist() for name, value in values.items()}
-    write_document(path, _VenueFile.model_validate(rounded))
+    save_documents({path: VenueFile.model_validate(rounded)})

@@ -53,7 +53,7 @@ class Body(Schema):
         return len(positions) > 2 and bool(np.linalg.svd(positions - positions.mean(axis=0))[1][1] > _THINNEST)
 
 
-class BodyFile(Schema):
+class BodyFile(Schema, title="body file"):
     format_version: Literal[1] = 1
     bodies: dict[Annotated[str, pydantic.Field(pattern=f"^{NAME}$")], Body] = pydantic.Field({}, max_length=MOST_BODIES)
 

@@ -10,8 +10,7 @@ from robocal_ros.errors import RefusedError, SettingError
 from robocal_ros.geometry.rig_names import camera_names
 from robocal_ros.geometry.rigid import apply
 from robocal_ros.geometry.triangulation import POSITION
-from robocal_ros.schema import validate
-from robocal_ros.stereo.bodies import BodyFile
+from robocal_ros.stereo.bodies import Body, BodyFile
 from robocal_ros.stereo.positioner_settings import PositionerSettings
 from robocal_ros.stereo.positioning.agreement import Agreement
 from robocal_ros.stereo.positioning.blobs import BLOB
@@ -107,15 +106,14 @@ class Positioner:
     def captured(self) -> bool:
         return self._capture is not None and len(self._capture) == CAPTURE
 
-    def finish_capture(self) -> BodyFile:
-        """The bodies with the captured one among them, for `take_up`."""
+    def finish_capture(self) -> Body:
+        """The body that stood still during the capture."""
         capture, self._capture = self._capture or deque(), None
         if len(capture) < CAPTURE:
             raise RefusedError("too few frames arrived from two cameras at once; check their topics and /diagnostics")
         if self.agreement.fault:
             raise RefusedError(self.agreement.fault)
-        body = learn_still(self._optics, list(capture), self._settings.marker_spacing)
-        return validate(BodyFile, {"bodies": self.bodies.bodies | {self._defining: body}})
+        return learn_still(self._optics, list(capture), self._settings.marker_spacing)
 
     def _locate(self, instant: Instant) -> list[Fix]:
         views = [view for view in instant.views if view is not None]

@@ -83,7 +83,7 @@ class RigCamera(Schema):
             )
 
 
-class Rig(Schema):
+class Rig(Schema, title="rig file"):
     format_version: Literal[1] = 1
     method: Method = "geometric"
     has_origin: bool = True

@@ -67,7 +67,7 @@ def test_pictures_and_the_venue_are_written_on_request(folder):
         (["frames"], "--bayer"),
         (["frames", "--bayer", "rggb", "--camera", "other.yaml"], "is for 2448x2048"),
         (["frames", "--field", "ssl_div_c"], "ssl_div_b"),
-        (["out.png"], "is one of the sources"),
+        (["out.png"], "is one of the inputs"),
     ],
 )
 def test_a_failure_is_one_line_and_leaves_no_file(robocal, folder, arguments, cause):

@@ -1,28 +1,13 @@
 """Untidy and damaged files, as the commands meet them."""
 
-import sys
-
 import numpy as np
-import pytest
 
-from robocal_ros.cli.main import main
 from robocal_ros.files.documents import write_document
 from robocal_ros.geometry.lens import images_of
 from robocal_ros.geometry.rigid import apply, invert
 from robocal_ros.omni.calibration import BEARINGS, Calibration, Mirror, Report
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.sim.flight import flight_rig
-
-
-@pytest.fixture
-def run(capsys, monkeypatch):
-    def in_this_process(*arguments):
-        monkeypatch.setattr(sys, "argv", ["robocal", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, *capsys.readouterr()
-
-    return in_this_process
 
 
 def saved_twice(folder, header, values):

@@ -43,6 +43,8 @@ class Chain:
     """Makes a saving node that has just started ready for `service`."""
     nodes: dict[str, dict] = dataclasses.field(default_factory=dict)
     time: float = 1000.0
+    stamp_offset: float = 0.0
+    """Seconds by which the cameras' stamps are ahead of /clock."""
     burst: int = 1
 
     def start(self):
@@ -81,7 +83,7 @@ class Chain:
         since = self.time
         self.answers.clear()
         self.graph.wait(
-            lambda: any(since < seconds_of(one.header) <= self.time + 1e-6 for one in self.answers),
+            lambda: any(since < seconds_of(one.header) - self.stamp_offset <= self.time + 1e-6 for one in self.answers),
             "an answer",
             FIRST_START,
         )
@@ -111,8 +113,8 @@ class Chain:
     def _expose(self):
         for _ in range(self.burst):
             self.time += _PERIOD / self.burst / 4  # in slow motion, so that a busy machine does not lose a body
-            header = header_at(round(self.time * 1e9), "camera")
-            self._clock.publish(Clock(clock=header.stamp))
+            self._clock.publish(Clock(clock=header_at(round(self.time * 1e9), "").stamp))
+            header = header_at(round((self.time + self.stamp_offset) * 1e9), "camera")
             for topic, publisher in self._cameras.items():
                 with suppress(RuntimeError):  # Fast DDS may refuse a large message when the machine stalls
                     publisher.publish(image_message(header, self.frames[topic]))

@@ -42,6 +42,24 @@ def test_time_follows_the_clock_topic_and_may_jump_back(chain):
     assert chain.call().success
 
 
+def test_frames_with_negative_stamps_are_answered(chain):
+    chain.stamp_offset = -chain.time - 100
+    try:
+        chain.works()
+    finally:
+        chain.stamp_offset = 0.0
+
+
+def test_a_file_of_another_kind_is_not_replaced(chain):
+    calibration, field = chain.file.read_bytes(), b"length: 9.0\nwidth: 6.0\nline_width: 0.01\n"
+    chain.file.write_bytes(field)
+    try:
+        reply = chain.call()
+        assert (reply.success, str(chain.file) in reply.message, chain.file.read_bytes()) == (False, True, field)
+    finally:
+        chain.file.write_bytes(calibration)
+
+
 def test_every_topic_of_the_rviz_configuration_arrives_as_rviz_asks_for_it(chain):
     graph, file = chain.graph, Path(__file__).parents[2] / f"config/{chain.name}.rviz"
     view, shown = yaml.safe_load(file.read_text())["Visualization Manager"], {}

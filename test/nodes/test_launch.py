@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
+from std_srvs.srv import Trigger
 
 from robocal_ros.sim.camera import TARGET
 from robocal_ros.sim.flight import flight_rig
@@ -35,7 +36,7 @@ def test_frames_flow_in_a_namespace_on_remapped_topics(graph, tmp_path, monkeypa
 
     graph.wait(lambda: busy <= working(), "frames", 300)
     assert graph.node.count_publishers("/a/image") == 1
-    assert "keeps its default" not in graph.log("launch")
+    assert "cannot start" not in graph.log("launch")
 
 
 @pytest.mark.distribution
@@ -44,6 +45,17 @@ def test_a_misspelt_argument_is_named(graph, argument, named):
     command = ["ros2", "launch", "robocal_ros", "omni.launch.py", argument]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (done.returncode, named in done.stdout + done.stderr) == (1, True)
+
+
+@pytest.mark.distribution
+def test_a_simulated_run_neither_reads_nor_replaces_the_real_calibration(graph, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(tmp_path))
+    (tmp_path / "omni_calibration.yaml").write_text("the real one")
+    graph.run("launch", ["ros2", "launch", "robocal_ros", "omni.launch.py", "rate:=2", *LAUNCHES["omni"][0]])
+    graph.wait(lambda: f"no calibration in {tmp_path}/simulated.omni" in graph.log("launch"), "the localizer", 300)
+    graph.wait(lambda: graph.call(Trigger, "omni_calibrator/calibrate").success, "a calibration", 300)
+    assert (tmp_path / "omni_calibration.yaml").read_text() == "the real one"
+    assert (tmp_path / "simulated.omni_calibration.yaml").exists()
 
 
 def test_the_rig_that_is_launched_with_the_simulated_flight_is_the_simulators():

@@ -161,10 +161,9 @@ def test_parameters_take_effect_or_are_refused_with_the_reason(graph, scene, det
     assert set(table[["kind", "z"]][:-1].tolist()) == {(1, np.float32(0.15)), (2, 0)}
 
 
-def test_a_bad_parameter_at_the_start_is_named_and_the_rest_apply(graph, scene, camera_file):
-    graph.start("pattern_localizer", camera_file=camera_file, blue_height=150, hieght=0.1)
-    assert "'blue_height' is 150" in graph.log("pattern_localizer")
-    assert "unknown parameter 'hieght'" in graph.log("pattern_localizer")
+def test_the_parameter_of_another_node_is_logged_and_the_rest_apply(graph, scene, camera_file):
+    graph.start("pattern_localizer", camera_file=camera_file, height=6.0)
+    assert "unknown parameter 'height'" in graph.log("pattern_localizer")
 
     # Another publisher's segments, with the minimum of fields; they wait for the image size.
     segments = (

@@ -13,6 +13,7 @@ from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.base import RobocalNode
 from robocal_ros.nodes.inputs import image_input
 from robocal_ros.nodes.messages import image_message
+from robocal_ros.nodes.troubles import Troubles
 
 NODE = [sys.executable, "-c", "from robocal_ros.nodes.omni_calibrator import main; main()", "--ros-args"]
 SAVED_ON_WINDOWS = (
@@ -40,8 +41,41 @@ def test_numbers_may_be_written_in_any_way(graph, tmp_path, given, pose):
 def test_a_bad_parameter_file_is_named_without_a_traceback(graph, tmp_path):
     (tmp_path / "flat.yaml").write_text("pose: [1, 2, 0]")
     done = subprocess.run([*NODE, "--params-file", tmp_path / "flat.yaml"], capture_output=True, text=True)
-    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False)
     assert all(words in done.stderr.splitlines()[-1] for words in ("cannot start", "flat.yaml", "ros__parameters"))
+
+
+@pytest.mark.parametrize(
+    ("node", "parameters", "cause"),
+    [
+        ("segmenter", {"pattern": "leage"}, "'leage' is neither a file nor"),
+        ("pattern_localizer", {"blue_height": 150}, "'blue_height' is 150"),
+        ("overhead_calibrator", {"hieght": 6.1}, "unknown parameter 'hieght' (is it 'height'?)"),
+        ("tracker", {"timeout": "long"}, "'timeout' is 'long'"),
+        ("league_bridge", {"address": "127.0.0.1", "port": 10010}, "must differ"),
+        ("omni_calibrator", {"pose": [1.0, 2.0]}, "'pose'"),
+        ("omni_localizer", {"field": "msl_18x21"}, "'msl_18x21' is neither a file nor"),
+        ("camera_calibrator", {"target": "chessboard:9"}, "chessboard:9"),
+        ("stereo_positioner", {"rig_file": "nowhere.yaml"}, "nowhere.yaml: No such file"),
+        ("player", {"source": "nowhere.mp4"}, "nowhere.mp4: no such file"),
+    ],
+)
+def test_a_bad_parameter_ends_the_node_with_status_2_and_the_cause(graph, node, parameters, cause):
+    graph.launch(node, **parameters)
+    assert graph.processes.pop(node).wait(300) == 2
+    last_line = graph.log(node).splitlines()[-1]
+    assert last_line.startswith(f"{node}: cannot start: ") and cause in last_line
+
+
+def test_the_fault_of_one_camera_does_not_hide_that_of_another(graph):
+    troubles = Troubles(graph.node.get_logger())
+    faults = [f"the stamps of camera {number} lie 0.{number}00 s behind" for number in (1, 2)]
+    for fault in [*faults, "the stamps of camera 2 lie 0.201 s behind"]:
+        troubles.complain(fault)
+    assert troubles.status().message == "; ".join(faults)
+    for frame in range(1000):
+        troubles.complain(f"frame {frame} is damaged")
+    assert troubles.status().message.count("damaged") == 16
 
 
 def test_a_node_whose_ports_are_deleted_as_it_starts_opens_them_again(graph):

@@ -5,12 +5,10 @@ import time
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
-from rcl_interfaces.srv import GetParameters
 from rclpy.qos import qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header, String
-from std_srvs.srv import Trigger
 
 from robocal_ros.files.camera_file import CameraFile, write_camera
 from robocal_ros.files.documents import read_document, write_document
@@ -25,10 +23,6 @@ from robocal_ros.sim.overhead import OverheadScene, hanging_camera
 @pytest.fixture(scope="module")
 def frame():
     return OverheadScene(hanging_camera(320, 240), robots=1).shot(0).frame
-
-
-def value_of(graph, node, name):
-    return graph.call(GetParameters, f"{node}/get_parameters", GetParameters.Request(names=[name])).values[0]
 
 
 def test_a_calibration_from_the_topic_outlasts_a_file_dated_ahead_and_its_path_being_set_again(graph, tmp_path, put):
@@ -51,7 +45,7 @@ def test_a_file_does_not_displace_a_later_message(graph, tmp_path):
     graph.callback(node.destroy_node)
     graph.executor.add_node(node)
     CalibrationInput(node, CameraFile, lambda: file, lambda calibration: widths.append(calibration.image_width))
-    (review, *_), node.reviews = node.reviews, []  # so that the message comes before the next look at the file
+    (_, review, *_), node.reviews = node.reviews, []  # so that the message comes before the next look at the file
     write_camera(tmp_path / "new.yaml", hanging_camera(800, 600))
     write_camera(file, hanging_camera(640, 480))
     newer = String(data=read_document(tmp_path / "new.yaml", CameraFile).model_dump_json())
@@ -82,25 +76,13 @@ def test_a_damaged_file_is_reported_until_a_calibration_is_made_after_it(graph, 
     graph.wait(lambda: "cut short" not in reports[-1].status[0].message, "the complaint to end")
 
 
-def test_a_file_that_is_cut_short_at_the_start_stops_the_services_until_it_is_mended(graph, tmp_path, put):
-    node, rig, bodies = "stereo_positioner", tmp_path / "rig.yaml", tmp_path / "bodies.yaml"
+def test_a_parameter_gets_its_default_back_by_null(graph, tmp_path, put):
+    node, rig = "stereo_positioner", tmp_path / "rig.yaml"
     write_document(rig, flight_rig())
-    bodies.write_text("bodies: {drone: {markers: [")
-    graph.start(node, rig_file=str(rig), body_file=str(bodies), volume=[0, 0, 0, 1, 1, 1])
-    assert "bodies.yaml: not valid YAML" in graph.call(Trigger, f"{node}/define_body").message
-    bodies.unlink()
-    graph.wait(lambda: "is now as it was given" in graph.log(node), "the retry")
-    assert [value_of(graph, node, name).string_value for name in ("rig_file", "body_file")] == [str(rig), str(bodies)]
-
+    graph.start(node, rig_file=str(rig), volume=[0, 0, 0, 1, 1, 1])
     assert "cannot be deleted" in put(graph, node, "volume", None).reason
     for volume in ("null", "[0, 0, 0, 2, 2.5, 2]", ""):
         assert put(graph, node, "volume", volume).successful
-
-
-def test_one_bad_parameter_does_not_part_two_that_depend_on_each_other(graph):
-    graph.start("league_bridge", port=10010, tracked_port=10006, field="nofield")
-    assert graph.log("league_bridge").count("keeps its default") == 1
-    assert value_of(graph, "league_bridge", "port").integer_value == 10010
 
 
 def test_the_player_waits_for_simulated_time(graph):

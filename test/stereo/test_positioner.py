@@ -145,7 +145,7 @@ def test_two_bodies_of_one_colour_are_learnt_in_turn_and_told_apart():
     for start, names in enumerate(["a", "ab"]):
         positioner.start_capture(names[-1])
         show(positioner, partial(points, names), start, start + 1)
-        positioner.take_up(positioner.finish_capture())
+        positioner.take_up(BodyFile(bodies={"drone": positioner.finish_capture()}))
     fixes = show(positioner, partial(points, "ab"), 5, 8)
     for name, flight in flights.items():
         own = [fix for fix in fixes if fix.name == name]
@@ -187,7 +187,7 @@ def captured(rig, views):
     positioner = Positioner(rig)
     positioner.start_capture("drone")
     show(positioner, lambda _: views, 0, 1, rig.packed)
-    return positioner.finish_capture().bodies["drone"].model
+    return positioner.finish_capture().model
 
 
 def with_two_merged(rig):

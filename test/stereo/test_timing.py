@@ -83,3 +83,8 @@ def test_unusable_frames_are_named():
     with pytest.raises(RobocalError, match="do not advance"):
         for _ in range(12):
             timing.add(0, 0, table(SHAPE))
+
+
+def test_stamps_may_be_negative():
+    before_1970 = play([0, 8_000_000], clocks=(-EPOCH - SECOND // 2,) * 2)
+    assert [instant.stamp + EPOCH + SECOND // 2 for instant in before_1970] == [i.stamp for i in play([0, 8_000_000])]

@@ -13,6 +13,7 @@ from robocal_ros.arrays import Bytes
 from robocal_ros.camera.targets.artwork import Artwork, artwork_of, paint
 from robocal_ros.camera.targets.target import Target
 from robocal_ros.errors import FileError, SettingError
+from robocal_ros.files.drawings import MARK, check_marked
 from robocal_ros.files.storage import write_bytes
 
 PAPERS = {
@@ -50,6 +51,7 @@ def write_printable(
     """Write the board at true scale with its TARGET text and a scale bar, and return the name of the paper."""
     if path.suffix.lower() not in FORMATS:
         raise FileError(f"cannot write {path}: end the name in {' or '.join(FORMATS)}")
+    check_marked(path)
     artwork = artwork_of(target, inverted, marked)
     first, last = artwork.sheet
     paper, turned = _paper_for(last - first, paper)
@@ -75,7 +77,13 @@ def write_printable(
     figure.text(left + _BAR + 0.003, bottom, f"{_BAR * 1000:g} mm when printed at 100 %", size=8, transform=metres)
     figure.text(left, bottom + 0.004, str(target), size=8, transform=metres)
     content = io.BytesIO()
-    figure.savefig(content, format=path.suffix[1:].lower(), bbox_inches=figure.bbox_inches, facecolor="white")
+    figure.savefig(
+        content,
+        format=path.suffix[1:].lower(),
+        metadata={"Creator": MARK},
+        bbox_inches=figure.bbox_inches,
+        facecolor="white",
+    )
     write_bytes(path, content.getvalue())
     return paper
 

@@ -26,6 +26,8 @@ _RECENT = 30
 """Frames, of which at least one should have got through without a wait."""
 _HISTORY = 256
 """Frames kept of each camera."""
+_NEVER = -(2**63)
+"""The stamp of a camera that has no frame yet. Real stamps may be negative."""
 
 
 class Instant(NamedTuple):
@@ -51,7 +53,7 @@ class Synchroniser:
         self._names, self._skew = names, round(max_skew * SECOND)
         self._shots: list[deque[_Shot]] = [deque(maxlen=_HISTORY) for _ in names]
         self._stuck, self._late = [0] * len(names), [0] * len(names)
-        self._done, self._tracks = -1, 0
+        self._done, self._tracks = _NEVER, 0
         self._behind = [deque([0], maxlen=_RECENT) for _ in names]
         self.lags = np.zeros(len(names))
         """Seconds by which each camera's stamps are always behind the newest when they arrive: its driver or clock."""
@@ -74,7 +76,7 @@ class Synchroniser:
             follow(shots[-1].blobs, blobs, gap / SECOND, shots[-1].gap / SECOND)
         shots.append(_Shot(stamp, gap if gap <= _LONGEST_GAP else 0, blobs))
 
-        newest = [each[-1].stamp if each else -1 for each in self._shots]
+        newest = [each[-1].stamp if each else _NEVER for each in self._shots]
         period = max(each[-1].gap for each in self._shots if each)
         self._check_clock(camera, newest)
         return self._complete(newest, max(newest) - self._skew - period)
@@ -93,7 +95,7 @@ class Synchroniser:
             )
 
     def _complete(self, newest: list[int], horizon: int) -> list[Instant]:
-        running = [camera for camera, stamp in enumerate(newest) if stamp >= max(horizon, 0)]
+        running = [camera for camera, stamp in enumerate(newest) if stamp >= horizon]
         reached = min(newest[camera] for camera in running) + _SIMULTANEOUS
         if len(running) < 2:  # the other cameras may be just about to start
             reached = horizon
