@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>robocal_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Real-time robot localisation and camera calibration for robot soccer and small drone labs.</description>
   <maintainer email="maintainers@robocal-ros.invalid">The robocal_ros maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>
@@ -30,6 +30,7 @@
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-protobuf</exec_depend>
   <exec_depend>python3-rich</exec_depend>
+  <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <!-- For Numba, Pydantic 2, Typer, rosbags and mcap, which Ubuntu 24.04 lacks or has too old. See docs/install.md. -->

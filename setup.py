@@ -20,7 +20,7 @@ NODES = [
 
 setup(
     name=PACKAGE,
-    version="0.1.0",
+    version="0.2.0",
     description="Real-time robot localisation and camera calibration for ROS 2",
     license="Apache-2.0",
     maintainer="The robocal_ros maintainers",
@@ -46,6 +46,7 @@ setup(
         "pyyaml>=6",
         "rich>=13",
         "rosbags>=0.11",
+        "ruamel.yaml>=0.17",
         "scipy>=1.11",
         "typer>=0.15",
         "zstandard>=0.22",

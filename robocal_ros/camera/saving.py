@@ -8,6 +8,7 @@ from robocal_ros.arrays import Bytes
 from robocal_ros.camera.rectification import rectify
 from robocal_ros.camera.result import Calibration
 from robocal_ros.files.camera_file import CameraFile, Pose
+from robocal_ros.files.camera_sets import as_one_set
 from robocal_ros.files.outputs import check_document_path
 from robocal_ros.files.pictures import write_picture
 from robocal_ros.files.storage import at_home, beside
@@ -39,7 +40,7 @@ def camera_files(calibration: Calibration, out: Path, name: str = "") -> dict[Pa
     for path, own, camera, matrices in zip(paths, names, cameras, rectified, strict=True):
         pose = Pose.of(invert(camera.camera_from_rig), names[0])
         files[path] = CameraFile.of(own, camera.size, unpack(camera.lens), pose, matrices)
-    return files
+    return as_one_set(files)
 
 
 def report_path(out: Path) -> Path:

@@ -59,8 +59,8 @@ def calibrate(
     if len(sources) not in (1, len(poses)):
         raise typer.BadParameter(f"give one --pose for each of the {len(sources)} sources")
     from robocal_ros.files.documents import read_field
-    from robocal_ros.files.drawings import write_calibration
     from robocal_ros.files.outputs import check_document_path, spare_inputs
+    from robocal_ros.files.saving import write_calibration
     from robocal_ros.omni import calibrate as omni
     from robocal_ros.omni.calibration import Calibration, read_calibration
 

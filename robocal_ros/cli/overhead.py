@@ -27,9 +27,7 @@ _DEFAULT_RADIUS = 20.0
 @app.command()
 @with_settings
 def detect(
-    sources: Annotated[
-        list[Path], typer.Argument(metavar="SOURCE...", help="Pictures, folders, videos or ROS 2 bags.")
-    ],
+    sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Pictures, folders, videos or ROS bags.")],
     segmenting: SegmenterSettings,
     localizing: LocalizerSettings,
     reading: Reading,
@@ -80,7 +78,7 @@ def detect(
 @app.command()
 @with_settings
 def calibrate(
-    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A picture, folder, video or ROS 2 bag.")],
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A picture, folder, video or ROS bag.")],
     field: Annotated[str, typer.Option("--field", metavar="FIELD", help="A built-in field or a field file.")],
     out: Annotated[Path, typer.Option(help="The camera file. A picture of the result is written beside it.")],
     settings: CalibrationSettings,
@@ -90,9 +88,8 @@ def calibrate(
 ) -> None:
     """Find the camera's pose and lens from the field lines in the first frame. Robots may be on the field."""
     from robocal_ros.files.documents import read_field
-    from robocal_ros.files.drawings import write_calibration
     from robocal_ros.files.outputs import check_document_path, spare_inputs
-    from robocal_ros.files.saving import holds
+    from robocal_ros.files.saving import holds, write_calibration
     from robocal_ros.imaging.decode import to_bgr
     from robocal_ros.overhead.calibration import calibrate as overhead
     from robocal_ros.overhead.calibration.result import Calibration, read_lens

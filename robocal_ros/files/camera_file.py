@@ -55,7 +55,7 @@ class Pose(Schema):
         return np.column_stack([Rotation.from_quat(self.orientation).as_matrix(), self.position])
 
 
-class CameraFile(SharedSchema):
+class CameraFile(SharedSchema, title="camera file"):
     image_width: pydantic.PositiveInt
     image_height: pydantic.PositiveInt
     camera_name: str | None = None
@@ -65,6 +65,7 @@ class CameraFile(SharedSchema):
     rectification_matrix: Matrix | None = None
     projection_matrix: Matrix | None = None
     pose: Pose | None = None
+    joint_calibration_id: str | None = None
 
     @pydantic.model_validator(mode="before")
     @classmethod

@@ -2,7 +2,6 @@
 
 import math
 import re
-from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import yaml
 from robocal_ros.errors import FileError
 from robocal_ros.files.storage import built_in_or_path, naming, read_bytes, write_bytes
 from robocal_ros.geometry.field import Field
-from robocal_ros.schema import AnySchema, Schema, validate
+from robocal_ros.schema import AnySchema, Schema, intended_name, validate
 
 MAX_BYTES = 8 * 2**20
 MAX_VALUES = 500_000
@@ -24,8 +23,6 @@ _MAX_DEPTH = 32
 _FIRST_LINE, _LAST_LINE = b"# Written by robocal. Keep the last line: it shows that the file is whole.", b"# end"
 _VERSION_LINE = re.compile(rb"^(\xef\xbb\xbf)?%(?=YAML[: ])", re.MULTILINE)
 """OpenCV wants `%YAML:1.0` as the first line, which is not valid YAML. It is read as a comment."""
-_ALIKE = 0.85
-"""Of two keys' letters. `camera_model`, which some calibrators write, has 0.78 in common with `camera_name`."""
 
 
 class SharedSchema(Schema):
@@ -38,10 +35,8 @@ class SharedSchema(Schema):
     def _spelt_right(cls, values: Any) -> Any:
         if isinstance(values, dict):
             for key in values.keys() - cls.model_fields.keys():
-                for meant in cls.model_fields.keys() - values.keys():
-                    a, b = str(key).lower(), meant.lower()
-                    if sorted(a) == sorted(b) or SequenceMatcher(None, a, b).ratio() >= _ALIKE:
-                        raise ValueError(f"{key!r} is not a known key (is it '{meant}'?)")
+                if meant := intended_name(str(key), cls.model_fields.keys() - values.keys()):
+                    raise ValueError(f"{key!r} is not a known key (is it '{meant}'?)")
         return values
 
 

@@ -2,7 +2,6 @@
 
 import struct
 import zlib
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,9 +10,7 @@ import cv2
 from robocal_ros.arrays import Bytes
 from robocal_ros.errors import FileError
 from robocal_ros.files.outputs import CALIBRATION_PICTURES, check_same_kind
-from robocal_ros.files.saving import save_documents
-from robocal_ros.files.storage import beside, write_bytes
-from robocal_ros.schema import Schema
+from robocal_ros.files.storage import write_bytes
 
 MARK = "Drawn by robocal"
 """A comment in the file. Programs that show the picture ignore it."""
@@ -48,16 +45,10 @@ def check_marked(path: Path) -> None:
 
 def write_drawing(path: Path, bgr: Bytes) -> None:
     check_drawing_path(path)
-    write_bytes(path, _encoded(bgr, path.suffix.lower()))
+    write_bytes(path, encoded_drawing(bgr, path.suffix.lower()))
 
 
-def write_calibration(path: Path, calibration: Schema, pictures: Mapping[str, Bytes]) -> None:
-    """Save a calibration, and beside it the bgr8 `pictures` by which a person can judge it."""
-    files = {beside(path, name, ".png"): _encoded(bgr, ".png") for name, bgr in pictures.items()}
-    save_documents({path: calibration}, files)
-
-
-def _encoded(bgr: Bytes, suffix: str) -> bytes:
+def encoded_drawing(bgr: Bytes, suffix: str) -> bytes:
     """OpenCV cannot write a comment, and Pillow, which can, takes several times as long for a large PNG."""
     content = cv2.imencode(suffix, bgr)[1].tobytes()
     if suffix == ".png":

@@ -13,6 +13,7 @@ import pydantic
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import FileError
 from robocal_ros.files.camera_file import CameraFile, Matrix, Pose, camera_from
+from robocal_ros.files.camera_sets import check_partners
 from robocal_ros.files.documents import MAX_BYTES, SharedSchema, mapping_from
 from robocal_ros.files.storage import naming, read_bytes
 from robocal_ros.geometry.lens import TERMS, Lens
@@ -85,7 +86,11 @@ def read_cameras(path: Path, size: tuple[int, int] | None = None) -> Sequence[Ca
         if re.search(r"^[ \t]*\[image\]", text, re.MULTILINE):
             return list(_from_ini(text))
         values = mapping_from(content)
-        return list(_from_kalibr(values)) if "cam0" in values else [camera_from(values, size)]
+        if "cam0" in values:
+            return list(_from_kalibr(values))
+        camera = camera_from(values, size)
+        check_partners(path, camera)
+        return [camera]
 
 
 def _has_key(text: str, key: str) -> bool:

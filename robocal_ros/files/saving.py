@@ -8,9 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from robocal_ros.arrays import Bytes
 from robocal_ros.errors import FileError
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.documents import MAX_BYTES, document_bytes, read_document
+from robocal_ros.files.drawings import encoded_drawing
 from robocal_ros.files.outputs import check_document_path
 from robocal_ros.files.storage import at_home, beside, naming, read_bytes, write_together
 from robocal_ros.schema import Schema
@@ -56,6 +58,12 @@ def save_documents(documents: Mapping[Path, Schema], files: Mapping[Path, bytes]
     for path in outdated:
         with suppress(OSError):
             path.unlink()
+
+
+def write_calibration(path: Path, calibration: Schema, pictures: Mapping[str, Bytes]) -> None:
+    """Save a calibration, and beside it the bgr8 `pictures` by which a person can judge it."""
+    files = {beside(path, name, ".png"): encoded_drawing(bgr, ".png") for name, bgr in pictures.items()}
+    save_documents({path: calibration}, files)
 
 
 def holds(path: Path, schema: type[Schema]) -> bool:

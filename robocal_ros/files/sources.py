@@ -11,6 +11,7 @@ import cv2
 
 from robocal_ros.errors import FileError
 from robocal_ros.files.bags import ROS1_ENDINGS, ROS2_ENDINGS, ending_in, read_bag, topic_named
+from robocal_ros.files.drawings import is_drawing
 from robocal_ros.files.listing import listed
 from robocal_ros.files.pictures import SUFFIXES, read_picture
 from robocal_ros.files.storage import at_home, naming
@@ -52,6 +53,8 @@ def read_takes(source: Path, bayer: BayerPattern | None = None, topic: str | Non
     with naming(source):
         inside = listed(source)
     pictures = [path for path in inside if path.suffix.lower() in SUFFIXES]
+    if inside != [source]:  # a picture that is asked for by its name is always read
+        pictures = [path for path in pictures if not is_drawing(path)]
     may_be_bag = ending_in(ROS1_ENDINGS, inside) or source / "metadata.yaml" in inside
     if ending_in(ROS2_ENDINGS, inside) or (may_be_bag and not pictures):
         takes = _bag_takes(source, bayer, topic)

@@ -12,8 +12,8 @@ from std_msgs.msg import Header, String
 from robocal_ros.arrays import Bytes
 from robocal_ros.errors import FileError, RefusedError, SettingError
 from robocal_ros.files.documents import read_field
-from robocal_ros.files.drawings import write_calibration
 from robocal_ros.files.outputs import check_document_path
+from robocal_ros.files.saving import write_calibration
 from robocal_ros.geometry.field import Field
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.nodes.base import LATCHED, RobocalNode

@@ -12,8 +12,8 @@ from robocal_ros.arrays import Bytes
 from robocal_ros.errors import FileError, RefusedError, SettingError
 from robocal_ros.files.camera_file import CameraFile, placed_camera
 from robocal_ros.files.documents import read_document, read_field
-from robocal_ros.files.drawings import write_calibration
 from robocal_ros.files.outputs import check_document_path
+from robocal_ros.files.saving import write_calibration
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.lens import Lens

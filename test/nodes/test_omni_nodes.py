@@ -14,7 +14,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from robocal_ros.files.clouds import table_from
-from robocal_ros.files.drawings import write_calibration
+from robocal_ros.files.saving import write_calibration
 from robocal_ros.geometry.line_pose import compose, from_field
 from robocal_ros.nodes.base import LATCHED
 from robocal_ros.nodes.messages import picture_message, planar_pose

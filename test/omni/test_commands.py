@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.in_process import run_here
 from robocal_ros.errors import FileError
-from robocal_ros.files.drawings import write_calibration
+from robocal_ros.files.saving import write_calibration
 from robocal_ros.omni.calibration import read_calibration
 from robocal_ros.omni.ground_table import write_ground_table
 
