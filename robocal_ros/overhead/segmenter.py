@@ -14,24 +14,28 @@ from robocal_ros.imaging.sampling import Raster, raster_of
 from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
 from robocal_ros.overhead.reading.carrying import KNOWN
 from robocal_ros.overhead.reading.plates import MAX_ROBOTS, new_plates
-from robocal_ros.overhead.reading.reader import Reader
+from robocal_ros.overhead.reading.reader import Reader, Reading
 from robocal_ros.overhead.settings import SegmenterSettings
 from robocal_ros.overhead.surveying.labelled import read_samples
 from robocal_ros.overhead.surveying.learning import Prior
-from robocal_ros.overhead.surveying.schedule import Schedule
-from robocal_ros.overhead.surveying.survey import Survey, survey
+from robocal_ros.overhead.surveying.refusal import Refusal
+from robocal_ros.overhead.surveying.schedule import ENOUGH_ROBOTS, Schedule, has_changed
+from robocal_ros.overhead.surveying.survey import Survey
+from robocal_ros.overhead.surveying.verdict import Verdict, judge
 from robocal_ros.overhead.venue import Venue, read_venue, write_venue
 
-_MAX_CHANGED_PROBES = 0.2
-"""Robots and a referee cover fewer; more is another view, or light that has changed unevenly."""
-_MAX_BRIGHTENING, _MAX_TINT = 1.4, 1.1
-"""Up to these factors, scaling the channels is enough. Beyond them, clipping and noise change the colours."""
 _PAUSE = 0.5
 """Seconds between surveys in the background, so that an empty field does not keep a core busy."""
+_UNCHECKED = -1
+"""Fewer robots than any frame has, so that the next frame's colours are checked even if it is empty."""
 
 
 class Segmenter:
-    """Learns from its first frame. Later surveys run on `background` if there is one, and else before answering."""
+    """Learns from its first frame. Later surveys run on `background` if there is one, and else before answering.
+
+    No robot is reported until a survey has checked the colours of the present encoding, so that survey is never left to
+    the background.
+    """
 
     def __init__(
         self, settings: SegmenterSettings | None = None, background: Executor | None = None, venue: Venue | None = None
@@ -47,7 +51,11 @@ class Segmenter:
         self._hints = new_plates(0, len(self._pattern.centres))
         self._known = np.zeros(0, KNOWN)
         self._light: Floats = np.ones(3)
-        self._pending: Future[Survey] | None = None
+        self._pending: Future[Verdict] | None = None
+        self._format: tuple[str, int, int] | None = None
+        self._checked_robots = _UNCHECKED
+        """A frame with more robots than this has its colours checked before it is answered."""
+        self._refusal: Refusal | None = None
         self._view_changed, self._idle_since = False, 0.0
         self._schedule = Schedule(taught_by=MAX_ROBOTS if venue and not venue.is_blind else 0)
         self.surveys = 0
@@ -66,30 +74,29 @@ class Segmenter:
         return {"pixels per metre": round(self.scale), "surveys": self.surveys}
 
     def segment(self, frame: Frame) -> Table:
-        """The robots' markers and the balls in this frame, as SEGMENT rows."""
+        """The robots' markers and the balls in this frame, as SEGMENT rows.
+
+        Raises ImageError while the colours would give wrong robots, as with a wrong Bayer pattern.
+        """
         if ENCODINGS[frame.encoding].family == "mono":
             raise ImageError(
                 f"the image is {frame.encoding} and has no colour; if it is a raw mosaic, say which "
                 "(--bayer, the player's 'bayer', or a bayer_* encoding from the driver)"
             )
         raster = raster_of(frame)
+        if self._format != (frame.encoding, frame.width, frame.height):
+            self._start_format(frame)
+        if self._refusal and self._refusal.stands(raster):
+            raise ImageError(self._refusal.reason)
         if self._pending and self._pending.done():
             finished, self._pending, self._idle_since = self._pending, None, time.monotonic()
-            self._adopt(finished.result())
-        reader = self._reader_for(raster)
+            self._adopt(self._accept(finished.result(), raster))
+        reader = self._reader or self._learn_first(frame)
         changed = self._follow_light(raster, reader.venue)
         reading = reader.read(raster, self._light, self._hints)
-        self._hints, due = reading.plates, self._schedule.is_due(reading, urgent=changed or reader.venue.is_blind)
-        if due and (self._settings.adapt or reader.venue.is_blind) and not self._pending:
-            self._view_changed = changed
-            keep_palette = self._schedule.well_taught and not changed
-            prior = self._prior._replace(palette=reader.venue.palette) if keep_palette else self._prior
-            if not self._background:
-                self._adopt(survey(raster, prior, self._settings))
-                return self.segment(frame)
-            if time.monotonic() - self._idle_since > _PAUSE:
-                # The caller may reuse the frame's memory.
-                self._pending = self._background.submit(survey, raster_of(frame.copy()), prior, self._settings)
+        self._hints = reading.plates
+        if self._survey_if_due(frame, reading, reader.venue, changed):
+            return self.segment(frame)
         if not self._settings.carry or self._pattern.is_sectors:
             return reading.segments
         segments, self._known = reader.carry(raster, self._light, reading, self._known)
@@ -104,7 +111,8 @@ class Segmenter:
 
     def forget(self) -> None:
         """Learn from the next frame as if it were the first."""
-        self._reader = self._pending = None
+        self._reader = self._pending = self._refusal = None
+        self._checked_robots = _UNCHECKED
 
     def save(self, path: Path | None) -> None:
         if not path:
@@ -113,30 +121,72 @@ class Segmenter:
             raise RefusedError("nothing to save: no robot has been seen yet; put one in view")
         write_venue(path, self.venue)
 
-    def _reader_for(self, raster: Raster) -> Reader:
+    def _start_format(self, frame: Frame) -> None:
+        """What was found of another encoding's colours says nothing of these."""
         venue = self.venue
-        if venue and (venue.image_width, venue.image_height) != (raster.width, raster.height):
+        if venue and (venue.image_width, venue.image_height) != (frame.width, frame.height):
             if self._settings.venue_file and not self._settings.adapt:
                 raise ImageError(
-                    f"the image is {raster.width}x{raster.height}, but {self._settings.venue_file} was learnt at "
+                    f"the image is {frame.width}x{frame.height}, but {self._settings.venue_file} was learnt at "
                     f"{venue.image_width}x{venue.image_height}; save it again, or let 'adapt' be true"
                 )
             self.forget()
-        if not self._reader:
-            self._schedule = Schedule(taught_by=0)
-            return self._adopt(survey(raster, self._prior, self._settings))
-        return self._reader
+        self._format = frame.encoding, frame.width, frame.height
+        self._pending = self._refusal = None
+        self._checked_robots = _UNCHECKED
+
+    def _learn_first(self, frame: Frame) -> Reader:
+        self._schedule = Schedule(taught_by=0)
+        verdict = judge(frame, self._prior, self._settings)
+        self._adopt(self._accept(verdict, raster_of(frame)))
+        return verdict.survey.reader
 
     def _follow_light(self, raster: Raster, venue: Venue) -> bool:
         """Update the channels' factors; return whether the view has changed by more than they make up for."""
         if not self._settings.adapt:
             return False
         self._light, unexplained = compare_light(venue.probes, read_probes(raster))
-        least, _, most = sorted(self._light.tolist())
-        return unexplained > _MAX_CHANGED_PROBES or max(most, 1 / least) > _MAX_BRIGHTENING or most > _MAX_TINT * least
+        return has_changed(self._light, unexplained)
 
-    def _adopt(self, result: Survey) -> Reader:
-        if self._schedule.surveyed(len(result.plates.origins), self._view_changed) or not self._reader:
+    def _survey_if_due(self, frame: Frame, reading: Reading, venue: Venue, changed: bool) -> bool:
+        """Survey the frame now, in the background or not at all. Return whether it must be read again."""
+        may_learn = self._settings.adapt or venue.is_blind
+        due = self._schedule.is_due(reading, urgent=changed or venue.is_blind) and may_learn and not self._pending
+        robots = len(reading.plates.origins)
+        unchecked = robots > self._checked_robots
+        if not due and not unchecked:
+            return False
+        self._view_changed = changed
+        keep_palette = self._schedule.well_taught and not changed
+        prior = self._prior._replace(palette=venue.palette) if keep_palette else self._prior
+        if self._background and not unchecked:
+            if time.monotonic() - self._idle_since > _PAUSE:
+                # The caller may reuse the frame's memory.
+                self._pending = self._background.submit(judge, frame.copy(), prior, self._settings)
+            return False
+        self._pending = None
+        result = self._accept(judge(frame, prior, self._settings), raster_of(frame))
+        self._checked_robots = max(self._checked_robots, robots)
+        if may_learn:
+            self._adopt(result)
+        return may_learn
+
+    def _accept(self, verdict: Verdict, raster: Raster) -> Survey | None:
+        """The survey, if its colours can be trusted. A fault refuses the stream, unless better evidence overrules it."""
+        robots = len(verdict.survey.candidates.origins)
+        if not verdict.fault:
+            self._refusal = None
+            self._checked_robots = max(self._checked_robots, MAX_ROBOTS if verdict.is_sure else robots)
+            return verdict.survey
+        if self._checked_robots == MAX_ROBOTS and robots < ENOUGH_ROBOTS and not self._view_changed:
+            return None
+        self._refusal = Refusal(verdict.fault, raster, self._refusal)
+        self._checked_robots = _UNCHECKED
+        self.surveys += 1
+        raise ImageError(verdict.fault)
+
+    def _adopt(self, result: Survey | None) -> None:
+        better = self._schedule.surveyed(len(result.plates.origins) if result else 0, self._view_changed)
+        if result and (better or not self._reader):
             self._reader, self._hints = result.reader, result.plates
         self.surveys += 1
-        return self._reader

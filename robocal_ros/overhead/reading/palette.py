@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -39,6 +40,15 @@ _NO_HUE = 1.0
 """Radians for which a team marker counts when only its brightness names it."""
 
 
+class Balance(NamedTuple):
+    gains: Floats
+    """(3,): one for each channel."""
+    papers: Floats
+    """(classes, 3). A camera may also turn all hues, so these are the papers as it shows them."""
+    cost: float
+    """The negative log likelihood of the markers' colours, up to a constant."""
+
+
 def at_marker_level(colours: Floats) -> Floats:
     """(n, 3) colours, each scaled so that its brightest channel is MARKER_LEVEL."""
     return colours * (MARKER_LEVEL / colours.max(axis=1, initial=1e-6)[:, None])
@@ -49,12 +59,11 @@ def paler(colours: Floats, saturation: float) -> Floats:
     return MARKER_LEVEL - saturation * (MARKER_LEVEL - at_marker_level(colours))
 
 
-def learn_balance(colours: Floats, allowed: Ints, whites: Floats, nominal: Floats) -> tuple[Floats, Floats]:
-    """The (3,) channel gains under which the markers look most like the `nominal` papers that they may be.
+def learn_balance(colours: Floats, allowed: Ints, whites: Floats, nominal: Floats) -> Balance:
+    """The channel gains under which the markers look most like the `nominal` papers that they may be.
 
     `colours` is (robots, markers, 3), less the plate's colour; `whites`, (n, 3), are colours that may be neutral,
     the likeliest first.
-    A camera may also turn all hues, so the papers come back as it shows them.
     """
     shifts = np.mgrid[-9:10, 0:1, -9:10].reshape(3, -1).T * 0.09
     trials = (np.exp(shifts) * (whites[:, 1:2] / whites)[:, None]).reshape(-1, 3)
@@ -72,7 +81,7 @@ def learn_balance(colours: Floats, allowed: Ints, whites: Floats, nominal: Float
         cost += min(seen[0].size, _INDEPENDENT_MARKERS) * np.log(np.square(misfits) + doubt).mean(axis=(0, 2))
     turn, trial = np.unravel_index(costs.argmin(), costs.shape)
     about_grey = Rotation.from_rotvec(np.full(3, _HUE_TURNS[turn] / math.sqrt(3)))
-    return trials[trial], np.ascontiguousarray(about_grey.apply(nominal).clip(0))
+    return Balance(trials[trial], np.ascontiguousarray(about_grey.apply(nominal).clip(0)), float(costs.min()))
 
 
 def learn_palette(colours: Floats, allowed: Ints, nominal: Floats) -> Floats:

@@ -40,6 +40,10 @@ class Reading(NamedTuple):
     robots: int
     plates: Plates
 
+    @property
+    def balls(self) -> int:
+        return len(self.segments) - self.robots * int(self.plates.areas.shape[1])
+
 
 class Reader:
     def __init__(self, venue: Venue, pattern: Pattern, settings: SegmenterSettings) -> None:

@@ -76,6 +76,26 @@ def learn_venue(raster: Raster, plates: Plates, ridges: Ridges, prior: Prior) ->
     return Venue(raster.width, raster.height, level, gain, scales, palette, black, carpet, probes, samples)
 
 
+def possible_whites(ridges: Ridges) -> Floats:
+    """(3, 3). Few lines may be in view, so the camera's own balance and a carpet that may be grey are tried as well."""
+    return np.array([ridges.white(), np.ones(3), np.maximum(ridges.floor, ridges.floor.max() / 3) + 0.01])
+
+
+def expected_papers(prior: Prior, white: Floats) -> Floats:
+    """(classes, 3): the usual papers, or the user's where there are samples, whatever has been learnt so far."""
+    papers = NOMINAL.astype(float)
+    for label, typical in _labelled_papers(prior).items():
+        papers[label] = typical / white
+    return at_marker_level(papers)
+
+
+def _labelled_papers(prior: Prior) -> dict[int, Floats]:
+    if not prior.labelled:
+        return {}
+    colours, labels = prior.labelled
+    return {label: colours[labels == label].mean(axis=0) for label in np.unique(labels)}
+
+
 def _off_robots(pixels: Complexes, plates: Plates, pattern: Pattern) -> Bools:
     return np.all(np.abs(pixels[:, None] - plates.origins) > 1.1 * pattern.radius * np.abs(plates.axes), axis=1)
 
@@ -86,14 +106,10 @@ def _learn_colours(plates: Plates, local: Floats, ridges: Ridges, prior: Prior) 
     if len(plates.origins):
         markers, grounds, pure = plates.colours * local[..., None], plates.grounds * local, plates.tints
         if not prior.labelled:
-            # Few lines may be in view, so the camera's own balance and a carpet that may be grey are tried as well.
-            whites = np.array([ridges.white(), np.ones(3), np.maximum(ridges.floor, ridges.floor.max() / 3) + 0.01])
-            level, palette = learn_balance(pure, prior.pattern.allowed, whites, palette)
+            level, palette, _ = learn_balance(pure, prior.pattern.allowed, possible_whites(ridges), palette)
         level = level * MARKER_LEVEL / np.median((markers * level).max(axis=2))
         black = np.median(grounds, axis=0) * level
         palette = learn_palette(pure * level, prior.pattern.allowed, palette)
-    if prior.labelled:
-        for label in np.unique(prior.labelled.labels):
-            typical = prior.labelled.colours[prior.labelled.labels == label].mean(axis=0)
-            palette[label] = (typical * level - black).clip(0)
+    for label, typical in _labelled_papers(prior).items():
+        palette[label] = (typical * level - black).clip(0)
     return level, black, at_marker_level(palette)

@@ -1,11 +1,22 @@
 """When a venue is worth surveying again, and whether the result should replace what is known."""
 
+from robocal_ros.arrays import Floats
 from robocal_ros.overhead.reading.reader import Reading
 
 _REFRESH = 4096
 """Frames between surveys when nothing calls for one."""
-_ENOUGH = 4
-"""Robots. Fewer may not show every colour, and leave the white balance in doubt."""
+ENOUGH_ROBOTS = 4
+"""Fewer may not show every colour, and leave the white balance in doubt."""
+_MAX_CHANGED_PROBES = 0.2
+"""Robots and a referee cover fewer; more is another view, or light that has changed unevenly."""
+_MAX_BRIGHTENING, _MAX_TINT = 1.4, 1.1
+"""Up to these factors, scaling the channels is enough. Beyond them, clipping and noise change the colours."""
+
+
+def has_changed(light: Floats, unexplained: float) -> bool:
+    """Whether the view has changed by more than the channels' factors make up for; see `compare_light`."""
+    least, _, most = sorted(light.tolist())
+    return unexplained > _MAX_CHANGED_PROBES or max(most, 1 / least) > _MAX_BRIGHTENING or most > _MAX_TINT * least
 
 
 class Schedule:
@@ -19,12 +30,12 @@ class Schedule:
 
     @property
     def well_taught(self) -> bool:
-        return self._taught_by >= _ENOUGH
+        return self._taught_by >= ENOUGH_ROBOTS
 
     def is_due(self, reading: Reading, urgent: bool) -> bool:
         """Call this once for each reading. Robots that go missing, and anything new in view, raise doubt."""
         plates = len(reading.plates.origins)
-        others = len(reading.segments) - reading.robots * reading.plates.areas.shape[1]
+        others = reading.balls
         more_plates, more_others = plates > self._most_plates, others > self._most_others
         # The markers of a paper that has not been seen yet can pass for several balls.
         urgent |= not self.well_taught and (more_plates or others > self._most_others + 1)

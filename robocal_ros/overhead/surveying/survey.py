@@ -31,6 +31,9 @@ class Survey(NamedTuple):
     reader: Reader
     plates: Plates
     """The robots that it was learnt from."""
+    candidates: Plates
+    """Everything that has the pattern's shape and a robot's size, whatever its colours."""
+    ridges: Ridges
 
 
 def survey(raster: Raster, prior: Prior, settings: SegmenterSettings) -> Survey:
@@ -42,12 +45,15 @@ def survey(raster: Raster, prior: Prior, settings: SegmenterSettings) -> Survey:
     )
     venue = learn_venue(raster, plates, ridges, prior)
     real = name_markers(plates, pattern.allowed, venue.level, chromas(venue.palette))[1] > 0
+    candidates = plates
     if real.any():
-        real &= np.abs(np.log(np.abs(plates.axes) / np.median(np.abs(plates.axes[real])))) < np.log(_SIZE_SPREAD)
+        sized = np.abs(np.log(np.abs(plates.axes) / np.median(np.abs(plates.axes[real])))) < np.log(_SIZE_SPREAD)
+        candidates = Plates._make(column[sized] for column in plates)
+        real &= sized
     if not real.all():
         plates = Plates._make(column[real] for column in plates)
         venue = learn_venue(raster, plates, ridges, prior)
-    return Survey(Reader(venue, pattern, settings), plates)
+    return Survey(Reader(venue, pattern, settings), plates, candidates, ridges)
 
 
 def _find_sectors(raster: Raster, ridges: Ridges, prior: Prior, settings: SegmenterSettings) -> Plates:

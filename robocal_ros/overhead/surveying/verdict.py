@@ -1,0 +1,91 @@
+"""A survey, with the check that the frame's colours are what its encoding says and are good enough to read."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from robocal_ros.imaging.decode import to_bgr
+from robocal_ros.imaging.frame import ENCODINGS, Frame
+from robocal_ros.imaging.sampling import raster_of
+from robocal_ros.overhead.settings import SegmenterSettings
+from robocal_ros.overhead.surveying.learning import Prior
+from robocal_ros.overhead.surveying.legibility import why_illegible
+from robocal_ros.overhead.surveying.mosaic import patterns_that_fit
+from robocal_ros.overhead.surveying.red_and_blue import MAX_BALL_EVIDENCE, ball_evidence, marker_evidence
+from robocal_ros.overhead.surveying.survey import Survey, survey
+
+_TRUST = 0.5
+"""The log of the odds that the stated encoding is right, which decides where the picture fits both alike."""
+_SURE = MAX_BALL_EVIDENCE
+"""Evidence from the markers that no ball could outweigh."""
+_SWAP = str.maketrans("rb", "br")
+
+
+class Verdict(NamedTuple):
+    survey: Survey
+    fault: str
+    """Why the frame's robots cannot be trusted, and the remedy; empty if they can."""
+    is_sure: bool
+    """Whether the evidence was so strong that more robots need not be awaited."""
+
+
+def judge(frame: Frame, prior: Prior, settings: SegmenterSettings) -> Verdict:
+    encoding = ENCODINGS[frame.encoding]
+    fitting = patterns_that_fit(frame) if encoding.family == "bayer" else []
+    greens_misplaced = bool(fitting) and encoding.order not in fitting
+    if greens_misplaced:
+        frame = _with_pattern(frame, fitting[0])
+
+    found = survey(raster_of(frame), prior, settings)
+    evidence = marker_evidence(found, prior)
+    has_robots = len(found.candidates.origins) > 0
+    # Sectors are found by their colours, so a swap may hide them altogether.
+    if prior.pattern.is_sectors or ((has_robots or greens_misplaced) and evidence < _SURE):
+        swapped = _with_red_and_blue_swapped(frame)
+        other = survey(raster_of(swapped), prior, settings)
+        evidence += ball_evidence(_count_balls(frame, found), _count_balls(swapped, other))
+        if prior.pattern.is_sectors:
+            evidence += _SURE * (len(found.plates.origins) - len(other.plates.origins))
+        if evidence < (0 if greens_misplaced else -_TRUST):
+            return Verdict(other, why_illegible(raster_of(swapped), other, prior) or _swap_fault(frame), False)
+    if greens_misplaced:
+        return Verdict(found, _pattern_fault(frame, fitting[:1] if evidence else fitting), False)
+    fault = why_illegible(raster_of(frame), found, prior)
+    return Verdict(found, fault, not fault and evidence >= _SURE)
+
+
+def _with_pattern(frame: Frame, pattern: str) -> Frame:
+    return replace(frame, encoding=frame.encoding.replace(ENCODINGS[frame.encoding].order, pattern))
+
+
+def _with_red_and_blue_swapped(frame: Frame) -> Frame:
+    encoding = ENCODINGS[frame.encoding]
+    if encoding.family == "bayer":
+        return _with_pattern(frame, encoding.order.translate(_SWAP))
+    return Frame.from_array(to_bgr(frame, used_bits_only=True), "rgb8")
+
+
+def _count_balls(frame: Frame, found: Survey) -> int:
+    return found.reader.read(raster_of(frame), np.ones(3), found.plates).balls
+
+
+def _pattern_fault(frame: Frame, patterns: Sequence[str]) -> str:
+    encodings = [_with_pattern(frame, pattern).encoding for pattern in patterns]
+    return (
+        f"the Bayer pattern is wrong: the picture fits {' or '.join(patterns)}; give that to --bayer or the player's "
+        f"'bayer', or have the driver send {' or '.join(encodings)}"
+    )
+
+
+def _swap_fault(frame: Frame) -> str:
+    encoding = ENCODINGS[frame.encoding]
+    order = encoding.order.translate(_SWAP)
+    if encoding.family == "bayer":
+        return _pattern_fault(frame, [order])
+    if encoding.family == "colour":
+        remedy = f"the picture fits {order}{8 * encoding.depth}; have its source say so, or swap the two channels back"
+    else:
+        remedy = "check the order of U and V, or of RGB and BGR, at the picture's source"
+    return f"red and blue are swapped, which would swap the teams: {remedy}"
