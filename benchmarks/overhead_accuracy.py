@@ -1,11 +1,16 @@
 """How many robots and balls are found with no set-up, and how well they are placed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import permutations
+from typing import get_args
 
 import numpy as np
 
 from benchmarks import DATA, Row, on_all_cores, without_data
 from benchmarks.venues import ALTERATIONS, SIMULATED, alter, real_shots, rendered_shots, score, simulated_shots
+from robocal_ros.errors import ImageError
+from robocal_ros.imaging.frame import BayerPattern
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
@@ -39,6 +44,23 @@ def _altered(name: str) -> Row:
     return Row(f"real frames, {name}", _counts(_each_from_nothing(shots)))
 
 
+def _wrong_patterns() -> Row:
+    shots = [shot for shot in real_shots().values() if len(shot.truth) > 1]
+    pairs = list(permutations(get_args(BayerPattern), 2))
+    named, result = 0, Score()
+    for true, stated in pairs:
+        for shot in shots:
+            frame, truth = alter(shot, encoding=f"bayer_{true}8")
+            try:
+                score([Shot(replace(frame, encoding=f"bayer_{stated}8"), truth)], result)
+            except ImageError as error:
+                named += f"fits {true};" in str(error)
+    return Row(
+        "real frames with a wrong Bayer pattern",
+        f"the right one is named for {named} of {len(pairs) * len(shots)}; {result.robots.false} false robots",
+    )
+
+
 def measure() -> Iterator[Row]:
     yield from on_all_cores(_simulated, SIMULATED)
     sectors = Segmenter(SegmenterSettings(pattern="sectors")), Localizer(LocalizerSettings(pattern="sectors"))
@@ -55,6 +77,7 @@ def measure() -> Iterator[Row]:
     for metric in ("minimum_distance", "mahalanobis"):
         yield Row(f"the same with {metric}", _counts(_each_from_nothing(list(real.values()), metric=metric)))
     yield from on_all_cores(_altered, ALTERATIONS)
+    yield _wrong_patterns()
 
     camera, shots = str(DATA / "rendered/ssl_camera.yaml"), rendered_shots()
     for weights in ("ratio", "area", "unity"):

@@ -159,28 +159,30 @@ class Segmenter:
         self._view_changed = changed
         keep_palette = self._schedule.well_taught and not changed
         prior = self._prior._replace(palette=venue.palette) if keep_palette else self._prior
-        if self._background and not unchecked:
-            if time.monotonic() - self._idle_since > _PAUSE:
-                # The caller may reuse the frame's memory.
-                self._pending = self._background.submit(judge, frame.copy(), prior, self._settings)
-            return False
-        self._pending = None
-        result = self._accept(judge(frame, prior, self._settings), raster_of(frame))
-        self._checked_robots = max(self._checked_robots, robots)
-        if may_learn:
-            self._adopt(result)
-        return may_learn
+        if unchecked or not self._background:
+            result = self._accept(judge(frame, prior, self._settings), raster_of(frame))
+            self._checked_robots = max(self._checked_robots, robots)
+            if venue.is_blind or (may_learn and not self._background):
+                self._pending = None
+                self._adopt(result)
+                return True
+        if due and self._background and time.monotonic() - self._idle_since > _PAUSE:
+            # The caller may reuse the frame's memory.
+            self._pending = self._background.submit(judge, frame.copy(), prior, self._settings)
+        return False
 
     def _accept(self, verdict: Verdict, raster: Raster) -> Survey | None:
-        """The survey, if its colours can be trusted. A fault refuses the stream, unless better evidence overrules it."""
-        robots = len(verdict.survey.candidates.origins)
+        """The survey, if its colours can be trusted. A fault refuses the stream, unless it is overruled."""
+        robots = len(verdict.survey.plates.origins)
         if not verdict.fault:
             self._refusal = None
             self._checked_robots = max(self._checked_robots, MAX_ROBOTS if verdict.is_sure else robots)
             return verdict.survey
+        # Robots that are few, or partly covered, weigh less than an earlier sure check of the same view.
         if self._checked_robots == MAX_ROBOTS and robots < ENOUGH_ROBOTS and not self._view_changed:
             return None
         self._refusal = Refusal(verdict.fault, raster, self._refusal)
+        self._pending = None
         self._checked_robots = _UNCHECKED
         self.surveys += 1
         raise ImageError(verdict.fault)

@@ -13,8 +13,8 @@ _MIN_COLOUR = 0.06
 """The chroma between a team marker and its most different id marker. Noise on a grey picture gives up to this."""
 _SAME_PAPER = 0.2
 """Markers whose chromas differ by less than this share of their saturation show one colour."""
-_MAX_SCATTER = 0.4
-"""RMS distance of the id markers from their papers, over their saturation. Real frames stay under 0.25."""
+_MAX_SCATTER = 0.3
+"""The id markers' median distance from their papers, over their saturation. Real frames stay under 0.2."""
 _MAX_UNCLEAR = 0.05
 """The share of id markers that may lie near the boundary between two papers. Real frames have none there."""
 _MIN_ROBOTS = 3
@@ -24,8 +24,12 @@ _PALETTE_SIZE = 256
 """The most colours that a GIF or an indexed PNG has. A camera's picture has thousands."""
 _PALETTE_HUE = np.radians(30)
 """How far a palette's colour may lie from a paper's hue and still stand for it: half way from yellow to green."""
-_PALE, _VIVID = 0.2, 0.6
-"""Saturations. A palette's colour below the first stands for no paper; one above the second is no mixture of two."""
+_MARKER_HUE = np.radians(42)
+"""The same for a marker, whose paper may itself be some way from the usual hue."""
+_PALE = 0.2
+"""The saturation below which a palette's colour stands for no paper."""
+_VIVID = 0.6
+"""The saturation above which a palette's colour is no mixture of two papers."""
 
 
 def why_illegible(raster: Raster, found: Survey, prior: Prior) -> str:
@@ -34,7 +38,7 @@ def why_illegible(raster: Raster, found: Survey, prior: Prior) -> str:
     if not robots and candidates < _MIN_ROBOTS:
         return ""
     venue = found.reader.venue
-    tints = (found.plates if robots else found.candidates).tints
+    tints = (found.candidates if candidates >= _MIN_ROBOTS else found.plates).tints
     seen = chromas((tints * venue.level).reshape(-1, 3)).reshape(tints.shape[:2])
     papers = chromas(venue.palette)
     choices = np.array(
@@ -58,8 +62,10 @@ def why_illegible(raster: Raster, found: Survey, prior: Prior) -> str:
             f"the picture has only {len(palette)} colours, as a GIF does, which is too few to read the robots' ids; "
             "use the original images, or save them as full-colour PNG or JPEG"
         )
-    scatter = np.sqrt(np.mean(np.abs(seen - papers[labels])[:, 1:] ** 2))
-    overlapping = scatter > _MAX_SCATTER * saturation and np.mean(clarities[:, 1:] < 1) > _MAX_UNCLEAR
+    scatter = np.median(np.abs(seen - papers[labels])[:, 1:])
+    overlapping = (
+        scatter > _MAX_SCATTER * np.median(np.abs(seen[:, 1:])) and np.mean(clarities[:, 1:] < 1) > _MAX_UNCLEAR
+    )
     mostly_unread = candidates >= _MIN_ROBOTS and 3 * robots < candidates
     if overlapping or mostly_unread or repeats_team.mean() > 0.5:
         return (
@@ -88,13 +94,13 @@ def _palette_keeps_papers(palette: Floats, tints: Floats, labels: Ints, found: S
     white = found.ridges.white()
     papers = chromas(expected_papers(prior, white))
     seen = chromas((tints / white).reshape(-1, 3))[labels.ravel() != Colour.WHITE]
-    if not _stands_for(seen, papers[labels[labels != Colour.WHITE]]).all():
+    if not _stands_for(seen, papers[labels[labels != Colour.WHITE]], _MARKER_HUE).all():
         return False
     used = np.bitwise_or.reduce(prior.pattern.allowed) >> np.arange(Colour.WHITE) & 1 > 0
     bright = palette[(palette / white).max(axis=1) > (tints / white).max(axis=2).min() / 2]
-    has_every_paper = _stands_for(chromas(bright / white)[:, None], papers[: Colour.WHITE][used]).any(axis=0).all()
-    return bool(has_every_paper or np.abs(seen).min() > _VIVID)
+    offered = _stands_for(chromas(bright / white)[:, None], papers[: Colour.WHITE][used], _PALETTE_HUE)
+    return bool(offered.any(axis=0).all() or np.abs(seen).min() > _VIVID)
 
 
-def _stands_for(seen: Complexes, papers: Complexes) -> Bools:
-    return (np.abs(np.angle(seen * papers.conjugate())) < _PALETTE_HUE) & (np.abs(seen) > _PALE)
+def _stands_for(seen: Complexes, papers: Complexes, tolerance: float) -> Bools:
+    return (np.abs(np.angle(seen * papers.conjugate())) < tolerance) & (np.abs(seen) > _PALE)

@@ -14,8 +14,8 @@ _GREEN_IMBALANCE = 0.08
 """The share of their brightness by which a sensor's two greens may differ. Real sensors stay within about 0.03."""
 _MIN_CELLS = 16
 """About two small markers. Fewer cells may be noise or faulty pixels."""
-_DOMINANCE = 4.0
-"""The factor by which one diagonal must differ more than the other. In noise and in grey pictures they are alike."""
+_DOMINANCE = 10.0
+"""The factor by which the evidence for one diagonal must outweigh that for the other. Noise favours neither."""
 
 
 def patterns_that_fit(frame: Frame) -> list[BayerPattern]:
@@ -29,10 +29,14 @@ def patterns_that_fit(frame: Frame) -> list[BayerPattern]:
     tolerance = np.float32(_GREEN_IMBALANCE) * cv2.pyrDown(pixels)
     # How much more the cell's top left and bottom right elements differ than its other two.
     excess = 2 * (np.abs(across + down) - np.abs(across - down))
+    # Averaging cancels the fringes of thin lines, and the fourth power lets a few markers outweigh a floor of noise.
+    excess = cv2.blur(excess, (3, 3))
+    support = (np.abs(excess) - tolerance).clip(0)
+    weights = np.square(np.square(support))
     patterns: list[BayerPattern] = list(get_args(BayerPattern))
-    for sign, green_first in ((1, False), (-1, True)):
-        support = (sign * excess - tolerance).clip(0)
-        objection = (-sign * excess - tolerance).clip(0)
-        if np.count_nonzero(support) >= _MIN_CELLS and np.square(support).sum() > _DOMINANCE * np.square(objection).sum():
+    for agrees, green_first in ((excess > 0, False), (excess < 0, True)):
+        in_favour = weights * agrees
+        against = weights - in_favour
+        if np.count_nonzero(in_favour) >= _MIN_CELLS and in_favour.sum() > _DOMINANCE * against.sum():
             return [pattern for pattern in patterns if pattern.startswith("g") == green_first]
     return patterns

@@ -1,6 +1,6 @@
 """Whether a frame's red and blue are the right way round. Evidence is the log of the odds that they are.
 
-A swap makes yellow paper cyan and blue paper orange. Each then passes for the other team, so no single robot looks wrong.
+A swap makes yellow paper cyan and blue paper orange. Each then passes for the other team.
 """
 
 import math
@@ -17,8 +17,8 @@ _TEAM_BRIGHTNESS = {Colour.YELLOW: (0.15, 0.2), Colour.BLUE: (-0.3, 0.35)}
 """Mean and standard deviation of the log of a team marker's brightness over that of its robot's id markers."""
 _ODD_PAPER = 0.05
 """The probability density, on that scale, of a paper or a shadow that follows no rule."""
-MAX_BALL_EVIDENCE = 2.5
-"""A round blue thing of a ball's size lies on the carpet about a twelfth as often as a ball does."""
+MAX_BALL_EVIDENCE = 2.0
+"""A round blue thing of a ball's size lies on the carpet about a seventh as often as a ball does."""
 
 
 def marker_evidence(found: Survey, prior: Prior) -> float:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robocal_ros.imaging.colours import Colour
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import ENCODINGS, Frame
 from robocal_ros.imaging.sampling import raster_of
+from robocal_ros.overhead.pattern import BALL_RADIUS
 from robocal_ros.overhead.settings import SegmenterSettings
 from robocal_ros.overhead.surveying.learning import Prior
 from robocal_ros.overhead.surveying.legibility import why_illegible
@@ -16,10 +18,12 @@ from robocal_ros.overhead.surveying.mosaic import patterns_that_fit
 from robocal_ros.overhead.surveying.red_and_blue import MAX_BALL_EVIDENCE, ball_evidence, marker_evidence
 from robocal_ros.overhead.surveying.survey import Survey, survey
 
-_TRUST = 0.5
+_TRUST = 0.25
 """The log of the odds that the stated encoding is right, which decides where the picture fits both alike."""
 _SURE = MAX_BALL_EVIDENCE
 """Evidence from the markers that no ball could outweigh."""
+_LARGEST_BALL = 1.25
+"""Over a ball's area. A swap turns loose blue paper orange, and even a team marker is larger than this."""
 _SWAP = str.maketrans("rb", "br")
 
 
@@ -40,20 +44,25 @@ def judge(frame: Frame, prior: Prior, settings: SegmenterSettings) -> Verdict:
 
     found = survey(raster_of(frame), prior, settings)
     evidence = marker_evidence(found, prior)
-    has_robots = len(found.candidates.origins) > 0
+    fault = why_illegible(raster_of(frame), found, prior)
+    in_doubt = evidence < _SURE and (greens_misplaced or len(found.candidates.origins) > 0)
     # Sectors are found by their colours, so a swap may hide them altogether.
-    if prior.pattern.is_sectors or ((has_robots or greens_misplaced) and evidence < _SURE):
+    if in_doubt or prior.pattern.is_sectors:
         swapped = _with_red_and_blue_swapped(frame)
         other = survey(raster_of(swapped), prior, settings)
+        robots, swapped_robots = len(found.plates.origins), len(other.plates.origins)
         evidence += ball_evidence(_count_balls(frame, found), _count_balls(swapped, other))
         if prior.pattern.is_sectors:
-            evidence += _SURE * (len(found.plates.origins) - len(other.plates.origins))
-        if evidence < (0 if greens_misplaced else -_TRUST):
-            return Verdict(other, why_illegible(raster_of(swapped), other, prior) or _swap_fault(frame), False)
+            evidence += _SURE * (robots - swapped_robots)
+        if greens_misplaced and evidence < 0:
+            return Verdict(other, _swap_fault(frame), False)
+        if evidence < -_TRUST and (robots or swapped_robots):  # clutter alone refuses nothing
+            # Colours that are unreadable both ways round say nothing of a swap.
+            unreadable = why_illegible(raster_of(swapped), other, prior) if swapped_robots else fault
+            return Verdict(found, unreadable or _swap_fault(frame), False)
     if greens_misplaced:
         return Verdict(found, _pattern_fault(frame, fitting[:1] if evidence else fitting), False)
-    fault = why_illegible(raster_of(frame), found, prior)
-    return Verdict(found, fault, not fault and evidence >= _SURE)
+    return Verdict(found, fault, evidence >= _SURE and not fault and len(found.plates.origins) > 0)
 
 
 def _with_pattern(frame: Frame, pattern: str) -> Frame:
@@ -68,7 +77,10 @@ def _with_red_and_blue_swapped(frame: Frame) -> Frame:
 
 
 def _count_balls(frame: Frame, found: Survey) -> int:
-    return found.reader.read(raster_of(frame), np.ones(3), found.plates).balls
+    reading = found.reader.read(raster_of(frame), np.ones(3), found.plates)
+    areas = reading.segments["area"][reading.segments["color"] == Colour.ORANGE]
+    largest = _LARGEST_BALL * np.pi * (BALL_RADIUS * found.reader.venue.scales[1]) ** 2
+    return int(np.sum(areas < (largest or np.inf)))
 
 
 def _pattern_fault(frame: Frame, patterns: Sequence[str]) -> str:
