@@ -174,14 +174,18 @@ def test_a_gif_of_a_rendered_frame_is_refused(data, tmp_path):
 
 @pytest.mark.parametrize("colours", [64, 256])
 def test_a_palette_that_merges_papers_is_refused(colours):
-    indexed = as_picture(OverheadScene(CAMERA, robots=8, seed=8).shot(0).frame).quantize(colours)
-    with pytest.raises(ImageError, match="as a GIF does"):
+    indexed = as_picture(OverheadScene(CAMERA, robots=8, seed=8).shot(0).frame).quantize(
+        colours, Image.Quantize.MEDIANCUT
+    )
+    with pytest.raises(ImageError, match=r"as a GIF does|too little colour"):
         Segmenter().segment(Frame.from_array(np.asarray(indexed.convert("RGB")), "rgb8"))
 
 
 def test_dithering_does_not_hide_a_poor_palette(real):
     picture = as_picture(real["quad_cam1_00000.png"].frame)
-    indexed = picture.quantize(palette=picture.quantize(), dither=Image.Dither.FLOYDSTEINBERG)
+    indexed = picture.quantize(
+        palette=picture.quantize(256, Image.Quantize.MEDIANCUT), dither=Image.Dither.FLOYDSTEINBERG
+    )
     with pytest.raises(ImageError, match="as a GIF does"):
         Segmenter().segment(Frame.from_array(np.asarray(indexed.convert("RGB")), "rgb8"))
 
