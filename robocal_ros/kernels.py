@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 
+from robocal_ros.kernel_cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets loops vectorise. NaN and infinity keep their meaning.
@@ -51,10 +53,14 @@ def _compile(function: Function, **options: object) -> Function:
     # The cache file is named after the function, so a digest of their sources in the name keeps an upgrade from
     # running stale code.
     function.__qualname__ += "_" + _source_digest(function.__module__)
+    if numba.config.BOUNDSCHECK:  # which the cache does not notice either
+        function.__qualname__ += "_checked"
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH, **options)(function)
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH, **options)(function)
+        compiled._cache = KernelCache(function)  # as `cache=True` does with Numba's own class
     except RuntimeError:
         raise SystemExit("robocal: no folder can hold the compiled kernels; set NUMBA_CACHE_DIR to one") from None
+    return compiled
 
 
 @cache
