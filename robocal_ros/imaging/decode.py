@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from robocal_ros.arrays import Bytes
 from robocal_ros.errors import ImageError
-from robocal_ros.imaging.frame import ENCODINGS, MAX_SIDE, MIN_SIDE, BayerPattern, Frame
+from robocal_ros.imaging.frame import ENCODINGS, MAX_SIDE, MIN_SIDE, BayerPattern, Frame, standard_name
 
 # ROS names a Bayer pattern by its first cell, OpenCV by the cell one row and one column in.
 _TO_BGR = {
@@ -23,6 +24,8 @@ _TO_BGR = {
     "bgra": cv2.COLOR_BGRA2BGR,
     "uyvy": cv2.COLOR_YUV2BGR_UYVY,
     "yuyv": cv2.COLOR_YUV2BGR_YUY2,
+    "uv": cv2.COLOR_YUV2BGR_NV12,
+    "vu": cv2.COLOR_YUV2BGR_NV21,
     "y": cv2.COLOR_GRAY2BGR,
 }
 _FORMATS = "JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP"
@@ -39,7 +42,7 @@ def to_bgr(frame: Frame, used_bits_only: bool = False) -> Bytes:
     Many cameras fill only 10 to 14 of 16 bits, which comes out nearly black unless `used_bits_only` is set.
     """
     _, order, _, depth = ENCODINGS[frame.encoding]
-    pixels = frame.pixels.astype(f"=u{depth}", copy=False)
+    pixels = np.require(frame.pixels, f"=u{depth}", ["ALIGNED"])  # OpenCV misreads 16-bit rows with an odd step
     bgr = pixels if order == "bgr" else cv2.cvtColor(pixels, _TO_BGR[order])
     if depth == 1:
         return bgr
@@ -95,12 +98,25 @@ def _check_header(content: bytes) -> None:
 
 def from_message(message: Any, bayer: BayerPattern | None = None) -> Frame:
     """The frame in a sensor_msgs Image or CompressedImage, whether from a topic or from a bag."""
-    if not hasattr(message, "format"):
-        encoding = message.encoding.replace("mono", f"bayer_{bayer}") if bayer else message.encoding
-        return Frame.view(
-            message.data, message.width, message.height, message.step, encoding, bool(message.is_bigendian)
-        )
-    # image_transport writes "<original encoding>; <codec> compressed <stored encoding>" and stores a mosaic as grey.
-    original = ENCODINGS.get(message.format.partition(";")[0].strip())
-    mosaic: Any = original.order if original and original.family == "bayer" else bayer
-    return decompress(message.data, mosaic)
+    if hasattr(message, "format"):
+        return _from_compressed(message.data, message.format, bayer)
+    encoding = standard_name(message.encoding).replace("mono", f"bayer_{bayer}") if bayer else message.encoding
+    return Frame.view(message.data, message.width, message.height, message.step, encoding, bool(message.is_bigendian))
+
+
+def _from_compressed(buffer: Any, label: str, bayer: BayerPattern | None) -> Frame:
+    """image_transport's label is "<original encoding>; <codec> compressed <stored encoding>".
+
+    It leaves out the stored encoding if it has not converted the image.
+    """
+    original_name, _, storage = (part.strip() for part in label.partition(";"))
+    codec, _, stored_name = (part.strip() for part in storage.partition("compressed"))
+    original = ENCODINGS.get(original_name)
+    stored = ENCODINGS.get(stored_name, original)
+    if original and original.family == "bayer" and stored:
+        pattern: Any = stored.order if stored.family == "bayer" else None
+        return replace(decompress(buffer, pattern), lost_mosaic=stored.family == "mono")
+    frame = decompress(buffer, bayer)
+    if codec == "tiff" and stored and stored.order.startswith("rgb"):  # the only codec that is not given BGR
+        return replace(frame, encoding=frame.encoding.replace("bgr", "rgb"))
+    return frame

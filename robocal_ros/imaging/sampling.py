@@ -14,8 +14,13 @@ from robocal_ros.arrays import Bytes, Complexes, Floats, Ints
 from robocal_ros.imaging.frame import ENCODINGS, Frame
 from robocal_ros.kernels import float32, inlined, int32, kernel, leaf, template, unsigned, variable
 
-_MOSAIC, _PIXELS, _YUV, _LITTLE_WORDS, _BIG_WORDS = range(5)
-"""How a frame is stored. The first three have one byte a channel."""
+_MOSAIC, _PIXELS, _YUV, _PLANAR, _LITTLE_WORDS, _BIG_WORDS = range(6)
+"""How a frame is stored. The first four have one byte a channel."""
+
+_REACH = 1
+"""Columns before or after a sample in which a tap of either parity may lie."""
+_MOSAIC_REACH = 2
+"""A mosaic's taps lie up to this many columns or rows after a sample, which is at a vertex."""
 
 PATCH = 32
 """Samples along each side of the largest patch."""
@@ -43,7 +48,7 @@ class Raster(NamedTuple):
 
 def raster_of(frame: Frame) -> Raster:
     family, _, channels, depth = ENCODINGS[frame.encoding]
-    storage = {"bayer": _MOSAIC, "yuv": _YUV}.get(family, _PIXELS)
+    storage = {"bayer": _MOSAIC, "yuv": _YUV, "planar": _PLANAR}.get(family, _PIXELS)
     if depth == 2:
         storage = _BIG_WORDS if frame.big_endian else _LITTLE_WORDS
     taps, origin = _taps(frame.encoding, frame.step), 0.5 if family == "bayer" else 0.0
@@ -63,6 +68,8 @@ def _taps(encoding: str, step: int) -> Ints:
         elif family == "yuv":
             luma = order.index("y")
             taps.append([luma, luma, *(order.index(channel) - 2 * x for channel in "uuvv")])
+        elif family == "planar":
+            taps.append([0, 0, *(order.index(channel) - x for channel in "uuvv")])
         else:
             taps.append([max(order.find(channel), 0) * depth for channel in "rrggbb"])
     return np.array(taps, np.int64)
@@ -88,6 +95,17 @@ def _channel(data: Bytes, storage: int, near: int, far: int, is_second: bool) ->
 
 
 @inlined
+def _chroma_offset(raster: Raster, storage: int, y: int) -> int:
+    """Bytes from row `y` to the row that holds its second and third channels."""
+    return (raster.height + (y >> 1) - y) * raster.step if storage == _PLANAR else 0
+
+
+@inlined
+def _is_yuv(storage: int) -> bool:
+    return _YUV <= storage <= _PLANAR
+
+
+@inlined
 def _from_yuv(y: float, u: float, v: float) -> Rgb:
     """BT.601 with limited range, as in OpenCV."""
     f = float32
@@ -102,8 +120,8 @@ def _level(value: float) -> float:
 
 @inlined
 def _inside(index: int, size: int, origin: float) -> int:
-    """The nearest sample whose taps are all in the frame; a mosaic's reach one element back and two on."""
-    return min(max(index, 1), size - 3) if origin else min(max(index, 0), size - 1)
+    """The nearest sample whose own taps are all in the frame. Only a mosaic's can lie outside it."""
+    return min(max(index, _REACH), size - 1 - _MOSAIC_REACH) if origin else min(max(index, 0), size - 1)
 
 
 @inlined
@@ -112,9 +130,10 @@ def _sample(raster: Raster, x: int, y: int) -> Rgb:
     data, storage, taps = raster.data, raster.storage, raster.taps
     at, parity = y * raster.step + x * raster.pixel_bytes, 2 * (y & 1) + (x & 1)
     a = _channel(data, storage, at + taps[parity, 0], at + taps[parity, 1], False)
+    at += _chroma_offset(raster, storage, y)
     b = _channel(data, storage, at + taps[parity, 2], at + taps[parity, 3], True)
     c = _channel(data, storage, at + taps[parity, 4], at + taps[parity, 5], False)
-    return _from_yuv(a, b, c) if storage == _YUV else (a, b, c)
+    return _from_yuv(a, b, c) if _is_yuv(storage) else (a, b, c)
 
 
 @inlined
@@ -148,6 +167,8 @@ def sample_patch(raster: Raster, x0: int, y0: int, stride: int, size: int, out: 
             _fill(raster, _MOSAIC, 2, False, x0, y, 0, PATCH, out[row])
         elif storage == _YUV and pitch == 2:
             _fill(raster, _YUV, 2, True, x0, y, 0, size, out[row])
+        elif storage == _PLANAR and pitch == 1:
+            _fill(raster, _PLANAR, 1, True, x0, y, 0, size, out[row])
         elif storage == _PIXELS and pitch:
             _fill(raster, _PIXELS, pitch, False, x0, y, 0, size, out[row])
         else:
@@ -158,8 +179,9 @@ def sample_patch(raster: Raster, x0: int, y0: int, stride: int, size: int, out: 
 def sample_row(raster: Raster, x0: int, y: int, stride: int, out: Floats) -> None:
     """Fill `out`, (3, n), with every `stride`-th sample of row `y` from `x0` on. All of them are in the frame."""
     storage, pitch, y = raster.storage, stride * raster.pixel_bytes, _inside(y, raster.height, raster.origin)
-    first = int(x0 < _inside(x0, raster.width, raster.origin))
-    end = min((_inside(raster.width, raster.width, raster.origin) - x0) // stride + 1, out.shape[1])
+    last_column = raster.width - 1 - (_MOSAIC_REACH if raster.origin else _REACH)
+    first = int(x0 < _REACH)
+    end = max(min((last_column - x0) // stride + 1, out.shape[1]), first)
     if storage == _MOSAIC and pitch == 1:
         _fill(raster, _MOSAIC, 1, True, x0, y, first, end, out)
     elif storage == _MOSAIC and pitch == 2:
@@ -180,6 +202,12 @@ def sample_row(raster: Raster, x0: int, y: int, stride: int, out: Floats) -> Non
         _fill(raster, _YUV, 6, True, x0, y, first, end, out)
     elif storage == _YUV and pitch == 8:
         _fill(raster, _YUV, 8, False, x0, y, first, end, out)
+    elif storage == _PLANAR and pitch == 3:
+        _fill(raster, _PLANAR, 3, True, x0, y, first, end, out)
+    elif storage == _PLANAR and pitch == 2:
+        _fill(raster, _PLANAR, 2, False, x0, y, first, end, out)
+    elif storage == _PLANAR and pitch == 4:
+        _fill(raster, _PLANAR, 4, False, x0, y, first, end, out)
     elif storage == _LITTLE_WORDS and stride == 3 and pitch == 6:
         _fill(raster, _LITTLE_WORDS, 6, True, x0, y, first, end, out)
     elif storage == _LITTLE_WORDS and stride == 4 and pitch == 8:
@@ -197,18 +225,20 @@ def _fill(
     """Columns `first` to `end` of `out` from samples `pitch` bytes apart, whose parity `alternates` or does not.
 
     Callers pass constants for the common cases. LLVM then loads whole vectors and shuffles them, which is four to
-    eight times as fast as single samples, even when it works out both parities and picks one.
+    eight times as fast as single samples, even when it works out both parities and picks one. The taps of the
+    wrong parity are read too, so no sample may be nearer to an end of its row than its taps can reach.
     """
-    data, taps, at = raster.data, raster.taps, y * raster.step + x0 * raster.pixel_bytes
+    data, taps, start = raster.data, raster.taps, y * raster.step + x0 * raster.pixel_bytes
     even = 2 * (y & 1) + (x0 & 1)
     for channel in range(3):
+        at = start + _chroma_offset(raster, storage, y) if channel else start
         a, b = at + taps[even, 2 * channel], at + taps[even, 2 * channel + 1]
         c, d = at + taps[even ^ 1, 2 * channel], at + taps[even ^ 1, 2 * channel + 1]
         for i in range(first, end):
             value = _channel(data, storage, a + i * pitch, b + i * pitch, channel == 1)
             other = _channel(data, storage, c + i * pitch, d + i * pitch, channel == 1) if alternates else value
             out[channel, unsigned(i)] = other if i & 1 else value
-    for i in range(first, end if storage == _YUV else 0):
+    for i in range(first, end if _is_yuv(storage) else 0):
         j = unsigned(i)
         out[0, j], out[1, j], out[2, j] = _from_yuv(out[0, j], out[1, j], out[2, j])
 

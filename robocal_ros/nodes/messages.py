@@ -40,12 +40,16 @@ def seconds_of(header: Header) -> float:
 def image_message(header: Header, frame: Frame) -> Image:
     message = Image(header=header, height=frame.height, width=frame.width, step=frame.step, encoding=frame.encoding)
     message.is_bigendian = int(frame.big_endian)
-    message.data = _as_bytes(frame.data[: frame.step * frame.height])
+    message.data = _as_bytes(frame.data)
     return message
 
 
 def picture_message(header: Header, bgr: Bytes) -> Image:
-    return image_message(header, Frame.from_array(bgr, "bgr8"))
+    """Of any size: a reduced picture of a narrow frame may be smaller than a frame is allowed to be."""
+    height, width, channels = bgr.shape
+    message = Image(header=header, height=height, width=width, step=width * channels, encoding="bgr8")
+    message.data = _as_bytes(np.ascontiguousarray(bgr).reshape(-1))
+    return message
 
 
 @lru_cache

@@ -6,10 +6,10 @@ import numpy as np
 from robocal_ros.arrays import Floats
 from robocal_ros.geometry.quaternions import quaternion_of
 from robocal_ros.imaging.colours import NOMINAL, Colour
-from robocal_ros.imaging.frame import ENCODINGS, Frame
+from robocal_ros.imaging.frame import ENCODINGS
 from robocal_ros.sim.flight import DELAY, HEIGHT, WIDTH, Flight
 from robocal_ros.sim.scene import Shot
-from robocal_ros.sim.sensor import encode
+from robocal_ros.sim.sensor import assemble, encode_part
 
 TRUTH = np.dtype([(name, "f8") for name in ("x", "y", "z", "yaw", "qx", "qy", "qz", "qw", "time")])
 
@@ -60,10 +60,10 @@ class FlightScene:
             image[y0 : y1 + 2, x0 : x1 + 2] = self._sensed(patch)
         pose = self.flight.pose(time)
         truth = (*pose[:, 3], np.arctan2(pose[1, 0], pose[0, 0]), *quaternion_of(pose), time)
-        return Shot(Frame.from_array(image, self._encoding), np.array([truth], TRUTH))
+        return Shot(assemble(image, self._encoding), np.array([truth], TRUTH))
 
     def _sensed(self, rgb: Floats) -> Floats:
-        return encode(rgb + _NOISE * self._rng.standard_normal(rgb.shape, np.float32), self._encoding)
+        return encode_part(rgb + _NOISE * self._rng.standard_normal(rgb.shape, np.float32), self._encoding)
 
 
 def flight_pair() -> dict[str, FlightScene]:

@@ -14,7 +14,7 @@ from robocal_ros.imaging.colours import NOMINAL, Colour
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.overhead.detections import BALL, BLUE
 from robocal_ros.overhead.pattern import BALL_RADIUS, PatternFile
-from robocal_ros.sim.sensor import encode
+from robocal_ros.sim.sensor import assemble, encode_part
 
 _BODY_RADIUS, _BODY_FRONT = 0.09, 0.075
 """Metres. The front of a robot is cut flat for its dribbler."""
@@ -78,7 +78,7 @@ class Renderer:
                 for i in furthest_first[overlaps[furthest_first]]:
                     self._draw_thing(patch, each[i], planes[0.0] - at[i], planes[float(each["z"][i])] - at[i])
             pixels[y0:y1, x0:x1] = self._expose(patches.mean(axis=0), x0, y0)
-        return Frame.from_array(pixels, self._encoding)
+        return assemble(pixels, self._encoding)
 
     def _box(self, at: complex, radius: float, height: float) -> tuple[int, ...]:
         """The pixels that a thing touches, on even coordinates so that mosaics and pixel pairs line up."""
@@ -150,7 +150,8 @@ class Renderer:
         falloff = 1 - look.vignetting * ((2 * x - width) ** 2 + (2 * y - height) ** 2) / (width**2 + height**2)
         mixing = (look.saturation * np.eye(3) + (1 - look.saturation) / 3) * look.light
         rgb = rgb @ mixing.astype(np.float32) * falloff[..., None].astype(np.float32)
-        return encode(rgb + np.float32(look.noise) * self._rng.standard_normal(rgb.shape, np.float32), self._encoding)
+        noise = np.float32(look.noise) * self._rng.standard_normal(rgb.shape, np.float32)
+        return encode_part(rgb + noise, self._encoding)
 
 
 def _view_normals(camera: Camera) -> Floats:

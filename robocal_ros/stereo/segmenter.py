@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Ints, Table
-from robocal_ros.errors import ImageError, RefusedError
+from robocal_ros.errors import RefusedError
 from robocal_ros.imaging.decode import to_grey
-from robocal_ros.imaging.frame import ENCODINGS, Frame
+from robocal_ros.imaging.frame import ENCODINGS, Frame, require_colour
 from robocal_ros.imaging.gain import gain_shape
 from robocal_ros.imaging.runs import Classifier, Grid, encode_runs, paint_runs, whole_grid
 from robocal_ros.imaging.sampling import Raster, raster_of
@@ -50,18 +50,13 @@ class MarkerSegmenter:
         raise RefusedError(_NOTHING_LEARNT)
 
     def _runs(self, frame: Frame) -> tuple[Raster, Grid, Ints, float]:
-        family, _, _, depth = ENCODINGS[frame.encoding]
         if self._leds:
             grey = to_grey(frame)
             raster, peaks = raster_of(Frame.from_array(grey, "mono8")), grey.max(axis=1)
             return raster, whole_grid(raster, 1), bright_runs(raster, peaks, self._threshold), 1.0
-        if family == "mono":
-            raise ImageError(
-                f"the image is {frame.encoding} and has no colour; set 'profile' to leds, or have the driver say "
-                "that it is a bayer_* mosaic"
-            )
+        require_colour(frame, "set 'profile' to leds")
         level = 1.0
-        if depth == 2:  # many cameras fill only 10 to 14 of the 16 bits
+        if ENCODINGS[frame.encoding].depth == 2:  # many cameras fill only 10 to 14 of the 16 bits
             self._bits = max(self._bits, int(frame.pixels[::7, ::7].max()).bit_length())
             level = 2.0 ** (16 - self._bits)
         raster, shape = raster_of(frame), gain_shape(frame.width, frame.height)

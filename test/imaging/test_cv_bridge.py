@@ -52,7 +52,9 @@ def cv_bridge():
 
 def test_what_we_accept_decodes_as_in_cv_bridge(cv_bridge):
     rng, messages = np.random.default_rng(0), []
-    for name, (_, _, channels, depth) in ENCODINGS.items():
+    for name, (family, _, channels, depth) in ENCODINGS.items():
+        if family == "planar":  # which cv_bridge does not decode
+            continue
         for big_endian in (False, True)[:depth]:
             step = 24 * channels * depth
             messages.append(image_message(Header(), Frame.view(rng.bytes(16 * step), 24, 16, step, name, big_endian)))
@@ -68,6 +70,19 @@ def test_both_orders_of_yuv_give_the_same_picture(cv_bridge):
     (expected,) = cv_bridge([image_message(Header(), Frame.from_array(uyvy, "yuv422"))])
     for name, pixels in (("uyvy", uyvy), ("yuyv", uyvy[..., ::-1]), ("yuv422_yuy2", uyvy[..., ::-1])):
         assert np.abs(to_bgr(Frame.from_array(pixels, name)).ravel() - expected).max() <= 1
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_message_carries_the_whole_frame_and_no_more(encoding):
+    frame = Frame.view(np.random.default_rng(0).bytes(5000), 12, 10, 100, encoding)
+    message = image_message(Header(), frame)
+    assert len(message.data) == (1500 if encoding.startswith("nv") else 1000)
+    assert np.array_equal(to_bgr(from_message(message)), to_bgr(frame))
+
+
+def test_a_picture_may_be_narrower_than_a_frame():
+    message = picture_message(Header(), np.zeros((2, 2048, 3), np.uint8))
+    assert (message.width, message.height, len(message.data)) == (2048, 2, 2 * message.step)
 
 
 def test_what_we_publish_decodes_there(cv_bridge):
