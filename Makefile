@@ -24,7 +24,7 @@ READY := $(VENV)/.ready
 # The ROS wheels set this once they have fixed the library path; a value from another environment would stop them.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test bounds lint bench
 
 setup: $(READY)
 
@@ -41,6 +41,14 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+ifneq ($(ROS),jazzy)
+	$(MAKE) bounds
+endif
+
+# Every kernel is compiled a second time for this, so `make test` does it at one end of the version range only.
+bounds: setup
+	NUMBA_BOUNDSCHECK=1 $(BIN)/robocal compile
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 test/bounds
 
 lint: setup
 	$(BIN)/ruff check .

@@ -127,8 +127,13 @@ def _by_pose(row: Complexes, at: int, by: tuple[complex, complex, complex], x: f
 
 
 @inlined
-def _derive(lens: Floats, camera: Floats, view: Floats, point: Floats, modes: Floats, row: Complexes) -> complex:
-    """Return a point's pixel. Fill `row` with its derivatives by the camera, the modes, nothing, and the view."""
+def _derive(
+    lens: Floats, camera: Floats, view: Floats, point: Floats, modes: Floats, index: int, row: Complexes
+) -> complex:
+    """Return a point's pixel. Fill `row` with its derivatives by the camera, the modes, nothing, and the view.
+
+    `index` is the point's place in each of the modes.
+    """
     a, b, c = turned(view, point[0], point[1], point[2])
     x, y, z = moved(camera, a + view[0, 3], b + view[1, 3], c + view[2, 3])
     pixel, by_x, by_y, by_z = image_of(lens, x, y, z)
@@ -146,7 +151,7 @@ def _derive(lens: Floats, camera: Floats, view: Floats, point: Floats, modes: Fl
     )
     _by_pose(row, len(row) - 6, in_rig, a, b, c)
     for mode in range(len(modes)):
-        a, b, c = turned(view, modes[mode, 0], modes[mode, 1], modes[mode, 2])
+        a, b, c = turned(view, modes[mode, index, 0], modes[mode, index, 1], modes[mode, index, 2])
         row[PER_CAMERA + mode] = in_rig[0] * a + in_rig[1] * b + in_rig[2] * c
     return pixel
 
@@ -171,7 +176,7 @@ def _equations(
     place = np.arange(local) + (size + 1 - local)
     for i in range(len(at)):
         c, v = camera[i], view[i]
-        residual = _derive(lenses[c], cameras[c], views[v], points[point[i]], modes[:, point[i]], row) - at[i]
+        residual = _derive(lenses[c], cameras[c], views[v], points[point[i]], modes, point[i], row) - at[i]
         row[local - 1], square, weight = residual, norm(residual), 1.0
         if math.isnan(square) or square > _UNSEEN:
             square = _UNSEEN

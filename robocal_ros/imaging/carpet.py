@@ -24,6 +24,8 @@ _MOST_SPREAD = np.array([0.045, 0.045, 0.28])
 """Keeps the colour from growing until it takes in walls and robots."""
 _DARKEST = 12.0
 """Grey levels. In a darker image, rounding leaves the carpet no colour."""
+_FEWEST_PIXELS = 12
+"""Of the reduced image. Every third one is used, and the covariance of three channels needs four."""
 _FRINGE = 0.1
 """Of the shorter side. Patches of carpet that lines cut off lie this near the rest; a grey wall or ceiling does not."""
 
@@ -121,7 +123,7 @@ def learn_carpet(bgr: Bytes, leeway: float = 1.0) -> Carpet:
         deviations = (shades - mean) @ whiten.T
         mask = _connected(np.einsum("ijk,ijk->ij", deviations, deviations) < CARPET_LIMIT**2, middle)
         inner = cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-        if inner.sum() < middle.sum() / 10:
+        if inner.sum() < middle.sum() / 10 or inner[:-2].sum() < _FEWEST_PIXELS:
             raise RefusedError("no carpet is seen in the image; check that it is from the camera, on a field")
         colour, samples = np.vstack([mean, whiten]), shades[inner][::3]
         mean, covariance = samples.mean(axis=0), np.cov(samples.T) + np.diag(least**2)

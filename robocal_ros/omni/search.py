@@ -145,7 +145,7 @@ def _distinct(candidates: Floats, scores: Floats, points: Floats) -> Ints:
     radii = np.linalg.norm(offsets, axis=2)
     descents = np.einsum("ck,kcn->cn", candidates[:, NEAR:], stiff_profiles(radii))
     descents += np.einsum("ck,cnk->cn", candidates[:, TILT_A : TILT_B + 1], offsets)
-    nearness = descents / radii
+    nearness = descents / np.maximum(radii, 1e-9)  # a line point may lie on a candidate's centre
     chosen: list[int] = []
     left = np.ones(len(candidates), bool)
     while left.any() and len(chosen) < _PARENTS:

@@ -1,0 +1,19 @@
+"""`make bounds` runs this folder again with NUMBA_BOUNDSCHECK=1, so that an index beyond an array fails a test."""
+
+import numpy as np
+import pytest
+
+from robocal_ros.omni.calibrate import Station, calibrate
+from robocal_ros.omni.settings import CalibrationSettings
+from robocal_ros.sim.omni import START, OmniScene
+
+
+@pytest.fixture(scope="session")
+def omni_scene():
+    return OmniScene()
+
+
+@pytest.fixture(scope="session")
+def omni_calibration(omni_scene):
+    station = Station(omni_scene.render(np.array(START)), START)
+    return calibrate([station], omni_scene.field, CalibrationSettings.model_validate({}))
