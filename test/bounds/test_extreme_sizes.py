@@ -27,10 +27,18 @@ def speck_of_carpet(width, height):
     return bgr
 
 
+def strip_of_carpet(width, height):
+    """Only in the last rows, which have no rows below them to measure the grain against."""
+    bgr = np.zeros((height, width, 3), np.uint8)
+    bgr[-3:] = 50, 110, 40
+    return bgr
+
+
 CONTENTS = {
     "noise": lambda width, height: np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8),
     "lines": carpet_with_lines,
     "speck": speck_of_carpet,
+    "strip": strip_of_carpet,
 }
 
 
