@@ -71,7 +71,8 @@ def check_kept(views: int, outcomes: Counter[Outcome]) -> None:
 
 def guide_picture(greys: Sequence[Bytes], now: View, outcome: Outcome, views: Sequence[View], step: str) -> Bytes:
     """The cameras side by side, green where the board has been, with its points and two lines of advice."""
-    panels, height = [], round(_WIDTH * greys[0].shape[0] / greys[0].shape[1])
+    panels = []
+    height = min(max(round(_WIDTH * greys[0].shape[0] / greys[0].shape[1]), 1), 2 * _WIDTH)
     for camera, (grey, sighting) in enumerate(zip(greys, now, strict=True)):
         size = grey.shape[1], grey.shape[0]
         shown = max(round(height * size[0] / size[1]), 1), height

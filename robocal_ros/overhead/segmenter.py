@@ -8,7 +8,7 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Floats, Table
 from robocal_ros.errors import ImageError, RefusedError, SettingError
-from robocal_ros.imaging.frame import ENCODINGS, Frame
+from robocal_ros.imaging.frame import Frame, require_colour
 from robocal_ros.imaging.light import compare_light, read_probes
 from robocal_ros.imaging.sampling import Raster, raster_of
 from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
@@ -78,11 +78,7 @@ class Segmenter:
 
         Raises ImageError while the colours would give wrong robots, as with a wrong Bayer pattern.
         """
-        if ENCODINGS[frame.encoding].family == "mono":
-            raise ImageError(
-                f"the image is {frame.encoding} and has no colour; if it is a raw mosaic, say which "
-                "(--bayer, the player's 'bayer', or a bayer_* encoding from the driver)"
-            )
+        require_colour(frame)
         raster = raster_of(frame)
         if self._format != (frame.encoding, frame.width, frame.height):
             self._start_format(frame)

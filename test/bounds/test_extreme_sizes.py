@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from benchmarks.in_process import run_here
-from robocal_ros.files.illustrated import write_calibration
 from robocal_ros.files.pictures import read_picture
+from robocal_ros.files.saving import write_calibration
 from robocal_ros.stereo.segmenter import MarkerSegmenter
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # NumPy would print them before the one line
