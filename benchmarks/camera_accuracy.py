@@ -9,7 +9,18 @@ from functools import partial
 import numpy as np
 
 from benchmarks import DATA, Row, on_all_cores, without_data
-from benchmarks.camera_cases import (
+from robocal_ros.arrays import Bools
+from robocal_ros.camera.calibration.calibrate import calibrate, observations
+from robocal_ros.camera.calibration.pair import distances_from_board
+from robocal_ros.camera.calibration.seed import posed
+from robocal_ros.camera.settings import CameraCalibrationSettings
+from robocal_ros.errors import RefusedError
+from robocal_ros.files.camera_file import CameraFile
+from robocal_ros.geometry.held_out import reposed_residuals, rms
+from robocal_ros.geometry.lens import CX, CY, FX, FY, SKEW, directions_of, images_of, unpack
+from robocal_ros.geometry.lens_models import MODELS, off_axis
+from robocal_ros.geometry.triangulation import POSITION, pack_cameras, triangulate
+from robocal_ros.sim.scenarios.camera import (
     CHESSBOARD,
     KINDS,
     Case,
@@ -20,17 +31,6 @@ from benchmarks.camera_cases import (
     squares_through_opencv,
     zhang_case,
 )
-from robocal_ros.arrays import Bools
-from robocal_ros.camera.calibrate import calibrate, observations
-from robocal_ros.camera.pair import distances_from_board
-from robocal_ros.camera.seed import posed
-from robocal_ros.camera.settings import CalibrationSettings
-from robocal_ros.errors import RefusedError
-from robocal_ros.files.camera_file import CameraFile
-from robocal_ros.geometry.held_out import reposed_residuals, rms
-from robocal_ros.geometry.lens import CX, CY, FX, FY, SKEW, directions_of, images_of, unpack
-from robocal_ros.geometry.lens_models import MODELS, off_axis
-from robocal_ros.geometry.triangulation import POSITION, pack_cameras, triangulate
 
 BASELINES = {
     "opencv_stereo/left*": "ROS 1.43, OpenCV's tutorial 0.42, well-set OpenCV 0.20",
@@ -38,7 +38,7 @@ BASELINES = {
     "circles_asym": "OpenCV 0.226 once indexed, finding 0 of 7",
     "fisheye_boofcv": "OpenCV 0.225, given a seed",
 }
-SETTINGS = CalibrationSettings()
+SETTINGS = CameraCalibrationSettings()
 CAMERAS = 100
 
 

@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import DATA, PICTURES, Row, without_data
-from benchmarks.camera_cases import Case, real_case, zhang_case
-from robocal_ros.camera.calibrate import observations
-from robocal_ros.camera.population import OPTIMISERS, evolve
-from robocal_ros.camera.zhang import closed_form
+from robocal_ros.camera.calibration.calibrate import observations
+from robocal_ros.camera.paper.population import OPTIMISERS, evolve
+from robocal_ros.camera.paper.zhang import closed_form
 from robocal_ros.geometry.adjustment import Freedom, adjust
 from robocal_ros.geometry.held_out import reposed_residuals, rms
 from robocal_ros.geometry.lens import CX, CY, FX, FY
 from robocal_ros.geometry.lens_models import MODELS
+from robocal_ros.sim.scenarios.camera import Case, real_case, zhang_case
 
 SEEDS = 5
 MODEL = MODELS["pinhole"]

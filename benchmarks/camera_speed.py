@@ -12,11 +12,11 @@ import cv2
 import numpy as np
 
 from benchmarks import BIN, Row, median_seconds, megabytes
-from benchmarks.camera_cases import CHESSBOARD, random_lens, random_views, solve
-from robocal_ros.camera.calibrate import calibrate, observations
-from robocal_ros.camera.settings import CalibrationSettings
+from robocal_ros.camera.calibration.calibrate import calibrate, observations
+from robocal_ros.camera.settings import CameraCalibrationSettings
 from robocal_ros.geometry.lens_models import MODELS
 from robocal_ros.sim.camera import TARGET, CameraScene
+from robocal_ros.sim.scenarios.camera import CHESSBOARD, random_lens, random_views, solve
 
 
 def solver(count: int) -> Iterator[Row]:
@@ -38,7 +38,7 @@ def solver(count: int) -> Iterator[Row]:
         f"{1e3 * ours:.1f} ms, {theirs / ours:.1f} times as fast",
         f"cv2.calibrateCamera {cv2.__version__}: {1e3 * theirs:.1f} ms",
     )
-    whole = median_seconds(partial(calibrate, views, CHESSBOARD, [size], CalibrationSettings()), 3)
+    whole = median_seconds(partial(calibrate, views, CHESSBOARD, [size], CameraCalibrationSettings()), 3)
     yield Row(f"the default, with all its choices and proofs, {count} views", f"{whole:.2f} s")
 
 

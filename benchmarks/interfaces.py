@@ -19,9 +19,9 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from benchmarks import BIN, Row, in_units, median_seconds
+from robocal_ros.demo.graph import FIRST_START, LocalGraph
 from robocal_ros.files.sources import read_frames
-from robocal_ros.nodes.graph import FIRST_START, LocalGraph
-from robocal_ros.nodes.messages import image_message
+from robocal_ros.nodes.runtime.messages import image_message
 
 SEED = int(os.environ.get("BENCH_SEED") or secrets.randbelow(10**6))
 """New for each run, so that nothing can have been tuned to the inputs. Set BENCH_SEED to repeat one."""

@@ -9,7 +9,12 @@ from itertools import count
 import numpy as np
 
 from benchmarks import DATA, Row, on_all_cores, without_data
-from benchmarks.omni_cases import (
+from robocal_ros.errors import RefusedError
+from robocal_ros.files.documents import read_field
+from robocal_ros.omni.localisation.drift import misplacement
+from robocal_ros.omni.localisation.locate import Locator
+from robocal_ros.omni.mapping import Mapping
+from robocal_ros.sim.scenarios.omni import (
     ALTERATIONS,
     LEAGUE_FIELDS,
     Case,
@@ -19,11 +24,6 @@ from benchmarks.omni_cases import (
     real_cases,
     rendered_cases,
 )
-from robocal_ros.errors import RefusedError
-from robocal_ros.files.documents import read_field
-from robocal_ros.omni.drift import misplacement
-from robocal_ros.omni.locate import Locator
-from robocal_ros.omni.mapping import Mapping
 
 FIRST_SEED, TRIALS = 20000, 100
 """The defaults were chosen on other seeds."""

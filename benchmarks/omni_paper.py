@@ -13,16 +13,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import DATA, PICTURES, Row, on_all_cores, without_data
-from benchmarks.omni_cases import Case, real_cases
 from robocal_ros.arrays import Floats
 from robocal_ros.evolution.minimise import minimise
 from robocal_ros.evolution.mutation import LazyParticles, SelfAdaptive
 from robocal_ros.evolution.optimisers import EvolutionStrategy, GeneticAlgorithm, ParticleFilter
-from robocal_ros.omni import paper
+from robocal_ros.omni.calibration.view import View, look
 from robocal_ros.omni.mapping import Mapping
-from robocal_ros.omni.view import View, look
+from robocal_ros.omni.paper import method as paper
 from robocal_ros.sim.omni import OmniScene
 from robocal_ros.sim.omni_mirror import MirrorRig
+from robocal_ros.sim.scenarios.omni import Case, real_cases
 
 GOOD = 0.1
 """Metres of mean error below which a run has succeeded."""

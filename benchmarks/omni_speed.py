@@ -11,18 +11,18 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from benchmarks import Row, median_seconds, megabytes
-from benchmarks.omni_cases import Case
+from robocal_ros.demo.graph import LocalGraph
 from robocal_ros.evolution.minimise import minimise
-from robocal_ros.nodes.graph import LocalGraph
-from robocal_ros.nodes.messages import picture_message
-from robocal_ros.omni import paper
-from robocal_ros.omni.ball import find_ball
-from robocal_ros.omni.locate import Locator
-from robocal_ros.omni.obstacles import Rays
+from robocal_ros.nodes.runtime.messages import picture_message
+from robocal_ros.omni.calibration.view import look
+from robocal_ros.omni.localisation.ball import find_ball
+from robocal_ros.omni.localisation.locate import Locator
+from robocal_ros.omni.localisation.obstacles import Rays
+from robocal_ros.omni.paper import method as paper
 from robocal_ros.omni.settings import MAX_TURN, LocatorSettings
-from robocal_ros.omni.view import look
 from robocal_ros.omni.warm_up import warm_up
 from robocal_ros.sim.omni import FIELD, OmniScene
+from robocal_ros.sim.scenarios.omni import Case
 
 POSE = np.array([3.4, -1.4, 0.5])
 

@@ -8,13 +8,21 @@ from typing import get_args
 import numpy as np
 
 from benchmarks import DATA, Row, on_all_cores, without_data
-from benchmarks.venues import ALTERATIONS, SIMULATED, alter, real_shots, rendered_shots, score, simulated_shots
 from robocal_ros.errors import ImageError
 from robocal_ros.imaging.frame import BayerPattern
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
 from robocal_ros.sim.overhead import OverheadScene
+from robocal_ros.sim.scenarios.venues import (
+    ALTERATIONS,
+    SIMULATED,
+    alter,
+    real_shots,
+    rendered_shots,
+    score,
+    simulated_shots,
+)
 from robocal_ros.sim.scene import Shot
 from robocal_ros.sim.scoring import Score
 

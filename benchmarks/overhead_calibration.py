@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import DATA, PICTURES, Row, on_all_cores, without_data
-from benchmarks.overhead_calibration_cases import REAL, drawn_error, random_venue, robot_error
-from benchmarks.venues import rendered_shots, score
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.camera_file import placed_camera
 from robocal_ros.files.documents import read_field
 from robocal_ros.files.pictures import read_picture, write_picture
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.overhead.calibration.calibrate import calibrate, pictures
-from robocal_ros.overhead.calibration.settings import CalibrationSettings
+from robocal_ros.overhead.calibration.settings import OverheadCalibrationSettings
 from robocal_ros.overhead.localizer import Localizer
+from robocal_ros.sim.scenarios.overhead_calibration import REAL, drawn_error, random_venue, robot_error
+from robocal_ros.sim.scenarios.venues import rendered_shots, score
 from robocal_ros.sim.scoring import Score
 
 CAMERAS, FIRST_SEED = 45, 10_000
@@ -66,7 +66,7 @@ def _simulated() -> Iterator[Row]:
 
 def _rendered() -> Row:
     shots, localizer = rendered_shots(), Localizer()
-    calibration = calibrate(to_bgr(shots[0].frame), read_field("ssl_div_b"), CalibrationSettings(height=6.1))
+    calibration = calibrate(to_bgr(shots[0].frame), read_field("ssl_div_b"), OverheadCalibrationSettings(height=6.1))
     localizer.use_camera(*placed_camera(calibration), "the calibration")
     robots = score(shots, Score(), localizer=localizer).robots
     return Row("rendered, from one frame and the height", f"robots {robots} at {1e3 * robots.position_rms:.2f} mm RMS")
@@ -80,6 +80,6 @@ def measure() -> Iterator[Row]:
     yield _rendered()
     for name, (field, height) in REAL.items():
         bgr = to_bgr(read_picture(DATA / "overhead" / name))
-        calibration = calibrate(bgr, field, CalibrationSettings(height=height))
+        calibration = calibrate(bgr, field, OverheadCalibrationSettings(height=height))
         write_picture(PICTURES / f"overhead_{Path(name).stem}.png", pictures(calibration, bgr, field)["overlay"])
         yield Row(name, f"drawn field {drawn_error(bgr, calibration, field):.2f} px from the lines at the median")

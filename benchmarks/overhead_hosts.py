@@ -21,18 +21,18 @@ import numpy as np
 from sensor_msgs.msg import Image, PointCloud2
 
 from benchmarks import Row
-from benchmarks.ideal_detections import detect
 from benchmarks.overhead_match import SEED, score
+from robocal_ros.demo.graph import FIRST_START, LocalGraph
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.clouds import table_from
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.camera_inputs import LOSSY
-from robocal_ros.nodes.graph import FIRST_START, LocalGraph
-from robocal_ros.nodes.messages import header_at, image_message, nanoseconds_of, table_message
+from robocal_ros.nodes.overhead.camera_inputs import LOSSY
+from robocal_ros.nodes.runtime.messages import header_at, image_message, nanoseconds_of, table_message
 from robocal_ros.overhead.league.schema import Wrapper
 from robocal_ros.overhead.league.sender import LEAGUE_ADDRESS, VISION_PORT
 from robocal_ros.sim.match import FIELD, Match
 from robocal_ros.sim.match_cameras import MatchCamera, exposures, half_field_cameras
+from robocal_ros.sim.scenarios.ideal_detections import detect
 from robocal_ros.units import SECOND
 
 LOSS = 5

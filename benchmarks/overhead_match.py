@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import Row
-from benchmarks.ideal_detections import detect
 from robocal_ros.arrays import Table
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.segmenter import Segmenter
@@ -16,6 +15,7 @@ from robocal_ros.overhead.tracking.tracker import Tracker
 from robocal_ros.sim.match import FIELD, Match
 from robocal_ros.sim.match_cameras import MatchCamera, exposures, half_field_cameras
 from robocal_ros.sim.match_score import SETTLING, TrackScore
+from robocal_ros.sim.scenarios.ideal_detections import detect
 from robocal_ros.units import SECOND
 
 SECONDS, SEED = 6.0, 1000

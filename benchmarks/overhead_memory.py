@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from benchmarks import Row, megabytes
 from benchmarks.overhead_topics import NODES, Camera
-from robocal_ros.nodes.graph import LocalGraph
+from robocal_ros.demo.graph import LocalGraph
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
 
 CHECKPOINTS = 10_000, 30_000, 50_000

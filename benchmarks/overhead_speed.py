@@ -14,7 +14,6 @@ import cv2
 import numpy as np
 
 from benchmarks import BIN, DATA, Row, median_seconds, without_data
-from benchmarks.venues import alter, real_shots, rendered_shots
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.pictures import write_picture
 from robocal_ros.imaging.frame import Frame
@@ -23,6 +22,7 @@ from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import LocalizerSettings
 from robocal_ros.overhead.warm_up import warm_up
 from robocal_ros.sim.overhead import FIELD, OverheadScene, hanging_camera
+from robocal_ros.sim.scenarios.venues import alter, real_shots, rendered_shots
 
 SSL_VISION = {780: 3.4, 1280: 3.1, 2448: 3.0}
 CASES = [

@@ -10,11 +10,11 @@ from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
 
 from benchmarks import Row, megabytes
+from robocal_ros.demo.graph import LocalGraph
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.imaging.decode import from_message
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.graph import LocalGraph
-from robocal_ros.nodes.messages import image_message
+from robocal_ros.nodes.runtime.messages import image_message
 from robocal_ros.sim.overhead import FIELD, OverheadScene
 
 RATE, FRAMES, ROUNDS = 73.0, 2000, 10

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks import DATA, Row, without_data
-from benchmarks.ideal_detections import detect
-from benchmarks.venues import real_shots
 from robocal_ros.overhead.detections import BALL, as_detections
 from robocal_ros.overhead.league.packets import detection_packet, tracked_packet
 from robocal_ros.overhead.localizer import Localizer
@@ -18,6 +16,8 @@ from robocal_ros.overhead.tracking.tracks import as_tracks
 from robocal_ros.sim.match import Match
 from robocal_ros.sim.match_cameras import RATE, exposures
 from robocal_ros.sim.overhead import hanging_camera
+from robocal_ros.sim.scenarios.ideal_detections import detect
+from robocal_ros.sim.scenarios.venues import real_shots
 from robocal_ros.units import SECOND
 
 _SECONDS = 4.0

@@ -14,9 +14,9 @@ from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from benchmarks import Row, megabytes
+from robocal_ros.demo.graph import FIRST_START, LocalGraph
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.documents import write_document
-from robocal_ros.nodes.graph import FIRST_START, LocalGraph
 from robocal_ros.sim import camera, flight, omni, overhead
 
 MINUTES = 10

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 
 from benchmarks import DATA, Row, on_all_cores, without_data
-from benchmarks.camera_cases import KINDS
-from benchmarks.stereo_cases import Room, random_room, waved
 from robocal_ros.arrays import Floats
-from robocal_ros.camera.calibrate import View
-from robocal_ros.camera.corner_table import Points, read_corners
-from robocal_ros.camera.fixed import first_shared_view, fixed_cameras
-from robocal_ros.camera.pair import distances_from_board
+from robocal_ros.camera.calibration.calibrate import View
+from robocal_ros.camera.calibration.corner_table import Points, read_corners
+from robocal_ros.camera.calibration.fixed import first_shared_view, fixed_cameras
+from robocal_ros.camera.calibration.pair import distances_from_board
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import RefusedError
+from robocal_ros.sim.scenarios.camera import KINDS
+from robocal_ros.sim.scenarios.stereo import Room, random_room, waved
 from robocal_ros.stereo.calibration.result import RigFit
 from robocal_ros.stereo.calibration.samples import fit_samples
 from robocal_ros.stereo.calibration.wand import fit_wand

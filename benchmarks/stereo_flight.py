@@ -11,14 +11,14 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
 
 from benchmarks import Row, megabytes, on_all_cores
-from benchmarks.flights import errors_of, fly, ideal_segments, positioner_for
+from robocal_ros.demo.graph import LocalGraph
+from robocal_ros.demo.stereo import start_nodes
 from robocal_ros.files.documents import write_document
-from robocal_ros.nodes.demo_stereo import start_nodes
-from robocal_ros.nodes.graph import LocalGraph
-from robocal_ros.nodes.messages import header_at, image_message, seconds_of
+from robocal_ros.nodes.runtime.messages import header_at, image_message, seconds_of
 from robocal_ros.sim.flight import LAP, LAYOUT, STANDING, Flight
 from robocal_ros.sim.flight_render import FlightScene
 from robocal_ros.sim.flight_score import Errors
+from robocal_ros.sim.scenarios.flights import errors_of, fly, ideal_segments, positioner_for
 from robocal_ros.stereo.segmenter import MarkerSegmenter
 from robocal_ros.units import SECOND
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import DATA, Row, median_seconds, without_data
 from robocal_ros.stereo.calibration.samples import fit_samples
-from robocal_ros.stereo.network.gabp import fit_network
+from robocal_ros.stereo.paper.gabp import fit_network
 from robocal_ros.stereo.warm_up import warm_up_network
 
 SEEDS = 5

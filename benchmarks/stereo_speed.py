@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from benchmarks import Row
-from benchmarks.stereo_cases import random_room
 from robocal_ros.geometry.lens import unpack
+from robocal_ros.sim.scenarios.stereo import random_room
 
 
 def triangulation(count: int) -> Row:

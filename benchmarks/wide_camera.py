@@ -24,16 +24,16 @@ def pictures(sides: tuple[str, ...], folder: Path, views: int) -> int:
 def calibrating(timed):
     from pathlib import Path
 
-    from robocal_ros.camera.calibrate import calibrate
-    from robocal_ros.camera.gather import gather
-    from robocal_ros.camera.settings import CalibrationSettings
+    from robocal_ros.camera.calibration.calibrate import calibrate
+    from robocal_ros.camera.capture.gather import gather
+    from robocal_ros.camera.settings import CameraCalibrationSettings
     from robocal_ros.camera.targets.target import parse_target
-    from robocal_ros.files.sources import read_takes
+    from robocal_ros.files.sources import read_lazy_frames
 
     def work():
         target = parse_target(Path("target").read_text())
-        found = gather(zip(*map(read_takes, sorted(Path("cameras").iterdir())), strict=True), target)
-        return calibrate(found.views, target, found.sizes, CalibrationSettings())
+        found = gather(zip(*map(read_lazy_frames, sorted(Path("cameras").iterdir())), strict=True), target)
+        return calibrate(found.views, target, found.sizes, CameraCalibrationSettings())
 
     timed(work)
 

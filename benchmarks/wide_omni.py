@@ -10,8 +10,8 @@ from benchmarks import Row
 from benchmarks.interfaces import SEED, Feature, Nodes, images, rows_of
 from robocal_ros.files.documents import write_document
 from robocal_ros.files.pictures import write_picture
-from robocal_ros.omni.calibrate import Station, calibrate
-from robocal_ros.omni.settings import CalibrationSettings
+from robocal_ros.omni.calibration.calibrate import Station, calibrate
+from robocal_ros.omni.settings import MirrorCalibrationSettings
 from robocal_ros.sim.omni import FIELD, OmniScene, Venue
 from robocal_ros.sim.omni_mirror import MirrorRig
 
@@ -26,7 +26,7 @@ def _scene(size: tuple[int, int] = (640, 480)) -> OmniScene:
 
 def _save_calibration(folder: Path, scene: OmniScene) -> None:
     station = Station(scene.render(np.array(POSE)), POSE)
-    write_document(folder / "omni.yaml", calibrate([station], scene.field, CalibrationSettings()))
+    write_document(folder / "omni.yaml", calibrate([station], scene.field, MirrorCalibrationSettings()))
 
 
 def one_image(folder: Path, size: tuple[int, int]) -> int:
@@ -38,11 +38,11 @@ def calibrating(timed):
     import cv2
 
     from robocal_ros.files.documents import read_field
-    from robocal_ros.omni.calibrate import Station, calibrate
-    from robocal_ros.omni.settings import CalibrationSettings
+    from robocal_ros.omni.calibration.calibrate import Station, calibrate
+    from robocal_ros.omni.settings import MirrorCalibrationSettings
 
     stations, field = [Station(cv2.imread("frames/0.png"), (3.4, -1.4, 0.5))], read_field("msl_12x8")
-    timed(lambda: calibrate(stations, field, CalibrationSettings()))
+    timed(lambda: calibrate(stations, field, MirrorCalibrationSettings()))
 
 
 def drive(folder: Path, count: int) -> int:
@@ -60,8 +60,8 @@ def locating(timed):
 
     from robocal_ros.files.documents import read_field
     from robocal_ros.files.sources import read_frames
-    from robocal_ros.omni.calibration import read_calibration
-    from robocal_ros.omni.locate import Locator
+    from robocal_ros.omni.calibration.result import read_calibration
+    from robocal_ros.omni.localisation.locate import Locator
 
     locator = Locator(read_calibration(Path("omni.yaml")), read_field("msl_12x8"))
     frames = [frame.pixels for _, frame in read_frames(Path("frames"))]
@@ -80,7 +80,7 @@ def projecting(timed):
 
     import numpy as np
 
-    from robocal_ros.omni.calibration import read_calibration
+    from robocal_ros.omni.calibration.result import read_calibration
 
     mapping, table = read_calibration(Path("omni.yaml")).mapping, np.loadtxt("pixels.csv", delimiter=",", skiprows=1)
     np.savetxt("ground.csv", timed(lambda: mapping.to_ground(table)), "%.4f", ",")

@@ -8,14 +8,14 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
 from benchmarks import Row
-from benchmarks.ideal_detections import detect
 from benchmarks.interfaces import SEED, Feature, Nodes, images, rows_of
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.pictures import write_picture
-from robocal_ros.nodes.messages import table_message
+from robocal_ros.nodes.runtime.messages import table_message
 from robocal_ros.sim.match import Match
 from robocal_ros.sim.match_cameras import RATE
 from robocal_ros.sim.overhead import FIELD, OverheadScene, hanging_camera
+from robocal_ros.sim.scenarios.ideal_detections import detect
 
 
 def frames(folder: Path, size: tuple[int, int, float, int, int]) -> int:
@@ -58,10 +58,10 @@ def calibrating(timed):
     from robocal_ros.files.pictures import read_picture
     from robocal_ros.imaging.decode import to_bgr
     from robocal_ros.overhead.calibration.calibrate import calibrate
-    from robocal_ros.overhead.calibration.settings import CalibrationSettings
+    from robocal_ros.overhead.calibration.settings import OverheadCalibrationSettings
 
     bgr, field = to_bgr(read_picture(Path("frames/00.pgm"), "rggb")), read_field("ssl_div_b")
-    timed(lambda: calibrate(bgr, field, CalibrationSettings(height=6.0)))
+    timed(lambda: calibrate(bgr, field, OverheadCalibrationSettings(height=6.0)))
 
 
 def detections(folder: Path, seconds: int) -> int:

@@ -8,14 +8,14 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 
 from benchmarks import Row
-from benchmarks.flights import ideal_segments, positioner_for
 from benchmarks.interfaces import SEED, Feature, Nodes, images, rows_of
-from benchmarks.stereo_cases import random_room
 from robocal_ros.files.documents import write_document
 from robocal_ros.files.pictures import write_picture
 from robocal_ros.geometry.lens import unpack
 from robocal_ros.sim.flight import STANDING, Flight
 from robocal_ros.sim.flight_render import FlightScene
+from robocal_ros.sim.scenarios.flights import ideal_segments, positioner_for
+from robocal_ros.sim.scenarios.stereo import random_room
 
 _ROWS = {"10,000 rows": 10_000, "100,000 rows": 100_000}
 _SIDES = "left", "right"

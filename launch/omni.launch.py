@@ -1,7 +1,7 @@
 """Calibration and localisation for a robot with an omnidirectional camera."""
 
 from launch import LaunchDescription
-from robocal_ros.nodes.launching import describe_launch
+from robocal_ros.nodes.runtime.launching import describe_launch
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -1,8 +1,8 @@
 """Robots and balls from one overhead camera. With several, each host launches this in a namespace of its own."""
 
 from launch import LaunchDescription
-from robocal_ros.nodes.launching import describe_launch
-from robocal_ros.nodes.launching_league import LEAGUE_NODES, as_asked
+from robocal_ros.nodes.overhead.launching import LEAGUE_NODES, as_asked
+from robocal_ros.nodes.runtime.launching import describe_launch
 
 
 def generate_launch_description() -> LaunchDescription:

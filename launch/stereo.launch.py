@@ -7,7 +7,7 @@ from ament_index_python.packages import get_package_share_directory
 
 from launch import LaunchDescription
 from robocal_ros.files.ros_home import file_to_read
-from robocal_ros.nodes.launching import PACKAGE, Copy, describe_launch
+from robocal_ros.nodes.runtime.launching import PACKAGE, Copy, describe_launch
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -24,7 +24,7 @@ float32: Callable[[float], float] = np.float32  # type: ignore[assignment]
 int32: Callable[[float], int] = np.int32  # type: ignore[assignment]
 unsigned: Callable[[int], int] = np.uint64  # type: ignore[assignment]
 """An index that cannot be negative saves Numba a test for wrap-around."""
-variable: Callable[[int], int] = np.int64  # type: ignore[assignment]
+non_literal: Callable[[int], int] = np.int64  # type: ignore[assignment]
 """Numba compiles a function again for each literal that is passed to it, unless the literal is cast."""
 
 
@@ -33,17 +33,17 @@ def kernel(function: Function) -> Function:
     return _compile(function)
 
 
-def leaf(function: Function) -> Function:
+def leaf_kernel(function: Function) -> Function:
     """A kernel that makes and returns no arrays, and so can skip the atomic reference counts of those it is given."""
     return _compile(function, _nrt=False)
 
 
-def inlined(function: Function) -> Function:
+def inline_kernel(function: Function) -> Function:
     """A leaf so small that a call would cost more than its work."""
     return _compile(function, _nrt=False, forceinline=True)
 
 
-def template(function: Function) -> Function:
+def template_kernel(function: Function) -> Function:
     """A loop that is copied into each caller before it is optimised, to vectorise for the caller's constants."""
     return _compile(function, _nrt=False, inline="always")
 

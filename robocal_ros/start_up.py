@@ -8,6 +8,6 @@ _YOUNG_OBJECTS = 100_000
 USUAL_COLLECTIONS = gc.get_threshold()
 
 
-def hasten() -> None:
+def speed_up_start() -> None:
     gc.set_threshold(_YOUNG_OBJECTS)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on matrices this small, its threads only spin

@@ -44,7 +44,7 @@ def without_internal_errors():
 
 @pytest.fixture
 def graph(without_internal_errors):
-    from robocal_ros.nodes.graph import LocalGraph
+    from robocal_ros.demo.graph import LocalGraph
 
     with LocalGraph() as graph:
         yield graph

@@ -19,16 +19,17 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_srvs.srv import Trigger
 
 from robocal_ros.cli.main import command_tree
+from robocal_ros.demo.graph import FIRST_START
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.geometry.field import Field
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.imaging.segments import SEGMENT
-from robocal_ros.nodes.base import RobocalNode
-from robocal_ros.nodes.graph import FIRST_START
-from robocal_ros.nodes.messages import header_at, image_message, table_message
-from robocal_ros.nodes.traffic import Traffic
-from robocal_ros.omni.calibration import Calibration as MirrorCalibration
-from robocal_ros.overhead.calibration.result import Calibration as OverheadCalibration
+from robocal_ros.nodes.runtime.frame_statistics import FrameStatistics
+from robocal_ros.nodes.runtime.messages import header_at, image_message, table_message
+from robocal_ros.nodes.runtime.node import RobocalNode
+from robocal_ros.nodes.start import NODE_MODULES
+from robocal_ros.omni.calibration.result import MirrorCalibration
+from robocal_ros.overhead.calibration.result import OverheadCalibration
 from robocal_ros.overhead.detections import DETECTION
 from robocal_ros.overhead.pattern import PatternFile
 from robocal_ros.overhead.tracking.tracks import TRACK
@@ -74,7 +75,7 @@ def parameter_names():
 @pytest.fixture
 def node(name, graph):
     """The node's own class, in this process: ten processes would take several times as long."""
-    module = import_module(f"robocal_ros.nodes.{name}")
+    module = import_module(NODE_MODULES[name])
     (kind,) = (each for each in RobocalNode.__subclasses__() if each.__module__ == module.__name__)
     node = kind(context=graph.node.context, namespace=NAMESPACE, start_parameter_services=False)
     graph.callback(node.destroy_node)
@@ -179,7 +180,7 @@ def test_the_configuration_is_for_nodes_that_exist():
 
 
 def test_diagnostics():
-    assert [names(row[0])[0] for row in rows(section("Diagnostics"), "Value")] == list(Traffic().report())
+    assert [names(row[0])[0] for row in rows(section("Diagnostics"), "Value")] == list(FrameStatistics().report())
 
 
 @pytest.mark.parametrize(("heading", "layout"), {"Segments": SEGMENT, "Detections": DETECTION, "Tracks": TRACK}.items())

@@ -9,7 +9,7 @@ from robocal_ros.schema import Schema
 Method = Literal["default", "ide-pso", "pso", "de", "ga", "zhang"]
 
 
-class CalibrationSettings(Schema):
+class CameraCalibrationSettings(Schema):
     method: Method = pydantic.Field(
         "default", description="'ide-pso' is the paper's optimiser; 'pso', 'de', 'ga' and 'zhang' are its rivals."
     )
@@ -19,7 +19,7 @@ class CalibrationSettings(Schema):
     seed: int = pydantic.Field(0, ge=0, description="For the population methods.")
 
     @pydantic.model_validator(mode="after")
-    def _compatible(self) -> "CalibrationSettings":
+    def _compatible(self) -> "CameraCalibrationSettings":
         if self.method != "default" and self.model in ("fisheye2", "fisheye", "rational"):
             raise ValueError(f"the method '{self.method}' has no {self.model} model; use the default method")
         return self

@@ -3,16 +3,16 @@
 import cv2
 import numpy as np
 
-from robocal_ros.camera.calibrate import calibrate, observations
-from robocal_ros.camera.population import Reprojection
-from robocal_ros.camera.seed import posed
-from robocal_ros.camera.settings import CalibrationSettings
+from robocal_ros.camera.calibration.calibrate import calibrate, observations
+from robocal_ros.camera.calibration.seed import posed
+from robocal_ros.camera.paper.population import Reprojection
+from robocal_ros.camera.settings import CameraCalibrationSettings
 from robocal_ros.camera.targets.find import find_target
 from robocal_ros.camera.targets.printable import draw_target
 from robocal_ros.camera.targets.target import Sighting, parse_target
 from robocal_ros.geometry.lens import images_of
 from robocal_ros.geometry.lens_models import MODELS, plain_lens
-from robocal_ros.geometry.rigid import apply, nudged
+from robocal_ros.geometry.rigid import apply, updated_poses
 
 
 def warm_up() -> None:
@@ -21,12 +21,12 @@ def warm_up() -> None:
         find_target(cv2.GaussianBlur(draw_target(target, 40), (0, 0), 1), target)
     size, rng = (640, 480), np.random.default_rng(0)
     lens, ids = plain_lens(500, size), np.arange(len(target.points))
-    poses = nudged(np.array([np.eye(3, 4)] * 6), rng.normal((0, 0, 0, -2, -1.5, 9), 0.4, (6, 6)))
+    poses = updated_poses(np.array([np.eye(3, 4)] * 6), rng.normal((0, 0, 0, -2, -1.5, 9), 0.4, (6, 6)))
     views = [
         [Sighting(ids, images_of(lens, points - (x, 0, 0)) + rng.normal(0, 0.1, len(ids))) for x in (0, 1)]
         for points in apply(poses, target.points)
     ]
-    calibrate(views, target, [size] * 2, CalibrationSettings(method="default", model="radial", seed=0))
+    calibrate(views, target, [size] * 2, CameraCalibrationSettings(method="default", model="radial", seed=0))
     seen, _ = observations([view[0] for view in views], target.points)
     objective = Reprojection(posed(lens, seen, target.points), seen, MODELS["radial"])
     objective(lens[None, objective.places])

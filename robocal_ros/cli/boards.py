@@ -9,13 +9,13 @@ import typer
 
 from robocal_ros.camera.settings import PairingSettings
 from robocal_ros.cli.progress import progress_bar
-from robocal_ros.cli.reading import Reading, topic_list
+from robocal_ros.cli.source_options import SourceOptions, topic_list
 from robocal_ros.errors import SettingError
 
 if TYPE_CHECKING:
-    from robocal_ros.camera.gather import Gathered
+    from robocal_ros.camera.capture.gather import Gathered
     from robocal_ros.camera.targets.target import Target
-    from robocal_ros.files.sources import Take
+    from robocal_ros.files.sources import LazyFrame
 
 TARGET_HELP = (
     "chessboard:9x6:0.025 (inner corners, metres), circles:CxR:PITCH, acircles:CxR:PITCH[:ROW_PITCH] "
@@ -32,12 +32,12 @@ def target_from(text: str) -> "Target":
         raise typer.BadParameter(str(error)) from None
 
 
-def alone(reading: Reading, sources: list[Path]) -> Iterator[Sequence["Take"]]:
+def alone(reading: SourceOptions, sources: list[Path]) -> Iterator[Sequence["LazyFrame"]]:
     return ([take] for source in sources for take in reading.takes(source))
 
 
-def together(reading: Reading, sources: list[Path], pairing: PairingSettings) -> Iterator[Sequence["Take"]]:
-    from robocal_ros.camera.moments import paired
+def together(reading: SourceOptions, sources: list[Path], pairing: PairingSettings) -> Iterator[Sequence["LazyFrame"]]:
+    from robocal_ros.camera.capture.moments import paired
 
     topics = topic_list(reading.topic) or [""]
     count = max(len(sources), len(topics))
@@ -49,8 +49,8 @@ def together(reading: Reading, sources: list[Path], pairing: PairingSettings) ->
     return paired([reading.model_copy(update={"topic": t}).takes(source) for source, t in cameras], pairing.max_skew)
 
 
-def gathered_from(moments: Iterable[Sequence["Take"]], target: "Target") -> "Gathered":
-    from robocal_ros.camera.gather import gather
+def gathered_from(moments: Iterable[Sequence["LazyFrame"]], target: "Target") -> "Gathered":
+    from robocal_ros.camera.capture.gather import gather
 
     with progress_bar("looking for the target") as show:
         return gather(moments, target, lambda views, done, total: show(done, total, f"{done} images, {views} views"))

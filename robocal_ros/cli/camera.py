@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from robocal_ros.camera.settings import CalibrationSettings, PairingSettings
+from robocal_ros.camera.settings import CameraCalibrationSettings, PairingSettings
 from robocal_ros.cli.boards import TARGET_HELP, alone, gathered_from, note_skipped, target_from, together
 from robocal_ros.cli.options import JsonOption, with_settings
-from robocal_ros.cli.reading import Reading, topic_list
+from robocal_ros.cli.source_options import SourceOptions, topic_list
 from robocal_ros.errors import FileError, RefusedError
 
 if TYPE_CHECKING:
     from robocal_ros.camera.targets.target import Target
-    from robocal_ros.files.sources import Take
+    from robocal_ros.files.sources import LazyFrame
 
 app = typer.Typer()
 
@@ -31,7 +31,7 @@ PerCameraArgument = Annotated[
 
 
 def _check_outputs(inputs: Sequence[Path], out: Path, cameras: int) -> None:
-    from robocal_ros.camera.saving import camera_paths
+    from robocal_ros.camera.calibration.saving import camera_paths
     from robocal_ros.files.outputs import spare_inputs
 
     spare_inputs(inputs, [out])
@@ -39,14 +39,14 @@ def _check_outputs(inputs: Sequence[Path], out: Path, cameras: int) -> None:
 
 
 def _calibrate_and_save(
-    moments: Iterable[Sequence["Take"]],
+    moments: Iterable[Sequence["LazyFrame"]],
     target: "Target",
-    settings: CalibrationSettings,
+    settings: CameraCalibrationSettings,
     out: Path,
     name: str,
     as_json: bool,
 ) -> None:
-    from robocal_ros.camera import calibrate as camera
+    from robocal_ros.camera.calibration import calibrate as camera
 
     gathered = gathered_from(moments, target)
     try:
@@ -54,8 +54,8 @@ def _calibrate_and_save(
     except RefusedError as error:
         raise RefusedError(f"{error}{gathered.skipped_in_brief()}") from None
     note_skipped(gathered)
-    from robocal_ros.camera.report import report_png  # a refusal need not wait for Matplotlib
-    from robocal_ros.camera.saving import camera_files, report_path
+    from robocal_ros.camera.calibration.report import report_png  # a refusal need not wait for Matplotlib
+    from robocal_ros.camera.calibration.saving import camera_files, report_path
     from robocal_ros.files.saving import save_documents
 
     files = camera_files(calibration, out, name)
@@ -74,8 +74,8 @@ def calibrate(
     sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Pictures, folders, videos or bags.")],
     target: TargetOption,
     out: Annotated[Path, typer.Option(help="The camera_info file. A report is drawn beside it.")],
-    settings: CalibrationSettings,
-    reading: Reading,
+    settings: CameraCalibrationSettings,
+    reading: SourceOptions,
     name: Annotated[str, typer.Option(help="The camera_name that the driver expects. Default: the file's.")] = "",
     as_json: JsonOption = False,
 ) -> None:
@@ -90,9 +90,9 @@ def stereo(
     sources: PerCameraArgument,
     target: TargetOption,
     out: Annotated[Path, typer.Option(help="NAME.yaml stands for NAME.left.yaml and NAME.right.yaml.")],
-    settings: CalibrationSettings,
+    settings: CameraCalibrationSettings,
     pairing: PairingSettings,
-    reading: Reading,
+    reading: SourceOptions,
     as_json: JsonOption = False,
 ) -> None:
     """Calibrate the lenses and relative poses of two or more cameras. A pair is rectified too."""
@@ -105,7 +105,7 @@ def stereo(
 @with_settings
 def check(
     file: Annotated[Path, typer.Argument(help="A ROS, OpenCV or Kalibr calibration.")],
-    reading: Reading,
+    reading: SourceOptions,
     sources: Annotated[list[Path] | None, typer.Argument(metavar="[SOURCE...]", help="Images of the target.")] = None,
     target: Annotated[str | None, typer.Option(metavar="TARGET", help="What the images show.")] = None,
     camera: Annotated[int | None, typer.Option(min=1, help="Which of the file's cameras, counted from 1.")] = None,
@@ -117,7 +117,7 @@ def check(
         raise typer.BadParameter("give both images and --target, or neither")
     if out:
         _check_outputs([file, *(sources or [])], out, cameras=1)
-    from robocal_ros.camera.check import describe, in_words, measure
+    from robocal_ros.camera.calibration.check import describe, in_words, measure
     from robocal_ros.files.foreign_cameras import UnsizedCamera, read_cameras
     from robocal_ros.files.saving import save_documents
 

@@ -26,4 +26,4 @@ def demo(
     if find_spec("rclpy") is None:
         raise RobocalError("the demo needs ROS 2: source a distribution, or install this package with its [ros] extra")
     for each in [capability] if capability else Capability:
-        import_module(f"robocal_ros.nodes.demo_{each.value}").run_demo(out)
+        import_module(f"robocal_ros.demo.{each.value}").run_demo(out)

@@ -13,7 +13,7 @@ import typer
 
 from robocal_ros.cli import compile_kernels, demo
 from robocal_ros.errors import RobocalError
-from robocal_ros.start_up import hasten
+from robocal_ros.start_up import speed_up_start
 
 _GROUPS = {
     "overhead": "Small Size League robots and balls, seen from above.",
@@ -41,7 +41,7 @@ def command_tree(wanted: Container[str] = _GROUPS) -> typer.Typer:
 
 
 def main() -> None:
-    hasten()
+    speed_up_start()
     atexit.register(gc.freeze)  # or Python searches them all for cycles as it ends
     # Read by OpenCV when it loads. Our own line names the cause.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")

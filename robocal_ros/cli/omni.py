@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from robocal_ros.cli.options import JsonOption, with_settings
-from robocal_ros.cli.reading import Reading
+from robocal_ros.cli.source_options import SourceOptions
 from robocal_ros.errors import RefusedError, SettingError
-from robocal_ros.omni.settings import CalibrationSettings, LocatorSettings, Pose
+from robocal_ros.omni.settings import LocatorSettings, MirrorCalibrationSettings, Pose
 from robocal_ros.schema import Schema, from_text, validate
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ FieldOption = Annotated[str, typer.Option("--field", metavar="FIELD", help="A bu
 CalibrationArgument = Annotated[Path, typer.Argument(help="A file from `robocal omni calibrate`.")]
 
 
-def _images(reading: Reading, source: Path) -> "Iterator[tuple[str, Bytes]]":
+def _images(reading: SourceOptions, source: Path) -> "Iterator[tuple[str, Bytes]]":
     from robocal_ros.imaging.decode import to_bgr
 
     return ((name, to_bgr(frame, used_bits_only=True)) for name, frame in reading.frames(source))
@@ -49,8 +49,8 @@ def calibrate(
     field: FieldOption,
     pose: Annotated[list[str], typer.Option(metavar="X,Y,YAW", help="Where the robot stood; once for each image.")],
     out: Annotated[Path, typer.Option(help="The calibration file. Two pictures are written beside it.")],
-    settings: CalibrationSettings,
-    reading: Reading,
+    settings: MirrorCalibrationSettings,
+    reading: SourceOptions,
     previous: Annotated[Path | None, typer.Option(help="An earlier calibration to start from.")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -61,11 +61,11 @@ def calibrate(
     from robocal_ros.files.documents import read_field
     from robocal_ros.files.outputs import check_document_path, spare_inputs
     from robocal_ros.files.saving import write_calibration
-    from robocal_ros.omni import calibrate as omni
-    from robocal_ros.omni.calibration import Calibration, read_calibration
+    from robocal_ros.omni.calibration import calibrate as omni
+    from robocal_ros.omni.calibration.result import MirrorCalibration, read_calibration
 
     spare_inputs([*sources, field], [out])
-    check_document_path(out, Calibration)
+    check_document_path(out, MirrorCalibration)
     markings, each = read_field(field), len(poses) // len(sources)
     images = [bgr for source in sources for _, bgr in islice(_images(reading, source), each + (each > 1))]
     if len(images) != len(poses):
@@ -85,7 +85,7 @@ def project(
 ) -> None:
     """Print x and y in the robot's frame for each pixel; nan above the horizon."""
     from robocal_ros.files.tables import read_columns, table_text
-    from robocal_ros.omni.calibration import read_calibration
+    from robocal_ros.omni.calibration.result import read_calibration
 
     mapping = read_calibration(calibration).mapping
     ground = mapping.to_ground(read_columns(pixels, "uv").numbers("uv", gaps=True))
@@ -98,8 +98,8 @@ def export(
 ) -> None:
     """Write a table of x and y in the robot's frame for every pixel of the image."""
     from robocal_ros.files.outputs import spare_inputs
-    from robocal_ros.omni.calibration import read_calibration
-    from robocal_ros.omni.ground_table import write_ground_table
+    from robocal_ros.omni.calibration.ground_table import write_ground_table
+    from robocal_ros.omni.calibration.result import read_calibration
 
     spare_inputs([calibration], [out])
     write_ground_table(out, read_calibration(calibration))
@@ -112,7 +112,7 @@ def locate(
     calibration: Annotated[Path, typer.Option(help="A file from `robocal omni calibrate`.")],
     field: FieldOption,
     settings: LocatorSettings,
-    reading: Reading,
+    reading: SourceOptions,
     near: Annotated[str | None, typer.Option(metavar="X,Y,YAW", help="Roughly where the robot starts.")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -121,10 +121,10 @@ def locate(
     import numpy as np
 
     from robocal_ros.files.documents import read_field
-    from robocal_ros.omni.ball import find_ball
-    from robocal_ros.omni.calibration import read_calibration
-    from robocal_ros.omni.drift import misplacement
-    from robocal_ros.omni.locate import Locator
+    from robocal_ros.omni.calibration.result import read_calibration
+    from robocal_ros.omni.localisation.ball import find_ball
+    from robocal_ros.omni.localisation.drift import misplacement
+    from robocal_ros.omni.localisation.locate import Locator
 
     locator = Locator(read_calibration(calibration), read_field(field))
     locator.hint(np.array(hint) if hint else None)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from robocal_ros.cli.options import JsonOption, with_settings
-from robocal_ros.cli.reading import Reading
+from robocal_ros.cli.source_options import SourceOptions
 from robocal_ros.errors import FileError
-from robocal_ros.overhead.calibration.settings import CalibrationSettings
+from robocal_ros.overhead.calibration.settings import OverheadCalibrationSettings
 from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def detect(
     sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Pictures, folders, videos or ROS bags.")],
     segmenting: SegmenterSettings,
     localizing: LocalizerSettings,
-    reading: Reading,
+    reading: SourceOptions,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object per frame.")] = False,
     annotate: Annotated[
         Path | None, typer.Option(help="Draw the results: every frame into a folder, or the first into a .png or .jpg.")
@@ -41,7 +41,7 @@ def detect(
     """Print the robots and balls in each frame. No colour set-up is needed."""
     from robocal_ros.files.drawings import check_drawing_path, write_drawing
     from robocal_ros.files.outputs import check_document_path, spare_inputs
-    from robocal_ros.files.storage import naming
+    from robocal_ros.files.storage import errors_about
     from robocal_ros.overhead import drawing
     from robocal_ros.overhead.detections import as_plain
     from robocal_ros.overhead.localizer import Localizer
@@ -62,7 +62,7 @@ def detect(
         frames = list(_within_memory(frames))
     for passes_left in reversed(range(repeat)):
         for index, (name, frame) in enumerate(frames):
-            with naming(name):
+            with errors_about(name):
                 detections = localizer.locate(segmenter.segment(frame), frame.width, frame.height)
             if passes_left:
                 continue
@@ -81,8 +81,8 @@ def calibrate(
     source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A picture, folder, video or ROS bag.")],
     field: Annotated[str, typer.Option("--field", metavar="FIELD", help="A built-in field or a field file.")],
     out: Annotated[Path, typer.Option(help="The camera file. A picture of the result is written beside it.")],
-    settings: CalibrationSettings,
-    reading: Reading,
+    settings: OverheadCalibrationSettings,
+    reading: SourceOptions,
     camera: Annotated[Path | None, typer.Option(help="A camera file whose lens is used as it is.")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -92,11 +92,11 @@ def calibrate(
     from robocal_ros.files.saving import holds, write_calibration
     from robocal_ros.imaging.decode import to_bgr
     from robocal_ros.overhead.calibration import calibrate as overhead
-    from robocal_ros.overhead.calibration.result import Calibration, read_lens
+    from robocal_ros.overhead.calibration.result import OverheadCalibration, read_lens
 
     # An earlier result may give its lens to the calibration that replaces it.
-    spare_inputs([source, field, None if camera and holds(camera, Calibration) else camera], [out])
-    check_document_path(out, Calibration)
+    spare_inputs([source, field, None if camera and holds(camera, OverheadCalibration) else camera], [out])
+    check_document_path(out, OverheadCalibration)
     markings, (_, frame) = read_field(field), next(iter(reading.frames(source)))
     bgr, lens = to_bgr(frame, used_bits_only=True), read_lens(camera, (frame.width, frame.height)) if camera else None
     calibration = overhead.calibrate(bgr, markings, settings, lens)

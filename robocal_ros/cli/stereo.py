@@ -13,7 +13,7 @@ from robocal_ros.camera.settings import PairingSettings
 from robocal_ros.cli.boards import TARGET_HELP, gathered_from, note_skipped, target_from, together
 from robocal_ros.cli.options import JsonOption, with_settings
 from robocal_ros.cli.progress import progress_bar
-from robocal_ros.cli.reading import Reading, topic_list
+from robocal_ros.cli.source_options import SourceOptions, topic_list
 from robocal_ros.errors import FileError, RefusedError
 from robocal_ros.stereo.settings import FitSettings
 
@@ -53,10 +53,10 @@ def _check_output(inputs: list[Path], out: Path) -> None:
 
 def _save(fit: "RigFit", settings: FitSettings, out: Path, as_json: bool) -> None:
     from robocal_ros.files.saving import save_documents
-    from robocal_ros.files.storage import beside
+    from robocal_ros.files.storage import companion_path
     from robocal_ros.stereo.calibration.report import report_png
 
-    report = beside(out, "report", ".png")
+    report = companion_path(out, "report", ".png")
     with progress_bar("training") as show:
         fit = fit.with_method(settings, lambda done, total: show(done, total, f"{done / total:.0%}"))
     save_documents({out: fit.rig}, {report: report_png(fit)})
@@ -91,7 +91,7 @@ def board(
     out: OutOption,
     settings: FitSettings,
     pairing: PairingSettings,
-    reading: Reading,
+    reading: SourceOptions,
     target: Annotated[str, typer.Option(metavar="TARGET", help=TARGET_HELP)] = "",
     heights: Annotated[
         str, typer.Option(metavar="METRES:COUNT,...", help="The board lay level: 0.7:9,1.4:3 for nine and three views.")
@@ -109,8 +109,8 @@ def board(
         raise typer.BadParameter("give --cameras as two or more ids, such as 0,1")
     import numpy as np
 
-    from robocal_ros.camera.corner_table import read_corners
-    from robocal_ros.camera.fixed import fixed_cameras
+    from robocal_ros.camera.calibration.corner_table import read_corners
+    from robocal_ros.camera.calibration.fixed import fixed_cameras
     from robocal_ros.files.tables import SUFFIXES
     from robocal_ros.stereo.calibration.result import RigFit
 
@@ -174,12 +174,12 @@ def origin(
         list[Path], typer.Argument(metavar="SOURCE...", help=f"{PER_CAMERA}. Without --target, a recording of markers.")
     ],
     pairing: PairingSettings,
-    reading: Reading,
+    reading: SourceOptions,
     target: Annotated[str, typer.Option(metavar="TARGET", help="The board on the floor.")] = "",
     height: Annotated[float, typer.Option(min=0, max=10, help="Metres from the floor to the board or markers.")] = 0.0,
 ) -> None:
     """Set a rig's origin and up direction from a board, or three markers in an L, on the floor."""
-    from robocal_ros.camera.fixed import first_shared_view
+    from robocal_ros.camera.calibration.fixed import first_shared_view
     from robocal_ros.files.saving import save_documents
     from robocal_ros.stereo.calibration.origin import on_board, on_markers
     from robocal_ros.stereo.calibration.recording import fixtures, read_recording

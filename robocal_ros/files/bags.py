@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from robocal_ros.errors import FileError
-from robocal_ros.files.listing import listed
-from robocal_ros.files.storage import naming
+from robocal_ros.files.listing import list_files
+from robocal_ros.files.storage import errors_about
 
 ROS1_ENDINGS = (".bag", ".bag.active")
 ROS2_ENDINGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
@@ -27,7 +27,7 @@ def read_bag(path: Path, types: Collection[str], choose: Callable[[list[str]], l
     """In the order of recording. `choose` is given the topics of these `types`, sorted, and returns those to read."""
     from robocal_ros.files.bag_parts import open_part  # a third of a second that other sources need not wait for
 
-    with naming(path), ExitStack() as stack:
+    with errors_about(path), ExitStack() as stack:
         try:
             parts = [open_part(each, stack) for each in _part_paths(path)]
             suited = [topic for part in parts for topic in part.topics if topic.type in types]
@@ -55,7 +55,7 @@ def _part_paths(path: Path) -> list[Path]:
     metadata = path / "metadata.yaml"
     if metadata.is_file() and metadata.stat().st_size:
         return [path]
-    inside = listed(path)
+    inside = list_files(path)
     files = ending_in(ROS2_ENDINGS, inside) or ending_in(ROS1_ENDINGS, inside)
     # A recorder deletes a file once it has compressed it. While both are there, the compressed one is not whole.
     files = [file for file in files if not (file.suffix == ".zstd" and file.with_suffix("") in files)]

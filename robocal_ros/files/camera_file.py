@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import FileError
-from robocal_ros.files.documents import SharedSchema, read_document, write_document
+from robocal_ros.files.documents import OpenSchema, read_document, write_document
 from robocal_ros.files.readout import Readout
-from robocal_ros.files.storage import naming
+from robocal_ros.files.storage import errors_about
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.lens import TERMS, Lens
 from robocal_ros.schema import Schema, validate
@@ -24,7 +24,7 @@ _MAX_HEIGHT = 100.0
 """Metres. Above any hall's ceiling, and below any height typed in centimetres."""
 
 
-class Matrix(SharedSchema):
+class Matrix(OpenSchema):
     rows: int = 0
     cols: int = 0
     data: tuple[float, ...]
@@ -55,7 +55,7 @@ class Pose(Schema):
         return np.column_stack([Rotation.from_quat(self.orientation).as_matrix(), self.position])
 
 
-class CameraFile(SharedSchema, title="camera file"):
+class CameraFile(OpenSchema, title="camera file"):
     image_width: pydantic.PositiveInt
     image_height: pydantic.PositiveInt
     camera_name: str | None = None
@@ -177,7 +177,7 @@ def camera_from_info(info: Any, image_size: tuple[int, int]) -> CameraFile:
 
 def read_camera(path: Path) -> tuple[Camera, str]:
     file = read_document(path, CameraFile)
-    with naming(path):
+    with errors_about(path):
         return placed_camera(file)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from robocal_ros.errors import FileError
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.documents import document_bytes, read_document
-from robocal_ros.files.storage import at_home
+from robocal_ros.files.storage import expand_home
 from robocal_ros.geometry.rig_names import camera_names
 
 _MOST_CAMERAS = 16
@@ -28,7 +28,7 @@ def check_partners(path: Path, file: CameraFile) -> None:
     for name in names:
         partner_path = path.with_stem(f"{stem}.{name}")
         try:
-            partner = read_document(at_home(partner_path), CameraFile)
+            partner = read_document(expand_home(partner_path), CameraFile)
         except FileError:  # each host may have only the file of its own camera
             continue
         if partner.pose and _origin(partner) != _origin(file):

@@ -9,7 +9,7 @@ import pydantic
 import yaml
 
 from robocal_ros.errors import FileError
-from robocal_ros.files.storage import built_in_or_path, naming, read_bytes, write_bytes
+from robocal_ros.files.storage import built_in_or_path, errors_about, read_bytes, write_bytes
 from robocal_ros.geometry.field import Field
 from robocal_ros.schema import AnySchema, Schema, intended_name, validate
 
@@ -25,7 +25,7 @@ _VERSION_LINE = re.compile(rb"^(\xef\xbb\xbf)?%(?=YAML[: ])", re.MULTILINE)
 """OpenCV wants `%YAML:1.0` as the first line, which is not valid YAML. It is read as a comment."""
 
 
-class SharedSchema(Schema):
+class OpenSchema(Schema):
     """For a format to which other programs add keys. Those are ignored, unless one looks like a misspelt key."""
 
     model_config = pydantic.ConfigDict(extra="ignore")
@@ -66,7 +66,7 @@ _Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: float(node.va
 
 def read_document(path: Path, schema: type[AnySchema]) -> AnySchema:
     content = read_bytes(path, MAX_BYTES)
-    with naming(path):
+    with errors_about(path):
         return validate(schema, mapping_from(content))
 
 

@@ -14,8 +14,8 @@ from robocal_ros.arrays import Floats
 from robocal_ros.errors import FileError
 from robocal_ros.files.camera_file import CameraFile, Matrix, Pose, camera_from
 from robocal_ros.files.camera_sets import check_partners
-from robocal_ros.files.documents import MAX_BYTES, SharedSchema, mapping_from
-from robocal_ros.files.storage import naming, read_bytes
+from robocal_ros.files.documents import MAX_BYTES, OpenSchema, mapping_from
+from robocal_ros.files.storage import errors_about, read_bytes
 from robocal_ros.geometry.lens import TERMS, Lens
 from robocal_ros.geometry.rigid import IDENTITY, compose, invert, nearest_rotation
 from robocal_ros.schema import Schema, validate
@@ -38,7 +38,7 @@ _VINS_KEYS = {
 _VINS_SECTIONS = ("projection_parameters", "distortion_parameters")
 
 
-class _KalibrCamera(SharedSchema):
+class _KalibrCamera(OpenSchema):
     camera_model: Literal["pinhole"]
     intrinsics: tuple[pydantic.PositiveFloat, pydantic.PositiveFloat, float, float]
     distortion_model: Literal["radtan", "equidistant", "equi", "none"]
@@ -74,7 +74,7 @@ def read_cameras(path: Path, size: tuple[int, int] | None = None) -> Sequence[Ca
     """The cameras in a file of any of these kinds. `size` is the images', for a file that leaves it open."""
     content = read_bytes(path, MAX_BYTES)
     text = re.sub("\r\n?", "\n", content.decode("utf-8-sig", errors="replace"))
-    with naming(path):
+    with errors_about(path):
         if _has_key(text, "projection_parameters"):
             return [_from_vins(text, path.stem)]
         if _has_key(text, "cam0_calib"):
@@ -119,7 +119,7 @@ def _from_kalibr(values: dict[str, Any]) -> Iterator[CameraFile]:
     names = sorted((name for name in values if re.fullmatch(r"cam\d+", str(name))), key=lambda name: int(name[3:]))
     camera_from_first: Floats | None = IDENTITY
     for name in names:
-        with naming(name):
+        with errors_about(name):
             camera = validate(_KalibrCamera, values[name])
             if name != "cam0":
                 camera_from_first = _from_first(values[name], values["cam0"], camera_from_first)
@@ -146,7 +146,7 @@ def _from_imu(camera: dict[str, Any]) -> Floats | None:
 def _transform(camera: dict[str, Any], key: str) -> Floats:
     """(3, 4), from four rows or from one of OpenCV's matrices."""
     rows = camera[key]
-    with naming(key):
+    with errors_about(key):
         if isinstance(rows, dict):
             data = validate(Matrix, rows).data
             rows = [data[start : start + 4] for start in range(0, len(data), 4)]

@@ -8,7 +8,7 @@ from natsort import natsorted, ns
 from robocal_ros.errors import FileError
 
 
-def listed(source: Path) -> list[Path]:
+def list_files(source: Path) -> list[Path]:
     """In natural order, which puts left2 before left10."""
     return natsorted(_unordered(source), alg=ns.PATH | ns.IGNORECASE)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from robocal_ros.errors import FileError
 from robocal_ros.files.documents import MAX_BYTES, mapping_from
-from robocal_ros.files.storage import at_home, beside, naming, real_path
+from robocal_ros.files.storage import companion_path, errors_about, expand_home, real_path
 from robocal_ros.schema import Schema
 
 CALIBRATION_PICTURES = "overlay", "ground_view", "report"
@@ -20,7 +20,7 @@ def spare_inputs(inputs: Iterable[Path | str | None], outputs: Iterable[Path | N
     """Raise a FileError if an output, or a picture that is saved beside it, is one of the inputs."""
     read = {real_path(Path(path)) for path in inputs if path}
     for output in filter(None, outputs):
-        for path in (output, *(beside(output, name, ".png") for name in CALIBRATION_PICTURES)):
+        for path in (output, *(companion_path(output, name, ".png") for name in CALIBRATION_PICTURES)):
             if real_path(path) in read:
                 raise FileError(f"{path} is one of the inputs; write the output somewhere else")
 
@@ -30,11 +30,11 @@ def check_same_kind(path: Path, kind: str, is_same_kind: Callable[[bytes], objec
 
     `is_same_kind` is given the start of the file. An empty file may always be replaced.
     """
-    if os.path.isdir(at_home(path)):
+    if os.path.isdir(expand_home(path)):
         raise FileError(f"cannot write {path}: it is a folder; give the name of a file")
-    if not os.path.isfile(at_home(path)):
+    if not os.path.isfile(expand_home(path)):
         return
-    with naming(path), at_home(path).open("rb") as stream:
+    with errors_about(path), expand_home(path).open("rb") as stream:
         content = stream.read(MAX_BYTES)
     # A power cut can leave a file that holds only zeros.
     if content.strip(b"\0 \t\r\n") and not is_same_kind(content):

@@ -6,7 +6,7 @@ import cv2
 
 from robocal_ros.arrays import Bytes
 from robocal_ros.errors import FileError
-from robocal_ros.files.storage import naming, read_bytes, write_bytes
+from robocal_ros.files.storage import errors_about, read_bytes, write_bytes
 from robocal_ros.imaging.decode import decompress
 from robocal_ros.imaging.frame import MAX_SIDE, BayerPattern, Frame
 
@@ -15,7 +15,7 @@ SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".
 
 def read_picture(path: Path, bayer: BayerPattern | None = None) -> Frame:
     content = read_bytes(path, 8 * MAX_SIDE**2)
-    with naming(path):
+    with errors_about(path):
         return decompress(content, bayer)
 
 

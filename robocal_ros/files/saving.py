@@ -14,7 +14,7 @@ from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.documents import MAX_BYTES, document_bytes, read_document
 from robocal_ros.files.drawings import encoded_drawing
 from robocal_ros.files.outputs import check_document_path
-from robocal_ros.files.storage import at_home, beside, naming, read_bytes, write_together
+from robocal_ros.files.storage import companion_path, errors_about, expand_home, read_bytes, write_together
 from robocal_ros.schema import Schema
 
 _NEWEST_COPIES = 10
@@ -44,9 +44,9 @@ def save_documents(documents: Mapping[Path, Schema], files: Mapping[Path, bytes]
     outdated: list[Path] = []
     for path, document in documents.items():
         check_document_path(path, type(document))
-        if os.path.isfile(at_home(path)):
+        if os.path.isfile(expand_home(path)):
             backup, content = _backup_path(path, document), read_bytes(path, MAX_BYTES)
-            if os.path.isfile(at_home(backup)) and (older := read_bytes(backup, MAX_BYTES)) != content:
+            if os.path.isfile(expand_home(backup)) and (older := read_bytes(backup, MAX_BYTES)) != content:
                 dated, surplus = _next_dated_copy(backup)
                 copies[dated] = older
                 outdated += surplus
@@ -62,7 +62,7 @@ def save_documents(documents: Mapping[Path, Schema], files: Mapping[Path, bytes]
 
 def write_calibration(path: Path, calibration: Schema, pictures: Mapping[str, Bytes]) -> None:
     """Save a calibration, and beside it the bgr8 `pictures` by which a person can judge it."""
-    files = {beside(path, name, ".png"): encoded_drawing(bgr, ".png") for name, bgr in pictures.items()}
+    files = {companion_path(path, name, ".png"): encoded_drawing(bgr, ".png") for name, bgr in pictures.items()}
     save_documents({path: calibration}, files)
 
 
@@ -76,20 +76,22 @@ def holds(path: Path, schema: type[Schema]) -> bool:
 
 
 def _backup_path(path: Path, document: Schema) -> Path:
-    previous = beside(path, "previous")
+    previous = companion_path(path, "previous")
     # A camera file is usable with or without the report of a calibration.
     usable = holds(path, CameraFile if isinstance(document, CameraFile) else type(document))
-    return previous if usable or not os.path.exists(at_home(previous)) else beside(path, "unusable")
+    return previous if usable or not os.path.exists(expand_home(previous)) else companion_path(path, "unusable")
 
 
 def _next_dated_copy(backup: Path) -> tuple[Path, list[Path]]:
     """The name under which `backup` is kept from now on, and the dated copies that are then too many."""
     pattern = re.compile(rf"{re.escape(backup.stem)}\.(\d+)\.(\d{{8}})-\d{{6}}{re.escape(backup.suffix)}")
-    with naming(backup):
-        matches = [(pattern.fullmatch(path.name), path) for path in at_home(backup).parent.iterdir()]
-        replaced_at = time.strftime("%Y%m%d-%H%M%S", time.localtime(at_home(backup).stat().st_mtime))
+    with errors_about(backup):
+        matches = [(pattern.fullmatch(path.name), path) for path in expand_home(backup).parent.iterdir()]
+        replaced_at = time.strftime("%Y%m%d-%H%M%S", time.localtime(expand_home(backup).stat().st_mtime))
     copies = sorted(_DatedCopy(int(match[1]), match[2], path) for match, path in matches if match)
     number = copies[-1].number + 1 if copies else 1
     earlier = copies[: 1 - _NEWEST_COPIES]
     last_of_each_day = sorted({copy.day: copy for copy in earlier}.values())[-_EARLIER_DAYS:]
-    return beside(backup, f"{number}.{replaced_at}"), [copy.path for copy in earlier if copy not in last_of_each_day]
+    return companion_path(backup, f"{number}.{replaced_at}"), [
+        copy.path for copy in earlier if copy not in last_of_each_day
+    ]

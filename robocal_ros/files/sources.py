@@ -12,16 +12,16 @@ import cv2
 from robocal_ros.errors import FileError
 from robocal_ros.files.bags import ROS1_ENDINGS, ROS2_ENDINGS, ending_in, read_bag, topic_named
 from robocal_ros.files.drawings import is_drawing
-from robocal_ros.files.listing import listed
+from robocal_ros.files.listing import list_files
 from robocal_ros.files.pictures import SUFFIXES, read_picture
-from robocal_ros.files.storage import at_home, naming
+from robocal_ros.files.storage import errors_about, expand_home
 from robocal_ros.imaging.decode import from_message, from_opencv
 from robocal_ros.imaging.frame import BayerPattern, Frame
 
 NamedFrames = Iterator[tuple[str, Frame]]
 
 
-class Take(NamedTuple):
+class LazyFrame(NamedTuple):
     """A frame that is decoded only when it is wanted."""
 
     name: str
@@ -44,14 +44,14 @@ def read_frames(source: Path, bayer: BayerPattern | None = None, topic: str | No
 
     `bayer` says that grey frames are raw mosaics. `topic` chooses among the image topics of a bag.
     """
-    return ((take.name, take.decode()) for take in read_takes(source, bayer, topic))
+    return ((take.name, take.decode()) for take in read_lazy_frames(source, bayer, topic))
 
 
-def read_takes(source: Path, bayer: BayerPattern | None = None, topic: str | None = None) -> Iterator[Take]:
+def read_lazy_frames(source: Path, bayer: BayerPattern | None = None, topic: str | None = None) -> Iterator[LazyFrame]:
     """As `read_frames`. A source that does not exist may be a pattern, such as left*.png."""
-    source = at_home(source)
-    with naming(source):
-        inside = listed(source)
+    source = expand_home(source)
+    with errors_about(source):
+        inside = list_files(source)
     pictures = [path for path in inside if path.suffix.lower() in SUFFIXES]
     if inside != [source]:  # a picture that is asked for by its name is always read
         pictures = [path for path in pictures if not is_drawing(path)]
@@ -60,7 +60,7 @@ def read_takes(source: Path, bayer: BayerPattern | None = None, topic: str | Non
         takes = _bag_takes(source, bayer, topic)
     elif source.is_dir() or pictures:
         takes = (
-            Take(str(path), "picture", i, len(pictures), partial(read_picture, path, bayer))
+            LazyFrame(str(path), "picture", i, len(pictures), partial(read_picture, path, bayer))
             for i, path in enumerate(pictures)
         )
     else:
@@ -75,11 +75,11 @@ def read_takes(source: Path, bayer: BayerPattern | None = None, topic: str | Non
 def _decoded(
     name: str, decode: Callable[[Any, BayerPattern | None], Frame], data: Any, bayer: BayerPattern | None
 ) -> Frame:
-    with naming(name):
+    with errors_about(name):
         return decode(data, bayer)
 
 
-def _video_takes(path: Path, bayer: BayerPattern | None) -> Iterator[Take]:
+def _video_takes(path: Path, bayer: BayerPattern | None) -> Iterator[LazyFrame]:
     if (whole := str(path.resolve())) != whole.encode(errors="replace").decode():  # OpenCV would crash
         raise FileError(f"{path}: OpenCV cannot open a path that is not UTF-8; rename the video or its folder")
     video = cv2.VideoCapture(whole)
@@ -99,12 +99,12 @@ def _video_takes(path: Path, bayer: BayerPattern | None) -> Iterator[Take]:
                     )
                 return
             name = f"{path}#{index}"
-            yield Take(name, "video", index, total, partial(_decoded, name, from_opencv, pixels, bayer))
+            yield LazyFrame(name, "video", index, total, partial(_decoded, name, from_opencv, pixels, bayer))
     finally:
         video.release()
 
 
-def _bag_takes(path: Path, bayer: BayerPattern | None, topic: str | None) -> Iterator[Take]:
+def _bag_takes(path: Path, bayer: BayerPattern | None, topic: str | None) -> Iterator[LazyFrame]:
     def choose(topics: list[str]) -> list[str]:
         if not topics:
             raise FileError("the bag holds no images; record an Image or a CompressedImage topic")
@@ -114,4 +114,4 @@ def _bag_takes(path: Path, bayer: BayerPattern | None, topic: str | None) -> Ite
 
     for index, (_, stamp, total, message) in enumerate(read_bag(path, _IMAGE_TYPES, choose)):
         name = f"{path}#{index}"
-        yield Take(name, "bag", stamp / 1e9, total, partial(_decoded, name, from_message, message, bayer))
+        yield LazyFrame(name, "bag", stamp / 1e9, total, partial(_decoded, name, from_message, message, bayer))

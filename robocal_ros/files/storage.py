@@ -21,17 +21,17 @@ _REMEDIES = {
 }
 
 
-def at_home(path: Path | str) -> Path:
+def expand_home(path: Path | str) -> Path:
     """With a leading ~ resolved. Unlike Path.expanduser, it leaves a mistyped one for the open to report."""
     return Path(os.path.expanduser(path))
 
 
 def real_path(path: Path) -> Path:
-    return Path(os.path.realpath(at_home(path)))
+    return Path(os.path.realpath(expand_home(path)))
 
 
 @contextmanager
-def naming(source: object) -> Iterator[None]:
+def errors_about(source: object) -> Iterator[None]:
     """Put the name of a file in front of whatever goes wrong with it."""
     try:
         yield
@@ -45,7 +45,7 @@ def naming(source: object) -> Iterator[None]:
 
 def read_bytes(path: Path, limit: int) -> bytes:
     """A whole file of at most `limit` bytes."""
-    with naming(path), at_home(path).open("rb") as stream:
+    with errors_about(path), expand_home(path).open("rb") as stream:
         # A pipe or a device states no size.
         if os.fstat(stream.fileno()).st_size > limit or len(content := stream.read(limit + 1)) > limit:
             raise FileError(f"larger than the limit of {limit / 2**20:g} MiB; is it the right file?")
@@ -67,16 +67,16 @@ def write_together(contents: Mapping[Path, bytes], matching: Sequence[Path] = ()
     targets = {given: real_path(given) for given in contents}
     partials = {given: path.parent / f".{path.name}.{uuid.uuid4().hex}.partial" for given, path in targets.items()}
     for given, path in reversed(targets.items()):  # the last is the one that the user named
-        with naming(f"cannot write {given}"):
+        with errors_about(f"cannot write {given}"):
             # A rename alone would also replace a device or a protected file.
             if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
                 raise FileError("it or its disk is write-protected, or it is not a file; choose another place")
     try:
         for given, content in contents.items():
-            with naming(f"cannot write {given}"):
+            with errors_about(f"cannot write {given}"):
                 _prepare(targets[given], partials[given], content)
         for given, partial in partials.items():
-            with naming(f"cannot write {given}"):
+            with errors_about(f"cannot write {given}"):
                 if given in matching[:1]:
                     for other in matching[1:]:
                         targets[other].unlink(missing_ok=True)
@@ -103,7 +103,7 @@ def _prepare(path: Path, partial: Path, content: bytes) -> None:
         os.fsync(stream.fileno())
 
 
-def beside(path: Path, kind: str, suffix: str = "") -> Path:
+def companion_path(path: Path, kind: str, suffix: str = "") -> Path:
     """The name of a companion of a file, such as left.report.png for left.yaml."""
     return path.parent / f"{path.stem}.{kind}{suffix or path.suffix}"
 
@@ -111,6 +111,6 @@ def beside(path: Path, kind: str, suffix: str = "") -> Path:
 def built_in_or_path(kind: str, name: str) -> Path:
     """The packaged file of that name among the `kind` (fields, patterns), or else the user's own file."""
     packaged = {path.stem: path for path in sorted((BUILT_IN / kind).glob("*.yaml"))}
-    if name not in packaged and not os.path.exists(at_home(name)):
+    if name not in packaged and not os.path.exists(expand_home(name)):
         raise FileError(f"{name!r} is neither a file nor one of the built-in {kind}: {', '.join(packaged)}")
     return packaged.get(name, Path(name))

@@ -12,7 +12,7 @@ import numpy as np
 
 from robocal_ros.arrays import Bools, Floats, Ints
 from robocal_ros.errors import FileError
-from robocal_ros.files.storage import naming, read_bytes
+from robocal_ros.files.storage import errors_about, read_bytes
 
 SUFFIXES = {".csv", ".tsv", ".txt"}
 MAX_BYTES, MAX_ROWS = 256 * 2**20, 2_000_000
@@ -96,7 +96,7 @@ class Columns:
 def read_columns(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Columns:
     """The columns of these names, in any order or case. Other columns, a title, units and empty rows are ignored."""
     content = read_bytes(path, MAX_BYTES)
-    with naming(path):
+    with errors_about(path):
         if max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS + _MAX_TITLE_LINES:
             raise FileError(f"it has more than the limit of {MAX_ROWS} rows; split it, or thin it out")
         lines = re.sub("\r\n?", "\n", content.decode("utf-8-sig", errors="replace")).split("\n")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Bools, Complexes, Floats, Ints
-from robocal_ros.geometry.helmert import norm
+from robocal_ros.geometry.helmert import squared_norm
 from robocal_ros.geometry.lens import (
     CX,
     CY,
@@ -20,14 +20,14 @@ from robocal_ros.geometry.lens import (
     FY,
     SKEW,
     TERMS,
-    bend,
-    bend_by_terms,
-    flatten,
+    distort,
+    distortion_derivatives,
     image_of,
+    normalise,
     stretch,
 )
-from robocal_ros.geometry.rigid import moved, nudged, turned
-from robocal_ros.kernels import inlined, kernel
+from robocal_ros.geometry.rigid import rotate_vector, transform_point, updated_poses
+from robocal_ros.kernels import inline_kernel, kernel
 
 POSE = FISHEYE
 """Where a camera's six pose parameters begin."""
@@ -80,8 +80,8 @@ class Bundle:
         return replace(
             self,
             lenses=lenses,
-            camera_from_rig=nudged(self.camera_from_rig, cameras[:, POSE:].copy()),
-            rig_from_target=nudged(self.rig_from_target, views),
+            camera_from_rig=updated_poses(self.camera_from_rig, cameras[:, POSE:].copy()),
+            rig_from_target=updated_poses(self.rig_from_target, views),
             warp=self.warp + shared[count:],
         )
 
@@ -113,20 +113,20 @@ def _residuals(
 ) -> Complexes:
     residuals = np.empty_like(at)
     for i in range(len(at)):
-        x, y, z = moved(views[view[i]], points[point[i], 0], points[point[i], 1], points[point[i], 2])
-        x, y, z = moved(cameras[camera[i]], x, y, z)
+        x, y, z = transform_point(views[view[i]], points[point[i], 0], points[point[i], 1], points[point[i], 2])
+        x, y, z = transform_point(cameras[camera[i]], x, y, z)
         residuals[i] = image_of(lenses[camera[i]], x, y, z)[0] - at[i]
     return residuals
 
 
-@inlined
+@inline_kernel
 def _by_pose(row: Complexes, at: int, by: tuple[complex, complex, complex], x: float, y: float, z: float) -> None:
     """Derivatives by a `nudge`, from those by the point, which the motion's rotation has brought to x, y, z."""
     row[at], row[at + 1], row[at + 2] = by[2] * y - by[1] * z, by[0] * z - by[2] * x, by[1] * x - by[0] * y
     row[at + 3], row[at + 4], row[at + 5] = by
 
 
-@inlined
+@inline_kernel
 def _derive(
     lens: Floats, camera: Floats, view: Floats, point: Floats, modes: Floats, index: int, row: Complexes
 ) -> complex:
@@ -134,12 +134,12 @@ def _derive(
 
     `index` is the point's place in each of the modes.
     """
-    a, b, c = turned(view, point[0], point[1], point[2])
-    x, y, z = moved(camera, a + view[0, 3], b + view[1, 3], c + view[2, 3])
+    a, b, c = rotate_vector(view, point[0], point[1], point[2])
+    x, y, z = transform_point(camera, a + view[0, 3], b + view[1, 3], c + view[2, 3])
     pixel, by_x, by_y, by_z = image_of(lens, x, y, z)
-    flat = flatten(lens[FISHEYE] > 0, x, y, z)[0]
-    bent = bend(lens, lens[FISHEYE] > 0, flat)[0]
-    bend_by_terms(lens, lens[FISHEYE] > 0, flat, row)
+    flat = normalise(lens[FISHEYE] > 0, x, y, z)[0]
+    bent = distort(lens, lens[FISHEYE] > 0, flat)[0]
+    distortion_derivatives(lens, lens[FISHEYE] > 0, flat, row)
     for term in range(TERMS):
         row[term] = stretch(lens, row[term])
     row[FX], row[FY], row[CX], row[CY], row[SKEW] = bent.real, complex(0, bent.imag), 1, 1j, bent.imag
@@ -151,7 +151,7 @@ def _derive(
     )
     _by_pose(row, len(row) - 6, in_rig, a, b, c)
     for mode in range(len(modes)):
-        a, b, c = turned(view, modes[mode, index, 0], modes[mode, index, 1], modes[mode, index, 2])
+        a, b, c = rotate_vector(view, modes[mode, index, 0], modes[mode, index, 1], modes[mode, index, 2])
         row[PER_CAMERA + mode] = in_rig[0] * a + in_rig[1] * b + in_rig[2] * c
     return pixel
 
@@ -177,7 +177,7 @@ def _equations(
     for i in range(len(at)):
         c, v = camera[i], view[i]
         residual = _derive(lenses[c], cameras[c], views[v], points[point[i]], modes, point[i], row) - at[i]
-        row[local - 1], square, weight = residual, norm(residual), 1.0
+        row[local - 1], square, weight = residual, squared_norm(residual), 1.0
         if math.isnan(square) or square > _UNSEEN:
             square = _UNSEEN
         else:

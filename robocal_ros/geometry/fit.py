@@ -16,7 +16,7 @@ FEWEST_POINTS = 6
 
 
 @dataclass(frozen=True)
-class Fit:
+class BundleFit:
     bundle: Bundle
     seen: Observations
     """Without the outliers."""
@@ -29,10 +29,10 @@ class Fit:
     def refit(self, seen: Observations) -> Bundle:
         return adjust(self.bundle, seen, self.free)
 
-    def solved(self) -> "Fit":
+    def solved(self) -> "BundleFit":
         return replace(self, bundle=self.refit(self.seen))
 
-    def whole(self, sizes: Sequence[tuple[int, int]]) -> "Fit":
+    def whole(self, sizes: Sequence[tuple[int, int]]) -> "BundleFit":
         """With lenses that reach the corners of their images."""
         bundle, free = unfolded(self.bundle, self.seen, self.free, sizes)
         return replace(self, bundle=bundle, free=free)
@@ -40,7 +40,7 @@ class Fit:
     def held_out(self) -> HeldOut:
         return held_out(self.seen, refitter(self.bundle, self.seen, self.free), views=self.free.views)
 
-    def without_outliers(self) -> "Fit":
+    def without_outliers(self) -> "BundleFit":
         """A camera's view that loses half of its points goes whole: it was misread, or the board moved."""
         bundle, kept = adjust_robustly(self.bundle, self.seen, self.free)
         group = self.seen.view * len(bundle.lenses) + self.seen.camera

@@ -16,7 +16,7 @@ MOST_FOLDS = 16
 """Up to this many views, each is left out alone; more are left out in this many groups."""
 
 
-class Samples(NamedTuple):
+class PointSamples(NamedTuple):
     """Points in space that a rig has seen."""
 
     pixels: Complexes

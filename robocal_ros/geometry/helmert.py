@@ -4,7 +4,7 @@ import math
 from typing import Literal
 
 from robocal_ros.arrays import Complexes, Floats
-from robocal_ros.kernels import inlined, leaf
+from robocal_ros.kernels import inline_kernel, leaf_kernel
 
 Weighting = Literal["unity", "area", "ratio"]
 
@@ -14,7 +14,7 @@ def weight_exponents(weighting: Weighting) -> tuple[int, int]:
     return {"unity": (0, 0), "area": (1, 0), "ratio": (1, -1)}[weighting]
 
 
-@leaf
+@leaf_kernel
 def fit_helmert(model: Complexes, seen: Complexes, weights: Floats) -> tuple[complex, complex, float]:
     """The origin and the axis for which `origin + axis * model` is closest to `seen`, and the weighted RMS gap.
 
@@ -30,13 +30,17 @@ def fit_helmert(model: Complexes, seen: Complexes, weights: Floats) -> tuple[com
     for i in range(len(model)):
         s, r = weights[i] * (model[i] - model_centre), weights[i] * (seen[i] - seen_centre)
         product += r * s.conjugate()
-        model_spread += norm(s)
-        seen_spread += norm(r)
+        model_spread += squared_norm(s)
+        seen_spread += squared_norm(r)
     axis = product * (1 / model_spread)
-    return seen_centre - axis * model_centre, axis, math.sqrt(max(seen_spread - norm(axis) * model_spread, 0.0) / total)
+    return (
+        seen_centre - axis * model_centre,
+        axis,
+        math.sqrt(max(seen_spread - squared_norm(axis) * model_spread, 0.0) / total),
+    )
 
 
-@leaf
+@leaf_kernel
 def fit_affine(model: Complexes, seen: Complexes) -> tuple[complex, complex, complex, float]:
     """Origin, axis and skew for which `origin + axis * model + skew * conj(model)` is closest, and the RMS gap.
 
@@ -46,9 +50,9 @@ def fit_affine(model: Complexes, seen: Complexes) -> tuple[complex, complex, com
     spread, square, direct, mirrored, seen_spread = 0.0, 0j, 0j, 0j, 0.0
     for i in range(len(model)):
         s, r = model[i] - model_centre, seen[i] - seen_centre
-        spread, square, seen_spread = spread + norm(s), square + s * s, seen_spread + norm(r)
+        spread, square, seen_spread = spread + squared_norm(s), square + s * s, seen_spread + squared_norm(r)
         direct, mirrored = direct + r * s.conjugate(), mirrored + r * s
-    inverse = 1 / (spread**2 - norm(square))
+    inverse = 1 / (spread**2 - squared_norm(square))
     axis, skew = (
         (direct * spread - mirrored * square.conjugate()) * inverse,
         (mirrored * spread - direct * square) * inverse,
@@ -58,7 +62,7 @@ def fit_affine(model: Complexes, seen: Complexes) -> tuple[complex, complex, com
     return origin, axis, skew, math.sqrt(max(gap, 0.0) / len(model))
 
 
-@inlined
-def norm(z: complex) -> float:
+@inline_kernel
+def squared_norm(z: complex) -> float:
     """The squared modulus."""
     return z.real * z.real + z.imag * z.imag

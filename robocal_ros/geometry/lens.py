@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
-from robocal_ros.geometry.helmert import norm
-from robocal_ros.kernels import inlined, kernel, leaf
+from robocal_ros.geometry.helmert import squared_norm
+from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel
 
 TERMS = 8
 FX, FY, CX, CY, SKEW, FISHEYE = range(TERMS, TERMS + 6)
@@ -40,8 +40,8 @@ def unpack(packed: Floats) -> Lens:
     return Lens(np.array([[fx, skew, cx], [0, fy, cy], [0, 0, 1]]), packed[:TERMS].copy(), bool(fisheye))
 
 
-@inlined
-def flatten(fisheye: bool, x: float, y: float, z: float) -> tuple[complex, complex, complex, complex]:
+@inline_kernel
+def normalise(fisheye: bool, x: float, y: float, z: float) -> tuple[complex, complex, complex, complex]:
     """The flat place of a point, and its derivatives by x, y and z. NaN behind a perspective lens."""
     across = complex(x, y)
     if not fisheye:
@@ -54,10 +54,10 @@ def flatten(fisheye: bool, x: float, y: float, z: float) -> tuple[complex, compl
     return across * scale, scale + growth * x, complex(0, scale) + growth * y, across * -reach
 
 
-@inlined
-def bend(k: Floats, fisheye: bool, flat: complex) -> tuple[complex, complex, complex]:
+@inline_kernel
+def distort(k: Floats, fisheye: bool, flat: complex) -> tuple[complex, complex, complex]:
     """The distorted place, and its derivatives by the flat x and y."""
-    x, y, s = flat.real, flat.imag, norm(flat)
+    x, y, s = flat.real, flat.imag, squared_norm(flat)
     if fisheye:
         radial = 1 + s * (k[0] + s * (k[1] + s * (k[2] + s * k[3])))
         slope, p1, p2 = k[0] + s * (2 * k[1] + s * (3 * k[2] + s * 4 * k[3])), 0.0, 0.0
@@ -75,10 +75,10 @@ def bend(k: Floats, fisheye: bool, flat: complex) -> tuple[complex, complex, com
     )
 
 
-@inlined
-def bend_by_terms(k: Floats, fisheye: bool, flat: complex, out: Complexes) -> None:
+@inline_kernel
+def distortion_derivatives(k: Floats, fisheye: bool, flat: complex, out: Complexes) -> None:
     """Fill `out` with the derivatives of the distorted place by each of the terms."""
-    s = norm(flat)
+    s = squared_norm(flat)
     if fisheye:
         for term in range(TERMS):
             flat *= s
@@ -92,57 +92,57 @@ def bend_by_terms(k: Floats, fisheye: bool, flat: complex, out: Complexes) -> No
     out[2], out[3] = flat * (2 * flat.imag) + complex(0, s), flat * (2 * flat.real) + s
 
 
-@inlined
-def unbend(k: Floats, fisheye: bool, bent: complex, nearly: float) -> complex:
-    """The inverse of `bend`, by Newton steps until one is below `nearly`; NaN where the model folds back first."""
+@inline_kernel
+def undistort(k: Floats, fisheye: bool, bent: complex, nearly: float) -> complex:
+    """The inverse of `distort`, by Newton steps until one is below `nearly`; NaN where the model folds back first."""
     flat = bent
     for _ in range(60):
-        here, dx, dy = bend(k, fisheye, flat)
+        here, dx, dy = distort(k, fisheye, flat)
         gap, determinant = bent - here, dx.real * dy.imag - dx.imag * dy.real
         if determinant > 0 and dx.real + dy.imag > 0:
             step = complex(gap.real * dy.imag - gap.imag * dy.real, dx.real * gap.imag - dx.imag * gap.real)
             step *= 1 / determinant
             flat += step
-            if norm(step) < nearly * nearly:
+            if squared_norm(step) < nearly * nearly:
                 return flat
         else:
             flat *= 0.8
     return complex(np.nan, np.nan)
 
 
-@inlined
+@inline_kernel
 def stretch(packed: Floats, bent: complex) -> complex:
     """From focal lengths to pixels, for a place or a derivative."""
     return complex(packed[FX] * bent.real + packed[SKEW] * bent.imag, packed[FY] * bent.imag)
 
 
-@inlined
+@inline_kernel
 def image_of(packed: Floats, x: float, y: float, z: float) -> tuple[complex, complex, complex, complex]:
     """The pixel of a point in the optical frame, and its derivatives by x, y and z."""
-    flat, by_x, by_y, by_z = flatten(packed[FISHEYE] > 0, x, y, z)
-    bent, dx, dy = bend(packed, packed[FISHEYE] > 0, flat)
+    flat, by_x, by_y, by_z = normalise(packed[FISHEYE] > 0, x, y, z)
+    bent, dx, dy = distort(packed, packed[FISHEYE] > 0, flat)
     dx, dy = stretch(packed, dx), stretch(packed, dy)
     pixel = stretch(packed, bent) + complex(packed[CX], packed[CY])
     return pixel, _chain(dx, dy, by_x), _chain(dx, dy, by_y), _chain(dx, dy, by_z)
 
 
-@inlined
+@inline_kernel
 def _chain(dx: complex, dy: complex, by: complex) -> complex:
     return complex(dx.real * by.real + dy.real * by.imag, dx.imag * by.real + dy.imag * by.imag)
 
 
-@inlined
+@inline_kernel
 def _direction(k: Floats, fisheye: bool, bent: complex, nearly: float) -> tuple[float, float, float]:
-    flat = unbend(k, fisheye, bent, nearly)
+    flat = undistort(k, fisheye, bent, nearly)
     if not fisheye:
-        scale = 1 / math.sqrt(norm(flat) + 1)
+        scale = 1 / math.sqrt(squared_norm(flat) + 1)
         return flat.real * scale, flat.imag * scale, scale
-    angle = math.sqrt(norm(flat)) + 1e-30
+    angle = math.sqrt(squared_norm(flat)) + 1e-30
     scale = math.sin(angle) / angle if angle < math.pi else np.nan
     return flat.real * scale, flat.imag * scale, math.cos(angle)
 
 
-@inlined
+@inline_kernel
 def direction_of(packed: Floats, pixel: complex, nearly: float = _NEARLY) -> tuple[float, float, float]:
     """The unit vector towards what a pixel shows; a fisheye's may point backwards."""
     y = (pixel.imag - packed[CY]) / packed[FY]
@@ -172,10 +172,10 @@ def pixels_of(lens: Lens, rays: Complexes) -> Complexes:
     return images_of(pack(lens), np.column_stack([rays.real, rays.imag, np.ones(len(rays))]))
 
 
-@leaf
+@leaf_kernel
 def ray_of(lens: Lens, pixel: complex) -> complex:
     """The inverse of `pixels_of`; NaN where the model folds back before the pixel, or looks backwards."""
     m, k, fisheye = lens
     row = (pixel.imag - m[1, 2]) / m[1, 1]
     x, y, z = _direction(k, fisheye, complex((pixel.real - m[0, 2] - m[0, 1] * row) / m[0, 0], row), _NEARLY)
-    return flatten(False, x, y, z)[0]
+    return normalise(False, x, y, z)[0]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from robocal_ros.geometry.fit import Fit
+from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.held_out import HeldOut, clearly_better, rms
 from robocal_ros.geometry.lens_models import MODELS, LensModel, converted, widest_angle
 
@@ -17,7 +17,9 @@ _LEAST_GAIN = 0.015
 """The share by which a model must beat a simpler one of another kind. Not every ROS node reads more than plumb_bob."""
 
 
-def best_model(start: Fit, sizes: Sequence[tuple[int, int]], models: Sequence[LensModel]) -> tuple[Fit, HeldOut]:
+def best_model(
+    start: BundleFit, sizes: Sequence[tuple[int, int]], models: Sequence[LensModel]
+) -> tuple[BundleFit, HeldOut]:
     """The first of `models`, used for every camera, that no later one clearly beats.
 
     With `sizes`, the lenses are made to reach the corners of such images.
@@ -33,22 +35,24 @@ def best_model(start: Fit, sizes: Sequence[tuple[int, int]], models: Sequence[Le
     return replace(fits[best], rivals=rivals), errors[best]
 
 
-def possible(fit: Fit, models: Iterable[LensModel]) -> list[LensModel]:
+def possible(fit: BundleFit, models: Iterable[LensModel]) -> list[LensModel]:
     """Those that can show all that was seen."""
     narrow = max(_widest(fit)) < _WIDEST_PERSPECTIVE
     return [model for model in models if model.fisheye or narrow]
 
 
-def plausible(fit: Fit) -> list[LensModel]:
+def plausible(fit: BundleFit) -> list[LensModel]:
     """For sparse data. Unless they reach far from the axis, the two most flexible models only follow their errors."""
     wide = max(_widest(fit)) > _WIDE
     return possible(fit, (model for name, model in MODELS.items() if wide or name not in ("fisheye", "rational")))
 
 
-def in_model(fit: Fit, model: LensModel) -> Fit:
+def in_model(fit: BundleFit, model: LensModel) -> BundleFit:
     lenses = [converted(lens, model, widest) for lens, widest in zip(fit.bundle.lenses, _widest(fit), strict=True)]
-    return Fit(replace(fit.bundle, lenses=np.array(lenses)), fit.seen, replace(fit.free, lenses=(model,) * len(lenses)))
+    return BundleFit(
+        replace(fit.bundle, lenses=np.array(lenses)), fit.seen, replace(fit.free, lenses=(model,) * len(lenses))
+    )
 
 
-def _widest(fit: Fit) -> list[float]:
+def _widest(fit: BundleFit) -> list[float]:
     return [widest_angle(lens, fit.seen.pixel[fit.seen.camera == c]) for c, lens in enumerate(fit.bundle.lenses)]

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.geometry.line_fit import LineFit, Prior
+from robocal_ros.geometry.line_fit import GaussianPrior, LineFit
 
-Rivals = Sequence[tuple[float, Prior]]
+Rivals = Sequence[tuple[float, GaussianPrior]]
 """Priors for one block of the parameters, each with its odds before any line is seen."""
 
 _DRAWS = 24
@@ -21,7 +21,7 @@ class Blend:
     parameters: Floats
     covariance: Floats
     """With the disagreement between the priors that the lines leave in the race."""
-    likeliest: Prior
+    likeliest: GaussianPrior
 
 
 def log_evidence(fit: LineFit, blocks: Sequence[Rivals]) -> Floats:
@@ -60,7 +60,7 @@ def blend(fit: LineFit, blocks: Sequence[Rivals]) -> Blend:
         np.searchsorted(wheel, (np.arange(_DRAWS) + 0.5) / _DRAWS * wheel[-1]), return_counts=True
     )
     priors = [
-        Prior.joined([rivals[index][1] for rivals, index in zip(blocks, choice, strict=True)])
+        GaussianPrior.joined([rivals[index][1] for rivals, index in zip(blocks, choice, strict=True)])
         for choice in zip(*np.unravel_index(order[drawn], evidence.shape), strict=True)
     ]
     steps, informations = (np.array(part) for part in zip(*map(fit.solve, priors), strict=True))

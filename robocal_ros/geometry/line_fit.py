@@ -21,7 +21,7 @@ _LEAST_NOISE = 0.05
 
 
 @dataclass(frozen=True)
-class Prior:
+class GaussianPrior:
     """What the parameters are expected to be before any line is seen; it holds those that no line fixes."""
 
     mean: Floats
@@ -30,7 +30,7 @@ class Prior:
     """(k, parameters): further standard deviations, each of a way in which several parameters vary at once."""
 
     @classmethod
-    def joined(cls, parts: Sequence["Prior"]) -> "Prior":
+    def joined(cls, parts: Sequence["GaussianPrior"]) -> "GaussianPrior":
         """From independent priors for consecutive blocks of the parameters."""
         mean, deviation = np.concatenate([part.mean for part in parts]), np.concatenate([p.deviation for p in parts])
         rows, first = [np.empty((0, len(mean)))], 0
@@ -94,13 +94,13 @@ class LineFit:
         weighted = self.jacobian.T * self.weights
         return weighted @ self.jacobian, weighted @ self.matches[:, MISS]
 
-    def solve(self, prior: Prior) -> tuple[Floats, Floats]:
+    def solve(self, prior: GaussianPrior) -> tuple[Floats, Floats]:
         """The step to the best parameters under `prior`, and their inverse covariance."""
         matrix, vector = self.normal_equations
         information = matrix + prior.precision
         return np.linalg.solve(information, prior.precision @ (prior.mean - self.parameters) - vector), information
 
-    def held_out_misses(self, prior: Prior, folds: Ints) -> Floats:
+    def held_out_misses(self, prior: GaussianPrior, folds: Ints) -> Floats:
         """(n,) pixels by which each point misses a camera that is fitted without the point's fold, to first order."""
         misses = self.matches[:, MISS].copy()
         for fold in np.unique(folds):
@@ -135,7 +135,7 @@ def miss_derivatives(moves: Floats, per_metre: Floats) -> Floats:
 
 
 def descend(
-    linearise: Callable[[Floats, float], LineFit], start: Floats, prior: Prior, tolerances: Iterable[float]
+    linearise: Callable[[Floats, float], LineFit], start: Floats, prior: GaussianPrior, tolerances: Iterable[float]
 ) -> LineFit:
     """One Gauss-Newton step for each of the `tolerances`. The result is linearised after the last step."""
     parameters = start
@@ -162,7 +162,7 @@ def linearised(
 def fit_to_lines(
     camera: Camera,
     start: Floats,
-    prior: Prior,
+    prior: GaussianPrior,
     lines: LineMap,
     points: Floats,
     pieces: Ints,

@@ -19,7 +19,7 @@ def rotation(yaw: float) -> Floats:
     return np.array([[math.cos(yaw), -math.sin(yaw)], [math.sin(yaw), math.cos(yaw)]])
 
 
-def wrapped(angle: float) -> float:
+def wrap_angle(angle: float) -> float:
     return math.remainder(angle, math.tau)
 
 
@@ -33,7 +33,7 @@ def from_field(pose: Floats, points: Floats) -> Floats:
 
 def compose(first: Floats, second: Floats) -> Floats:
     """The pose `second`, which is given in the frame of `first`, in the frame that `first` is given in."""
-    return np.array([*to_field(first, second[:2]), wrapped(first[2] + second[2])])
+    return np.array([*to_field(first, second[:2]), wrap_angle(first[2] + second[2])])
 
 
 def inverse(pose: Floats) -> Floats:

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.kernels import kernel, leaf
+from robocal_ros.kernels import kernel, leaf_kernel
 
 
-@leaf
+@leaf_kernel
 def quaternion_of(m: Floats) -> tuple[float, float, float, float]:
     """x, y, z, w of a motion's rotation, with w >= 0. It takes a fiftieth of the time of SciPy's."""
     rows = (

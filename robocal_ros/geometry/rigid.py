@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.kernels import inlined, kernel, leaf
+from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel
 
 IDENTITY: Floats = np.eye(3, 4)
 IDENTITY.flags.writeable = False
@@ -47,8 +47,8 @@ def align(points: Floats, onto: Floats) -> Floats:
     return np.column_stack([rotation, goal - rotation @ centre])
 
 
-@inlined
-def turned(m: Floats, x: float, y: float, z: float) -> Vector:
+@inline_kernel
+def rotate_vector(m: Floats, x: float, y: float, z: float) -> Vector:
     """A vector after the rotation of `m`."""
     return (
         m[0, 0] * x + m[0, 1] * y + m[0, 2] * z,
@@ -57,8 +57,8 @@ def turned(m: Floats, x: float, y: float, z: float) -> Vector:
     )
 
 
-@inlined
-def turned_back(m: Floats, x: float, y: float, z: float) -> Vector:
+@inline_kernel
+def rotate_vector_back(m: Floats, x: float, y: float, z: float) -> Vector:
     return (
         m[0, 0] * x + m[1, 0] * y + m[2, 0] * z,
         m[0, 1] * x + m[1, 1] * y + m[2, 1] * z,
@@ -66,14 +66,14 @@ def turned_back(m: Floats, x: float, y: float, z: float) -> Vector:
     )
 
 
-@inlined
-def moved(m: Floats, x: float, y: float, z: float) -> Vector:
-    x, y, z = turned(m, x, y, z)
+@inline_kernel
+def transform_point(m: Floats, x: float, y: float, z: float) -> Vector:
+    x, y, z = rotate_vector(m, x, y, z)
     return x + m[0, 3], y + m[1, 3], z + m[2, 3]
 
 
-@leaf
-def nudge(motion: Floats, step: Floats, out: Floats) -> None:
+@leaf_kernel
+def update_pose(motion: Floats, step: Floats, out: Floats) -> None:
     """Turn a motion's rotation by the rotation vector step[:3], and add step[3:] to its translation."""
     a, b, c = step[0], step[1], step[2]
     angle = math.sqrt(a * a + b * b + c * c) + 1e-30
@@ -88,9 +88,9 @@ def nudge(motion: Floats, step: Floats, out: Floats) -> None:
 
 
 @kernel
-def nudged(motions: Floats, steps: Floats) -> Floats:
-    """`nudge` for (n, 3, 4) motions and (n, 6) steps."""
+def updated_poses(motions: Floats, steps: Floats) -> Floats:
+    """`update_pose` for (n, 3, 4) motions and (n, 6) steps."""
     out = np.empty_like(motions)
     for i in range(len(motions)):
-        nudge(motions[i], steps[i], out[i])
+        update_pose(motions[i], steps[i], out[i])
     return out

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
-from robocal_ros.geometry.helmert import norm
+from robocal_ros.geometry.helmert import squared_norm
 from robocal_ros.geometry.lens import PACKED, direction_of, image_of
-from robocal_ros.geometry.rigid import Vector, moved, turned_back
-from robocal_ros.kernels import inlined, kernel, leaf
+from robocal_ros.geometry.rigid import Vector, rotate_vector_back, transform_point
+from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel
 
 POSITION, COVARIANCE, ERROR, COLUMNS = slice(0, 3), slice(3, 12), 12, 13
 """A result: x, y, z; their 3x3 covariance for pixels of unit variance; and the RMS of the residuals in pixels."""
@@ -32,7 +32,7 @@ def pack_cameras(lenses: Floats, camera_from_world: Floats) -> Floats:
     return cameras
 
 
-@inlined
+@inline_kernel
 def _inverse(m: Symmetric) -> Symmetric:
     xx, xy, xz, yy, yz, zz = m
     a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
@@ -41,18 +41,18 @@ def _inverse(m: Symmetric) -> Symmetric:
     return a * s, b * s, c * s, (xx * zz - xz * xz) * s, (xy * xz - xx * yz) * s, (xx * yy - xy * xy) * s
 
 
-@inlined
+@inline_kernel
 def _times(m: Symmetric, x: float, y: float, z: float) -> Vector:
     return m[0] * x + m[1] * y + m[2] * z, m[1] * x + m[3] * y + m[4] * z, m[2] * x + m[4] * y + m[5] * z
 
 
-@inlined
+@inline_kernel
 def _plus_outer(m: Symmetric, weight: float, x: float, y: float, z: float) -> Symmetric:
     a, b, c = weight * x, weight * y, weight * z
     return m[0] + a * x, m[1] + a * y, m[2] + a * z, m[3] + b * y, m[4] + b * z, m[5] + c * z
 
 
-@inlined
+@inline_kernel
 def _nearest_to_rays(cameras: Floats, pixels: Complexes) -> Vector:
     m, gx, gy, gz, rays = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0), 0.0, 0.0, 0.0, 0
     for i in range(len(pixels)):
@@ -60,15 +60,17 @@ def _nearest_to_rays(cameras: Floats, pixels: Complexes) -> Vector:
             camera = cameras[i]
             x, y, z = direction_of(camera[3], pixels[i], _ROUGHLY)
             along = x * camera[0, 3] + y * camera[1, 3] + z * camera[2, 3]
-            a, b, c = turned_back(camera, along * x - camera[0, 3], along * y - camera[1, 3], along * z - camera[2, 3])
-            x, y, z = turned_back(camera, x, y, z)
+            a, b, c = rotate_vector_back(
+                camera, along * x - camera[0, 3], along * y - camera[1, 3], along * z - camera[2, 3]
+            )
+            x, y, z = rotate_vector_back(camera, x, y, z)
             m, gx, gy, gz, rays = _plus_outer(m, -1.0, x, y, z), gx + a, gy + b, gz + c, rays + 1
     if rays < 2:
         return np.nan, np.nan, np.nan
     return _times(_inverse((m[0] + rays, m[1], m[2], m[3] + rays, m[4], m[5] + rays)), gx, gy, gz)
 
 
-@leaf
+@leaf_kernel
 def triangulate_into(cameras: Floats, pixels: Complexes, out: Floats) -> None:
     """One result, from one pixel per camera; NaN for a camera that does not see it. All NaN if the rays do not meet."""
     x, y, z = _nearest_to_rays(cameras, pixels)
@@ -76,14 +78,14 @@ def triangulate_into(cameras: Floats, pixels: Complexes, out: Floats) -> None:
         m, gx, gy, gz, cost, rays = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0), 0.0, 0.0, 0.0, 0.0, 0
         for i in range(len(pixels)):
             if not math.isnan(pixels[i].real):
-                a, b, c = moved(cameras[i], x, y, z)
+                a, b, c = transform_point(cameras[i], x, y, z)
                 pixel, by_x, by_y, by_z = image_of(cameras[i, 3], a, b, c)
                 gap = pixels[i] - pixel
-                a, b, c = turned_back(cameras[i], by_x.real, by_y.real, by_z.real)
+                a, b, c = rotate_vector_back(cameras[i], by_x.real, by_y.real, by_z.real)
                 m, gx, gy, gz = _plus_outer(m, 1.0, a, b, c), gx + a * gap.real, gy + b * gap.real, gz + c * gap.real
-                a, b, c = turned_back(cameras[i], by_x.imag, by_y.imag, by_z.imag)
+                a, b, c = rotate_vector_back(cameras[i], by_x.imag, by_y.imag, by_z.imag)
                 m, gx, gy, gz = _plus_outer(m, 1.0, a, b, c), gx + a * gap.imag, gy + b * gap.imag, gz + c * gap.imag
-                cost, rays = cost + norm(gap), rays + 1
+                cost, rays = cost + squared_norm(gap), rays + 1
         m = _inverse(m)
         a, b, c = _times(m, gx, gy, gz)
         x, y, z, gain = x + a, y + b, z + c, a * gx + b * gy + c * gz

@@ -49,7 +49,7 @@ class Carpet:
         return (hull + 0.5) * self.scale - 0.5
 
 
-def frozen(bgr: Bytes) -> Bytes:
+def read_only(bgr: Bytes) -> Bytes:
     """The image as kernels take it. Frames are read-only, and Numba would compile again for an image that is not."""
     pixels = np.ascontiguousarray(bgr).view()
     pixels.flags.writeable = False

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from robocal_ros.arrays import Bytes, Floats
-from robocal_ros.imaging.colours import Colour, Samples
+from robocal_ros.imaging.colours import Colour, ColourSamples
 
 Metric = Literal["mahalanobis", "minimum_distance", "k_nearest"]
 
@@ -18,7 +18,7 @@ _DEFAULT_THRESHOLDS = {"mahalanobis": 4.0, "minimum_distance": 80.0, "k_nearest"
 """In standard deviations for the Mahalanobis distance, and in colour levels for the others."""
 
 
-def build_table(samples: Samples, metric: Metric, threshold: float | None = None, k: int = 3) -> Bytes:
+def build_table(samples: ColourSamples, metric: Metric, threshold: float | None = None, k: int = 3) -> Bytes:
     """(LEVELS, LEVELS, LEVELS): the class of each RGB cell (eq. 1). Beyond `threshold` from all classes is residue."""
     cells = np.indices((LEVELS,) * 3).reshape(3, -1).T * CELL + (CELL - 1) / 2
     if metric == "mahalanobis":
@@ -29,7 +29,7 @@ def build_table(samples: Samples, metric: Metric, threshold: float | None = None
     return labels.reshape((LEVELS,) * 3)
 
 
-def _by_mahalanobis(cells: Floats, samples: Samples) -> tuple[Bytes, Floats]:
+def _by_mahalanobis(cells: Floats, samples: ColourSamples) -> tuple[Bytes, Floats]:
     classes = np.unique(samples.labels)
     squares = []
     for label in classes:
@@ -41,7 +41,7 @@ def _by_mahalanobis(cells: Floats, samples: Samples) -> tuple[Bytes, Floats]:
     return classes[np.argmin(squares, axis=0)], np.sqrt(np.min(squares, axis=0))
 
 
-def _by_neighbours(cells: Floats, samples: Samples, k: int) -> tuple[Bytes, Floats]:
+def _by_neighbours(cells: Floats, samples: ColourSamples, k: int) -> tuple[Bytes, Floats]:
     """The majority among the k nearest samples; the nearest breaks a tie. With k = 1 this is eq. 5."""
     tree = cKDTree(samples.colours, leafsize=32, balanced_tree=False)  # a third quicker, as most cells lie far off
     distances, nearest = tree.query(cells, np.arange(min(k, len(samples.labels))) + 1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats
-from robocal_ros.kernels import inlined, kernel
+from robocal_ros.kernels import inline_kernel, kernel
 
 
 class Colour(IntEnum):
@@ -39,20 +39,20 @@ NOMINAL = np.array(
 """(classes, 3): how each class's paper typically looks to a white-balanced camera, as RGB."""
 
 
-class Samples(NamedTuple):
+class ColourSamples(NamedTuple):
     colours: Floats
     """(n, 3) RGB from 0 to 255."""
     labels: Bytes
     """(n,) values of Colour."""
 
 
-@inlined
+@inline_kernel
 def chroma(red: float, green: float, blue: float) -> complex:
     """Hue as the argument (red 0, yellow 60°, green 120°) and saturation as the modulus; brightness drops out."""
     return complex(red - (green + blue) / 2, math.sqrt(0.75) * (green - blue)) / max(red, green, blue, 1e-6)
 
 
-@inlined
+@inline_kernel
 def colour_distance(a: tuple[float, float, float], b: tuple[float, float, float]) -> float:
     return math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)
 

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.imaging.sampling import Raster, interpolate
-from robocal_ros.kernels import inlined, kernel
+from robocal_ros.kernels import inline_kernel, kernel
 
 GAIN_CELL = 32
 """Pixels along each side of a cell of the gain map."""
@@ -36,7 +36,7 @@ def learn_gain(raster: Raster, object_size: float, anchors: Complexes) -> Floats
     return np.clip(np.median(gains_at(floor, anchors)) / floor, *_LIMITS).astype(np.float32)
 
 
-@inlined
+@inline_kernel
 def gain_at(gain: Floats, pixel: complex) -> float:
     rows, columns = gain.shape
     return gain[

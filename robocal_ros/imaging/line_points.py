@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Floats, Ints
-from robocal_ros.imaging.carpet import Carpet, frozen, is_carpet
-from robocal_ros.kernels import kernel, variable
+from robocal_ros.imaging.carpet import Carpet, is_carpet, read_only
+from robocal_ros.kernels import kernel, non_literal
 
 U, V, NORMAL_U, NORMAL_V, WIDTH, CARPET_SIDES, IMBALANCE = range(7)
 """The columns of an array of line points: the pixel, the line's unit normal, its width in pixels, on how many of
@@ -48,7 +48,7 @@ def find_line_points(bgr: Bytes, carpet: Carpet, spacing: int) -> Floats:
     columns = _scan_rows(cv2.transpose(grey), spacing, weakest, widest)
     points = np.concatenate([rows, columns[:, [V, U, NORMAL_V, NORMAL_U, WIDTH, CARPET_SIDES, IMBALANCE]]])
     points = np.ascontiguousarray(points)  # another layout would compile the kernel again
-    _count_carpet_sides(frozen(bgr), carpet.colour, points)
+    _count_carpet_sides(read_only(bgr), carpet.colour, points)
     return points[points[:, CARPET_SIDES] >= 0]
 
 
@@ -62,7 +62,7 @@ def _scan_rows(grey: Ints, spacing: int, weakest: float, widest: float) -> Float
         row = grey[v]
         for u in range(width - 2):
             slope[u + 1] = row[u + 2] - row[u]
-        waiting, u = 0, variable(1)
+        waiting, u = 0, non_literal(1)
         while u < width - 1:
             if abs(slope[u]) < weakest:
                 u += 1

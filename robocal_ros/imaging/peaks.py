@@ -8,7 +8,7 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats, Ints
 from robocal_ros.imaging.sampling import Raster, sample_row
-from robocal_ros.kernels import kernel, variable
+from robocal_ros.kernels import kernel, non_literal
 
 _FIRST_SIGMA = 1.2
 _RADIUS_PER_SIGMA = 1.7
@@ -43,7 +43,7 @@ def _brightness(raster: Raster, level: Floats) -> Ints:
     image = np.empty((raster.height, raster.width), np.int16)
     colours = np.empty((3, raster.width), np.float32)
     for y in range(raster.height):
-        sample_row(raster, variable(0), y, variable(1), colours)
+        sample_row(raster, non_literal(0), y, non_literal(1), colours)
         for x in range(raster.width):
             brightest = max(colours[0, x] * level[0], colours[1, x] * level[1], colours[2, x] * level[2])
             image[y, x] = 1000 * math.sqrt(min(brightest, 1000.0))

@@ -8,7 +8,7 @@ from robocal_ros.arrays import Bytes, Floats, Ints
 from robocal_ros.imaging.colour_table import CELL, LEVELS
 from robocal_ros.imaging.gain import GAIN_CELL
 from robocal_ros.imaging.sampling import Raster, sample_row
-from robocal_ros.kernels import float32, int32, kernel, leaf, variable
+from robocal_ros.kernels import float32, int32, kernel, leaf_kernel, non_literal
 
 ROW, START, END, CLASS = range(4)
 """The columns of an array of runs. A run covers the grid's columns from START up to, but not including, END."""
@@ -22,7 +22,7 @@ class Classifier(NamedTuple):
     table: Bytes
 
 
-class Grid(NamedTuple):
+class SampleGrid(NamedTuple):
     """Every `stride`-th sample from (x0, y0) on, all inside the frame."""
 
     x0: int
@@ -32,13 +32,13 @@ class Grid(NamedTuple):
     rows: int
 
 
-def whole_grid(raster: Raster, stride: int) -> Grid:
+def whole_grid(raster: Raster, stride: int) -> SampleGrid:
     start = stride // 2
-    return Grid(start, start, stride, -((start - raster.width) // stride), -((start - raster.height) // stride))
+    return SampleGrid(start, start, stride, -((start - raster.width) // stride), -((start - raster.height) // stride))
 
 
 @kernel
-def encode_runs(raster: Raster, classifier: Classifier, grid: Grid) -> Ints:
+def encode_runs(raster: Raster, classifier: Classifier, grid: SampleGrid) -> Ints:
     """(n, 4): the runs of every class but residue, in reading order."""
     x0, y0, stride, columns, rows = grid
     table = classifier.table.reshape(-1)
@@ -48,7 +48,7 @@ def encode_runs(raster: Raster, classifier: Classifier, grid: Grid) -> Ints:
     classes = np.zeros(columns + 8 - columns % 8, np.uint8)
     eights = classes.view(np.uint64)
     runs = np.empty((4 * columns, 4), np.int32)
-    count, gain_row = variable(0), -1
+    count, gain_row = non_literal(0), -1
     for row in range(rows):
         y = y0 + row * stride
         if y // GAIN_CELL != gain_row:
@@ -67,7 +67,7 @@ def encode_runs(raster: Raster, classifier: Classifier, grid: Grid) -> Ints:
     return runs[:count]
 
 
-@leaf
+@leaf_kernel
 def _table_cells(colours: Floats, gains: Floats, level: Floats, cells: Ints) -> None:
     red, green, blue = float32(level[0] / CELL), float32(level[1] / CELL), float32(level[2] / CELL)
     top = float32(LEVELS - 1)
@@ -81,7 +81,7 @@ def _table_cells(colours: Floats, gains: Floats, level: Floats, cells: Ints) -> 
         cells[i] = (r * LEVELS + g) * LEVELS + b
 
 
-@leaf
+@leaf_kernel
 def _append_runs(classes: Bytes, eights: Ints, row: int, runs: Ints, count: int) -> int:
     """`classes` ends in residue, which closes the last run. `eights` is the same memory, to skip residue quickly."""
     current, start = 0, 0
@@ -98,7 +98,7 @@ def _append_runs(classes: Bytes, eights: Ints, row: int, runs: Ints, count: int)
 
 
 @kernel
-def paint_runs(runs: Ints, grid: Grid) -> Bytes:
+def paint_runs(runs: Ints, grid: SampleGrid) -> Bytes:
     """(rows, columns): the class of each sample."""
     classes = np.zeros((grid.rows, grid.columns), np.uint8)
     for i in range(len(runs)):

@@ -12,7 +12,16 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats, Ints
 from robocal_ros.imaging.frame import ENCODINGS, Frame
-from robocal_ros.kernels import float32, inlined, int32, kernel, leaf, template, unsigned, variable
+from robocal_ros.kernels import (
+    float32,
+    inline_kernel,
+    int32,
+    kernel,
+    leaf_kernel,
+    non_literal,
+    template_kernel,
+    unsigned,
+)
 
 _MOSAIC, _PIXELS, _YUV, _PLANAR, _LITTLE_WORDS, _BIG_WORDS = range(6)
 """How a frame is stored. The first four have one byte a channel."""
@@ -75,7 +84,7 @@ def _taps(encoding: str, step: int) -> Ints:
     return np.array(taps, np.int64)
 
 
-@inlined
+@inline_kernel
 def _element(data: Bytes, storage: int, at: int) -> int:
     first = int32(data[unsigned(at)])
     if storage < _LITTLE_WORDS:
@@ -84,7 +93,7 @@ def _element(data: Bytes, storage: int, at: int) -> int:
     return int32(first + 256 * second if storage == _LITTLE_WORDS else 256 * first + second)
 
 
-@inlined
+@inline_kernel
 def _channel(data: Bytes, storage: int, near: int, far: int, is_second: bool) -> float:
     """One channel from the elements at its two taps, on a scale of 0 to 255 whatever the depth."""
     if storage == _PIXELS:
@@ -94,18 +103,18 @@ def _channel(data: Bytes, storage: int, near: int, far: int, is_second: bool) ->
     return float32(quarters) * float32(0.25 if storage < _LITTLE_WORDS else 0.25 / 257)
 
 
-@inlined
+@inline_kernel
 def _chroma_offset(raster: Raster, storage: int, y: int) -> int:
     """Bytes from row `y` to the row that holds its second and third channels."""
     return (raster.height + (y >> 1) - y) * raster.step if storage == _PLANAR else 0
 
 
-@inlined
+@inline_kernel
 def _is_yuv(storage: int) -> bool:
     return _YUV <= storage <= _PLANAR
 
 
-@inlined
+@inline_kernel
 def _from_yuv(y: float, u: float, v: float) -> Rgb:
     """BT.601 with limited range, as in OpenCV."""
     f = float32
@@ -113,18 +122,18 @@ def _from_yuv(y: float, u: float, v: float) -> Rgb:
     return _level(y + f(1.596) * v), _level(y - f(0.391) * u - f(0.813) * v), _level(y + f(2.018) * u)
 
 
-@inlined
+@inline_kernel
 def _level(value: float) -> float:
     return float32(0) if value < float32(0) else float32(255) if value > float32(255) else value
 
 
-@inlined
+@inline_kernel
 def _inside(index: int, size: int, origin: float) -> int:
     """The nearest sample whose own taps are all in the frame. Only a mosaic's can lie outside it."""
     return min(max(index, _REACH), size - 1 - _MOSAIC_REACH) if origin else min(max(index, 0), size - 1)
 
 
-@inlined
+@inline_kernel
 def _sample(raster: Raster, x: int, y: int) -> Rgb:
     x, y = _inside(x, raster.width, raster.origin), _inside(y, raster.height, raster.origin)
     data, storage, taps = raster.data, raster.storage, raster.taps
@@ -136,7 +145,7 @@ def _sample(raster: Raster, x: int, y: int) -> Rgb:
     return _from_yuv(a, b, c) if _is_yuv(storage) else (a, b, c)
 
 
-@inlined
+@inline_kernel
 def sample_at(raster: Raster, u: float, v: float) -> Rgb:
     """The sample nearest to pixel (u, v)."""
     return _sample(raster, int(u + 0.5 - raster.origin), int(v + 0.5 - raster.origin))
@@ -151,7 +160,7 @@ def sample_points(raster: Raster, pixels: Complexes) -> Floats:
     return colours
 
 
-@leaf
+@leaf_kernel
 def sample_patch(raster: Raster, x0: int, y0: int, stride: int, size: int, out: Floats) -> None:
     """Fill `size` rows and columns of `out`, (PATCH, 3, PATCH), with every `stride`-th sample from (x0, y0) on.
 
@@ -172,10 +181,10 @@ def sample_patch(raster: Raster, x0: int, y0: int, stride: int, size: int, out: 
         elif storage == _PIXELS and pitch:
             _fill(raster, _PIXELS, pitch, False, x0, y, 0, size, out[row])
         else:
-            _fill_singly(raster, x0, y, stride, variable(0), size, out[row])
+            _fill_singly(raster, x0, y, stride, non_literal(0), size, out[row])
 
 
-@leaf
+@leaf_kernel
 def sample_row(raster: Raster, x0: int, y: int, stride: int, out: Floats) -> None:
     """Fill `out`, (3, n), with every `stride`-th sample of row `y` from `x0` on. All of them are in the frame."""
     storage, pitch, y = raster.storage, stride * raster.pixel_bytes, _inside(y, raster.height, raster.origin)
@@ -214,11 +223,11 @@ def sample_row(raster: Raster, x0: int, y: int, stride: int, out: Floats) -> Non
         _fill(raster, _LITTLE_WORDS, 8, False, x0, y, first, end, out)
     else:
         end = first
-    _fill_singly(raster, x0, y, stride, variable(0), first, out)
+    _fill_singly(raster, x0, y, stride, non_literal(0), first, out)
     _fill_singly(raster, x0, y, stride, end, out.shape[1], out)
 
 
-@template
+@template_kernel
 def _fill(
     raster: Raster, storage: int, pitch: int, alternates: bool, x0: int, y: int, first: int, end: int, out: Floats
 ) -> None:
@@ -243,7 +252,7 @@ def _fill(
         out[0, j], out[1, j], out[2, j] = _from_yuv(out[0, j], out[1, j], out[2, j])
 
 
-@leaf
+@leaf_kernel
 def _fill_singly(raster: Raster, x0: int, y: int, stride: int, first: int, end: int, out: Floats) -> None:
     for i in range(first, end):
         out[0, i], out[1, i], out[2, i] = _sample(raster, x0 + i * stride, y)
@@ -255,7 +264,7 @@ def interpolate(raster: Raster, stride: int) -> Floats:
     rows, columns = -(-raster.height // stride), -(-raster.width // stride)
     planes, line = np.empty((3, rows, columns), np.float32), np.empty((3, columns), np.float32)
     for row in range(rows):
-        sample_row(raster, variable(0), row * stride, stride, line)
+        sample_row(raster, non_literal(0), row * stride, stride, line)
         for channel, column in np.ndindex(3, columns):
             planes[channel, row, column] = line[channel, column]
     return planes

@@ -6,28 +6,28 @@ import numpy as np
 
 from robocal_ros.arrays import Ints, Table
 from robocal_ros.imaging.colours import Colour
-from robocal_ros.imaging.runs import CLASS, END, ROW, START, Grid
-from robocal_ros.kernels import inlined, kernel, variable
+from robocal_ros.imaging.runs import CLASS, END, ROW, START, SampleGrid
+from robocal_ros.kernels import inline_kernel, kernel, non_literal
 
 SEGMENT = np.dtype([("u", "f4"), ("v", "f4"), ("area", "f4"), ("confidence", "f4"), ("color", "u1")], align=True)
 
 _CLASSES = len(Colour)
 
 
-@inlined
+@inline_kernel
 def set_segment(segments: Table, i: int, at: complex, area: float, colour: int, confidence: float) -> None:
     segment = segments[i]
     segment["u"], segment["v"], segment["area"] = at.real, at.imag, area
     segment["color"], segment["confidence"] = colour, confidence
 
 
-@inlined
+@inline_kernel
 def centre_of(segment: np.void) -> complex:
     """In double precision, or every kernel that it is passed to would be compiled a second time."""
     return complex(segment["u"], segment["v"]) + 0j
 
 
-@inlined
+@inline_kernel
 def _root(parents: Ints, run: int) -> int:
     while parents[run] != run:
         parents[run] = parents[parents[run]]
@@ -62,7 +62,7 @@ def label_runs(runs: Ints) -> tuple[Ints, int]:
 
 
 @kernel
-def _accumulate(runs: Ints, labels: Ints, count: int, grid: Grid, origin: float) -> Table:
+def _accumulate(runs: Ints, labels: Ints, count: int, grid: SampleGrid, origin: float) -> Table:
     """Area, centre of gravity and class of the runs with each label."""
     areas, moments, classes = np.zeros(count), np.zeros(count, np.complex128), np.zeros(count, np.uint8)
     for i in range(len(runs)):
@@ -78,14 +78,14 @@ def _accumulate(runs: Ints, labels: Ints, count: int, grid: Grid, origin: float)
 
 
 @kernel
-def unite_runs(runs: Ints, grid: Grid, origin: float) -> Table:
+def unite_runs(runs: Ints, grid: SampleGrid, origin: float) -> Table:
     """The segments, in pixels. `origin` is that of the raster from which the runs came."""
     labels, count = label_runs(runs)
     return _accumulate(runs, labels, count, grid, origin)
 
 
 @kernel
-def classes_in_circle(runs: Ints, grid: Grid, origin: float, centre: complex, radius: float) -> Table:
+def classes_in_circle(runs: Ints, grid: SampleGrid, origin: float, centre: complex, radius: float) -> Table:
     """One segment per class, by value: all of that class within `radius` pixels of `centre` (section 3.4)."""
     middle = (centre - complex(grid.x0 + origin, grid.y0 + origin)) * (1 / grid.stride)
     inside, labels = runs.copy(), np.empty(len(runs), np.int64)
@@ -94,4 +94,4 @@ def classes_in_circle(runs: Ints, grid: Grid, origin: float, centre: complex, ra
         inside[i, START] = max(runs[i, START], math.ceil(middle.real - reach))
         inside[i, END] = min(runs[i, END], math.ceil(middle.real + reach))
         labels[i] = runs[i, CLASS]
-    return _accumulate(inside, labels, variable(_CLASSES), grid, origin)
+    return _accumulate(inside, labels, non_literal(_CLASSES), grid, origin)

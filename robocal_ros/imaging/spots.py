@@ -7,7 +7,7 @@ import numpy as np
 
 from robocal_ros.arrays import Floats
 from robocal_ros.imaging.sampling import PATCH, Raster, Rgb, sample_patch
-from robocal_ros.kernels import float32, inlined, int32, kernel, leaf
+from robocal_ros.kernels import float32, inline_kernel, int32, kernel, leaf_kernel
 
 _SLACK = 0.6
 """Radii by which the centre may move from the guess."""
@@ -49,7 +49,7 @@ def new_patch() -> Floats:
     return np.zeros((PATCH, 3, PATCH), np.float32)
 
 
-@leaf
+@leaf_kernel
 def measure_spot(
     raster: Raster, guess: complex, radius: float, window: float, ground: Rgb, ignored: Rgb, patch: Floats
 ) -> Spot:
@@ -81,12 +81,12 @@ def measure_spot(
     return Spot(corner + at * stride, area * stride**2, colour, tint, contrast, spread / contrast, leak, elongation)
 
 
-@inlined
+@inline_kernel
 def _span(centre: float, reach: float, size: int) -> range:
     return range(max(math.ceil(centre - reach), 0), min(math.floor(centre + reach) + 1, size))
 
 
-@leaf
+@leaf_kernel
 def _core(patch: Floats, size: int, at: complex, radius: float) -> tuple[Rgb, float]:
     """Mean colour and RMS spread. The weights fall to zero at `radius`, so both vary smoothly with the centre."""
     total, red, green, blue, squares = 1e-9, 0.0, 0.0, 0.0, 0.0
@@ -100,7 +100,7 @@ def _core(patch: Floats, size: int, at: complex, radius: float) -> tuple[Rgb, fl
     return (red, green, blue), math.sqrt(max(squares / total - red**2 - green**2 - blue**2, 0.0))
 
 
-@leaf
+@leaf_kernel
 def _tint(patch: Floats, size: int, at: complex, window: float, ground: Rgb, colour: Rgb) -> Rgb:
     core = colour[0] - ground[0], colour[1] - ground[1], colour[2] - ground[2]
     second = colour[0] + colour[1] + colour[2] - max(colour) - min(colour)
@@ -119,13 +119,13 @@ def _tint(patch: Floats, size: int, at: complex, window: float, ground: Rgb, col
     return rest * core[0] + edge * red, rest * core[1] + edge * green, rest * core[2] + edge * blue
 
 
-@inlined
+@inline_kernel
 def _without(red: float, green: float, blue: float, unit: Rgb) -> Rgb:
     along = red * unit[0] + green * unit[1] + blue * unit[2]
     return red - along * unit[0], green - along * unit[1], blue - along * unit[2]
 
 
-@leaf
+@leaf_kernel
 def _moments(
     patch: Floats, size: int, at: complex, window: float, ground: Rgb, difference: Rgb, contrast: float, ignored: Rgb
 ) -> tuple[float, complex, float, float]:
@@ -158,7 +158,7 @@ def _moments(
     return area, complex(mx, my), rim / (rim_area + 1e-6), math.sqrt((vx + vy + uneven) / (vx + vy - uneven))
 
 
-@inlined
+@inline_kernel
 def _ramp(value: float) -> float:
     f = float32
     return f(0) if value < f(0) else f(1) if value > f(1) else value

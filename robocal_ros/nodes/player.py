@@ -13,10 +13,10 @@ from sensor_msgs.msg import Image, PointCloud2
 from robocal_ros.arrays import Table
 from robocal_ros.files.sources import read_frames
 from robocal_ros.imaging.frame import BayerPattern, Frame
-from robocal_ros.nodes.base import RESULTS, RobocalNode
-from robocal_ros.nodes.messages import header_at, image_message, table_message
-from robocal_ros.nodes.process import run
-from robocal_ros.nodes.simulation import SCENES, TRUTH_TOPIC
+from robocal_ros.nodes.runtime.messages import header_at, image_message, table_message
+from robocal_ros.nodes.runtime.node import RESULTS, RobocalNode
+from robocal_ros.nodes.runtime.process import run
+from robocal_ros.nodes.runtime.simulation import SCENES, TRUTH_TOPIC
 from robocal_ros.schema import Schema
 from robocal_ros.sim.flight_render import FlightScene
 from robocal_ros.sim.scene import Scene

@@ -9,14 +9,14 @@ import pydantic
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
 
-from robocal_ros.files.storage import at_home
+from robocal_ros.files.storage import expand_home
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.base import LATCHED, RESULTS, RobocalNode
-from robocal_ros.nodes.inputs import image_input
-from robocal_ros.nodes.messages import picture_message, table_message
-from robocal_ros.nodes.process import release_memory, run
-from robocal_ros.nodes.services import Services
+from robocal_ros.nodes.runtime.inputs import image_input
+from robocal_ros.nodes.runtime.messages import picture_message, table_message
+from robocal_ros.nodes.runtime.node import LATCHED, RESULTS, RobocalNode
+from robocal_ros.nodes.runtime.process import release_memory, run
+from robocal_ros.nodes.runtime.services import Services
 from robocal_ros.overhead.drawing import class_picture
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import SegmenterSettings
@@ -65,7 +65,7 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
             return
         venue = None if self.changing & {"pattern", "samples_file"} else self._segmenter.venue
         # A file that is not there yet only says where ~/save writes, unless it is all that the node may go by.
-        if not os.path.isfile(at_home(settings.venue_file)) and (settings.adapt or venue):
+        if not os.path.isfile(expand_home(settings.venue_file)) and (settings.adapt or venue):
             settings = settings.model_copy(update={"venue_file": ""})
         elif "venue_file" in self.changing:
             venue = None

@@ -27,7 +27,7 @@ Pose = Annotated[tuple[float, ...], pydantic.AfterValidator(_is_pose)]
 """x, y, yaw; or empty when there is none."""
 
 
-class CalibrationSettings(Schema):
+class MirrorCalibrationSettings(Schema):
     method: Method = pydantic.Field(
         "default", description="'paper' is the evolution strategy of Heinemann et al.; 'paper_*' are its rivals there."
     )

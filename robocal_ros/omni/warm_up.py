@@ -4,14 +4,14 @@ import cv2
 import numpy as np
 
 from robocal_ros.files.documents import read_field
-from robocal_ros.omni.calibrate import Station, calibrate
-from robocal_ros.omni.locate import Locator
+from robocal_ros.omni.calibration.calibrate import Station, calibrate
+from robocal_ros.omni.calibration.view import look
+from robocal_ros.omni.localisation.locate import Locator
+from robocal_ros.omni.localisation.obstacles import Rays
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
-from robocal_ros.omni.obstacles import Rays
-from robocal_ros.omni.paper import paper_problem
+from robocal_ros.omni.paper.method import paper_problem
 from robocal_ros.omni.pictures import overlay
-from robocal_ros.omni.settings import CalibrationSettings
-from robocal_ros.omni.view import look
+from robocal_ros.omni.settings import MirrorCalibrationSettings
 
 
 def warm_up() -> None:
@@ -19,7 +19,7 @@ def warm_up() -> None:
     mapping = Mapping((240.0, 240.0), 200.0, 0.6 - 0.48 * PROFILE_RADII**2)
     carpet = cv2.circle(np.full((480, 480, 3), (40, 120, 40), np.uint8), (240, 240), 40, (0, 0, 0), cv2.FILLED)
     bgr = overlay(carpet, mapping, pose, field, colour=(255, 255, 255))
-    calibration = calibrate([Station(bgr, tuple(pose))], field, CalibrationSettings.model_validate({}))
+    calibration = calibrate([Station(bgr, tuple(pose))], field, MirrorCalibrationSettings.model_validate({}))
     locator = Locator(calibration, field)
     seen = locator.see(bgr)
     locator.locate(seen)

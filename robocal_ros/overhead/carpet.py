@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Bools, Floats
-from robocal_ros.kernels import inlined, kernel
+from robocal_ros.kernels import inline_kernel, kernel
 
 _SHADING = 1.35
 """The factor in brightness that the gain map leaves. A green marker on a green carpet may differ in little else."""
@@ -26,7 +26,7 @@ def learn_carpet(colours: Floats, least_noise: float) -> Carpet:
     return Carpet(colour, float(np.median(off_line)) + least_noise)
 
 
-@inlined
+@inline_kernel
 def is_carpet(
     red: float, green: float, blue: float, carpet: Carpet, tint: float, shading: float, noises: float
 ) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from robocal_ros.arrays import Table
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.layouts import in_layout
-from robocal_ros.kernels import leaf
+from robocal_ros.kernels import leaf_kernel
 
 BALL, BLUE, YELLOW = range(3)
 """The values of `kind`."""
@@ -49,7 +49,7 @@ def checked_table(table: Table, dtype: np.dtype[np.void], what: str, required: s
     return rows[:usable]
 
 
-@leaf
+@leaf_kernel
 def _keep_usable(rows: Table) -> int:
     """Move the usable rows to the front and count them. A ball needs no yaw, and nothing a height."""
     count = 0

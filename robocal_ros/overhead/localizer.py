@@ -16,9 +16,9 @@ from robocal_ros.imaging.colours import Colour
 from robocal_ros.imaging.frame import MAX_SIDE
 from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.imaging.sizes import check_size
-from robocal_ros.kernels import kernel, leaf
+from robocal_ros.kernels import kernel, leaf_kernel
+from robocal_ros.overhead.detection.matching import match_pattern
 from robocal_ros.overhead.detections import BALL, BLUE, DETECTION, YELLOW
-from robocal_ros.overhead.matching import match_pattern
 from robocal_ros.overhead.pattern import BALL_RADIUS, Pattern, pattern_from, read_pattern_file
 from robocal_ros.overhead.settings import LocalizerSettings
 
@@ -111,7 +111,7 @@ def _identify(segments: Table, pattern: Pattern, exponents: tuple[int, int]) -> 
     return detections, markers, weights
 
 
-@leaf
+@leaf_kernel
 def _read_id(segments: Table, members: Ints, used: Bools, pattern: Pattern) -> int:
     """The id that these markers spell; -1 if they spell none, or if a better match has taken one of them."""
     for member in members:

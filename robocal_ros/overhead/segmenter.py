@@ -11,17 +11,17 @@ from robocal_ros.errors import ImageError, RefusedError, SettingError
 from robocal_ros.imaging.frame import Frame, require_colour
 from robocal_ros.imaging.light import compare_light, read_probes
 from robocal_ros.imaging.sampling import Raster, raster_of
+from robocal_ros.overhead.colour_learning.labelled import read_samples
+from robocal_ros.overhead.colour_learning.learning import VenuePrior
+from robocal_ros.overhead.colour_learning.refusal import Refusal
+from robocal_ros.overhead.colour_learning.schedule import ENOUGH_ROBOTS, Schedule, has_changed
+from robocal_ros.overhead.colour_learning.survey import Survey
+from robocal_ros.overhead.colour_learning.verdict import Verdict, judge
+from robocal_ros.overhead.detection.carrying import KNOWN
+from robocal_ros.overhead.detection.plates import MAX_ROBOTS, new_plates
+from robocal_ros.overhead.detection.reader import FrameResult, Reader
 from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
-from robocal_ros.overhead.reading.carrying import KNOWN
-from robocal_ros.overhead.reading.plates import MAX_ROBOTS, new_plates
-from robocal_ros.overhead.reading.reader import Reader, Reading
 from robocal_ros.overhead.settings import SegmenterSettings
-from robocal_ros.overhead.surveying.labelled import read_samples
-from robocal_ros.overhead.surveying.learning import Prior
-from robocal_ros.overhead.surveying.refusal import Refusal
-from robocal_ros.overhead.surveying.schedule import ENOUGH_ROBOTS, Schedule, has_changed
-from robocal_ros.overhead.surveying.survey import Survey
-from robocal_ros.overhead.surveying.verdict import Verdict, judge
 from robocal_ros.overhead.venue import Venue, read_venue, write_venue
 
 _PAUSE = 0.5
@@ -44,7 +44,9 @@ class Segmenter:
         self._settings = settings = settings or SegmenterSettings()
         self._background = background
         self._pattern = pattern_from(read_pattern_file(settings.pattern))
-        self._prior = Prior(self._pattern, read_samples(Path(settings.samples_file)) if settings.samples_file else None)
+        self._prior = VenuePrior(
+            self._pattern, read_samples(Path(settings.samples_file)) if settings.samples_file else None
+        )
         if settings.venue_file and not venue:
             venue = read_venue(Path(settings.venue_file))
         self._reader = Reader(venue, self._pattern, settings) if venue else None
@@ -144,7 +146,7 @@ class Segmenter:
         self._light, unexplained = compare_light(venue.probes, read_probes(raster))
         return has_changed(self._light, unexplained)
 
-    def _survey_if_due(self, frame: Frame, reading: Reading, venue: Venue, changed: bool) -> bool:
+    def _survey_if_due(self, frame: Frame, reading: FrameResult, venue: Venue, changed: bool) -> bool:
         """Survey the frame now, in the background or not at all. Return whether it must be read again."""
         may_learn = self._settings.adapt or venue.is_blind
         due = self._schedule.is_due(reading, urgent=changed or venue.is_blind) and may_learn and not self._pending

@@ -9,7 +9,7 @@ import pydantic
 from robocal_ros.arrays import Floats
 from robocal_ros.files.documents import read_document
 from robocal_ros.files.saving import save_documents
-from robocal_ros.imaging.colours import Colour, Samples
+from robocal_ros.imaging.colours import Colour, ColourSamples
 from robocal_ros.imaging.frame import MAX_SIDE
 from robocal_ros.imaging.gain import gain_shape
 from robocal_ros.imaging.light import PROBE_COLUMNS, PROBE_ROWS
@@ -34,7 +34,7 @@ class Venue(NamedTuple):
     carpet: Carpet
     probes: Floats
     """The light when all this was learnt."""
-    samples: Samples
+    samples: ColourSamples
     """From which the colour table is built."""
 
     @property
@@ -72,7 +72,7 @@ class VenueFile(Schema, title="venue file"):
 def read_venue(path: Path) -> Venue:
     values = read_document(path, VenueFile).model_dump(exclude={"format_version"})
     arrays = {name: np.array(value, float) for name, value in values.items() if isinstance(value, list | tuple)}
-    samples = Samples(arrays["samples"][:, :3], arrays["samples"][:, 3].astype(np.uint8))
+    samples = ColourSamples(arrays["samples"][:, :3], arrays["samples"][:, 3].astype(np.uint8))
     carpet = Carpet(arrays["carpet"], values.pop("carpet_noise"))
     values |= arrays | {"gain": arrays["gain"].astype(np.float32), "samples": samples, "carpet": carpet}
     return Venue(**values)

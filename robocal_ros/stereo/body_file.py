@@ -10,7 +10,7 @@ from ruamel.yaml.error import YAMLError
 from robocal_ros.errors import FileError
 from robocal_ros.files.documents import MAX_BYTES, document_bytes, mapping_from
 from robocal_ros.files.saving import save_documents
-from robocal_ros.files.storage import naming, read_bytes
+from robocal_ros.files.storage import errors_about, read_bytes
 from robocal_ros.schema import validate
 from robocal_ros.stereo.bodies import Body, BodyFile
 
@@ -31,7 +31,7 @@ class BodyStore:
     def read(self) -> None:
         """Raises a FileError, and changes nothing, if the file is not usable."""
         text = read_bytes(self.path, MAX_BYTES)
-        with naming(self.path):
+        with errors_about(self.path):
             self.bodies, self._text = validate(BodyFile, mapping_from(text)), text
 
     def read_edits(self) -> None:
@@ -46,7 +46,7 @@ class BodyStore:
         """Add a body to what the file holds now, or replace the body of that name."""
         self.read_edits()
         bodies = validate(BodyFile, {"bodies": self.bodies.bodies | {name: body}})
-        with naming(self.path):
+        with errors_about(self.path):
             text = _with_body(self._text, name, body) if self.bodies.bodies else document_bytes(bodies)
         save_documents({self.path: bodies}, {self.path: text})
         self.bodies, self._text = bodies, text

@@ -11,7 +11,6 @@ from robocal_ros.geometry.rig_names import camera_names
 from robocal_ros.geometry.rigid import apply
 from robocal_ros.geometry.triangulation import POSITION
 from robocal_ros.stereo.bodies import Body, BodyFile
-from robocal_ros.stereo.positioner_settings import PositionerSettings
 from robocal_ros.stereo.positioning.agreement import Agreement
 from robocal_ros.stereo.positioning.blobs import BLOB
 from robocal_ros.stereo.positioning.clocks import Clocks
@@ -19,7 +18,8 @@ from robocal_ros.stereo.positioning.following import Follower
 from robocal_ros.stereo.positioning.learning import CAPTURE, learn_at_once, learn_still
 from robocal_ros.stereo.positioning.matching import MIRROR_SLACK
 from robocal_ros.stereo.positioning.optics import Optics
-from robocal_ros.stereo.positioning.placing import Fit
+from robocal_ros.stereo.positioning.placing import PoseFit
+from robocal_ros.stereo.positioning.settings import PositionerSettings
 from robocal_ros.stereo.positioning.strays import claimed
 from robocal_ros.stereo.positioning.timing import Instant, Synchroniser
 from robocal_ros.stereo.rig import Rig
@@ -38,7 +38,7 @@ _RETRY = 4
 _SWAP, _EYE = np.array([3, 4, 5, 0, 1, 2]), np.eye(3)
 
 
-class Fix(NamedTuple):
+class BodyState(NamedTuple):
     """A body at one instant. Vectors and covariances have the world's axes, and translation before rotation."""
 
     name: str
@@ -91,7 +91,7 @@ class Positioner:
             for name, body in bodies.bodies.items()
         }
 
-    def add(self, camera: int, stamp: int, segments: Table) -> list[Fix]:
+    def add(self, camera: int, stamp: int, segments: Table) -> list[BodyState]:
         """Take one camera's frame, stamped in nanoseconds; return the fixes that it completes, oldest first."""
         return [fix for instant in self._timing.add(camera, stamp, segments) for fix in self._locate(instant)]
 
@@ -115,7 +115,7 @@ class Positioner:
             raise RefusedError(self.agreement.fault)
         return learn_still(self._optics, list(capture), self._settings.marker_spacing)
 
-    def _locate(self, instant: Instant) -> list[Fix]:
+    def _locate(self, instant: Instant) -> list[BodyState]:
         views = [view for view in instant.views if view is not None]
         # np.concatenate would spend 20 µs on comparing the fields.
         blobs = np.frombuffer(bytearray().join(view.tobytes() for view in views), BLOB)
@@ -171,7 +171,7 @@ class Positioner:
                     contested |= claimed(blobs, fit.claims)
         return contested
 
-    def _fix(self, name: str, follower: Follower, stamp: int, fit: Fit, blobs: Table) -> list[Fix]:
+    def _fix(self, name: str, follower: Follower, stamp: int, fit: PoseFit, blobs: Table) -> list[BodyState]:
         """One, or none where the cameras' clocks or the rig's network cannot be believed."""
         assert follower.motion
         if self.clocks.spoil(blobs, fit.claims, self._timing.lags):
@@ -193,4 +193,4 @@ class Positioner:
         if not follower.shows_attitude:
             covariance[3:], covariance[:, 3:], velocity[3:], variances[3:] = 0, 0, 0, UNKNOWN
             pose[:, :3], covariance[3:, 3:] = _EYE, UNKNOWN * _EYE
-        return [Fix(name, stamp, pose, follower.shows_attitude, covariance, velocity, variances, markers)]
+        return [BodyState(name, stamp, pose, follower.shows_attitude, covariance, velocity, variances, markers)]

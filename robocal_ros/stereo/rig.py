@@ -17,7 +17,7 @@ from robocal_ros.geometry.rigid import compose, invert
 from robocal_ros.geometry.triangulation import COVARIANCE, POSITION, pack_cameras
 from robocal_ros.schema import Schema
 from robocal_ros.stereo.located import Located, located
-from robocal_ros.stereo.network.model import Network
+from robocal_ros.stereo.paper.model import Network
 from robocal_ros.stereo.settings import Method
 
 MOST_CAMERAS = 16

@@ -10,7 +10,7 @@ from robocal_ros.errors import RefusedError
 from robocal_ros.imaging.decode import to_grey
 from robocal_ros.imaging.frame import ENCODINGS, Frame, require_colour
 from robocal_ros.imaging.gain import gain_shape
-from robocal_ros.imaging.runs import Classifier, Grid, encode_runs, paint_runs, whole_grid
+from robocal_ros.imaging.runs import Classifier, SampleGrid, encode_runs, paint_runs, whole_grid
 from robocal_ros.imaging.sampling import Raster, raster_of
 from robocal_ros.stereo.markers.coarse import LEAST_CONTRAST, VIVID, bright_runs, hue_table
 from robocal_ros.stereo.markers.measuring import measure_markers
@@ -49,7 +49,7 @@ class MarkerSegmenter:
     def save(self, path: Path | None) -> None:
         raise RefusedError(_NOTHING_LEARNT)
 
-    def _runs(self, frame: Frame) -> tuple[Raster, Grid, Ints, float]:
+    def _runs(self, frame: Frame) -> tuple[Raster, SampleGrid, Ints, float]:
         if self._leds:
             grey = to_grey(frame)
             raster, peaks = raster_of(Frame.from_array(grey, "mono8")), grey.max(axis=1)

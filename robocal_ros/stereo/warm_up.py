@@ -47,7 +47,7 @@ def warm_up_fit() -> None:
 
 
 def warm_up_network() -> None:
-    from robocal_ros.stereo.network.gabp import fit_network
+    from robocal_ros.stereo.paper.gabp import fit_network
 
     points = np.random.default_rng(0).random((75, 3))
     pixels = points[:, :2] + 1j * points[:, 2:]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from robocal_ros.omni.calibrate import Station, calibrate
-from robocal_ros.omni.settings import CalibrationSettings
+from robocal_ros.omni.calibration.calibrate import Station, calibrate
+from robocal_ros.omni.settings import MirrorCalibrationSettings
 from robocal_ros.sim.omni import START, OmniScene
 
 
@@ -16,4 +16,4 @@ def omni_scene():
 @pytest.fixture(scope="session")
 def omni_calibration(omni_scene):
     station = Station(omni_scene.render(np.array(START)), START)
-    return calibrate([station], omni_scene.field, CalibrationSettings.model_validate({}))
+    return calibrate([station], omni_scene.field, MirrorCalibrationSettings.model_validate({}))

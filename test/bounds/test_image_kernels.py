@@ -24,9 +24,9 @@ from robocal_ros.imaging.runs import Classifier, encode_runs, paint_runs, whole_
 from robocal_ros.imaging.sampling import PATCH, interpolate, raster_of, sample_patch, sample_points
 from robocal_ros.imaging.segments import classes_in_circle, unite_runs
 from robocal_ros.imaging.spots import measure_spot, new_patch
-from robocal_ros.omni.ball import find_ball
-from robocal_ros.omni.locate import Locator
-from robocal_ros.omni.obstacles import Rays
+from robocal_ros.omni.localisation.ball import find_ball
+from robocal_ros.omni.localisation.locate import Locator
+from robocal_ros.omni.localisation.obstacles import Rays
 from robocal_ros.omni.settings import LocatorSettings
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.segmenter import Segmenter

@@ -4,18 +4,18 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.camera_cases import CHESSBOARD, KINDS, random_lens, random_views, real_case, solve, zhang_case
-from robocal_ros.camera.calibrate import calibrate, fixes_a_pose, observations
-from robocal_ros.camera.population import OPTIMISERS, Reprojection, evolve
-from robocal_ros.camera.rectification import rectify
-from robocal_ros.camera.settings import CalibrationSettings
+from robocal_ros.camera.calibration.calibrate import calibrate, fixes_a_pose, observations
+from robocal_ros.camera.calibration.rectification import rectify
+from robocal_ros.camera.paper.population import OPTIMISERS, Reprojection, evolve
+from robocal_ros.camera.paper.zhang import closed_form
+from robocal_ros.camera.settings import CameraCalibrationSettings
 from robocal_ros.camera.targets.target import Sighting, parse_target
-from robocal_ros.camera.zhang import closed_form
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.held_out import rms
 from robocal_ros.geometry.lens import CX, CY, FX, FY, images_of, unpack
 from robocal_ros.geometry.lens_models import MODELS, plain_lens, reaches_corners
-from robocal_ros.geometry.rigid import IDENTITY, apply, nudged
+from robocal_ros.geometry.rigid import IDENTITY, apply, updated_poses
+from robocal_ros.sim.scenarios.camera import CHESSBOARD, KINDS, random_lens, random_views, real_case, solve, zhang_case
 
 SIZE, MATRIX = (640, 480), [FX, FY, CX, CY]
 LENS = plain_lens(550, SIZE) + np.pad([-0.2, 0.08, 0.002, -0.001], (0, 10))
@@ -27,11 +27,11 @@ def views_of(seed=0, **options):
 
 
 def calibrated(views, board=CHESSBOARD, **settings):
-    return calibrate(views, board, [SIZE] * len(views[0]), CalibrationSettings(**settings))
+    return calibrate(views, board, [SIZE] * len(views[0]), CameraCalibrationSettings(**settings))
 
 
 def placed(*steps):
-    return (IDENTITY, *nudged(np.array([IDENTITY] * len(steps)), np.array(steps, float)))
+    return (IDENTITY, *updated_poses(np.array([IDENTITY] * len(steps)), np.array(steps, float)))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -40,7 +40,7 @@ def test_any_lens_is_found_with_no_hint_and_honest_deviations(kind):
     for seed in range(6):
         rng = np.random.default_rng(seed)
         lens, size = random_lens(kind, rng)
-        camera = calibrate(random_views(lens, size, rng), CHESSBOARD, [size], CalibrationSettings()).cameras[0]
+        camera = calibrate(random_views(lens, size, rng), CHESSBOARD, [size], CameraCalibrationSettings()).cameras[0]
         assert camera.error == pytest.approx(0.1 * 2**0.5, rel=0.1)
         assert reaches_corners(camera.lens, size)
         assert camera.model.fisheye == lens[-1] or kind == "action"
@@ -172,7 +172,7 @@ def test_rectified_rows_line_up_and_disparity_gives_depth(axis, shift):
 )
 def test_real_images(data, name, limit):
     case = real_case(data, name)
-    camera = calibrate(case.views, case.board, [case.size], CalibrationSettings()).cameras[0]
+    camera = calibrate(case.views, case.board, [case.size], CameraCalibrationSettings()).cameras[0]
     assert len(camera.views) == len(case.views)
     assert camera.error < limit
     assert camera.model.fisheye == name.startswith("fisheye")

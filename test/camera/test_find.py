@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from robocal_ros.camera.gather import check_target
+from robocal_ros.camera.capture.gather import check_target
 from robocal_ros.camera.targets.find import find_target, guess_target
 from robocal_ros.camera.targets.markers import marker_bits
 from robocal_ros.camera.targets.target import parse_target

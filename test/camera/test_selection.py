@@ -2,15 +2,15 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.camera_cases import CHESSBOARD, random_views
-from robocal_ros.camera.guidance import READY, next_step
-from robocal_ros.camera.moments import Moments
-from robocal_ros.camera.selection import MOST_VIEWS, Glimpse, Selector, examine
+from robocal_ros.camera.capture.guidance import READY, next_step
+from robocal_ros.camera.capture.moments import Moments
+from robocal_ros.camera.capture.selection import MOST_VIEWS, Glimpse, Selector, examine
 from robocal_ros.camera.targets.target import Sighting
 from robocal_ros.geometry.lens import images_of
 from robocal_ros.geometry.lens_models import plain_lens
-from robocal_ros.geometry.rigid import IDENTITY, apply, nudged
+from robocal_ros.geometry.rigid import IDENTITY, apply, updated_poses
 from robocal_ros.sim.camera import CameraScene
+from robocal_ros.sim.scenarios.camera import CHESSBOARD, random_views
 
 SIZE = (640, 480)
 LENS = plain_lens(550, SIZE)
@@ -49,7 +49,7 @@ def test_an_endless_recording_keeps_a_bounded_number_of_views():
 
 def test_advice_asks_for_the_missing_tilt_then_for_coverage():
     def tilted(x, y):
-        pose = nudged(np.array([IDENTITY]), np.array([[x, y, 0, 0, 0, 0.8]]))[0]
+        pose = updated_poses(np.array([IDENTITY]), np.array([[x, y, 0, 0, 0, 0.8]]))[0]
         return [Sighting(np.arange(54), images_of(LENS, apply(pose, CHESSBOARD.points - (0.12, 0.075, 0))))]
 
     def advice(views):

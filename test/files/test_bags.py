@@ -16,7 +16,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from robocal_ros.errors import FileError
-from robocal_ros.files.sources import read_frames, read_takes
+from robocal_ros.files.sources import read_frames, read_lazy_frames
 from robocal_ros.stereo.calibration.recording import read_recording
 
 ROS1, ROS2 = get_typestore(Stores.ROS1_NOETIC), get_typestore(Stores.ROS2_JAZZY)
@@ -90,7 +90,7 @@ def test_a_ros_1_bag_plays_its_images_with_their_stamps(tmp_path, compression):
     bag = write_ros1(tmp_path / "run.bag", messages, compression)
     assert levels(bag, topic="/raw") == [1, 2]
     assert levels(bag, topic="packed") == [9]
-    assert [(take.moment, take.total) for take in read_takes(bag, topic="raw")] == [(1, 2), (2, 2)]
+    assert [(take.moment, take.total) for take in read_lazy_frames(bag, topic="raw")] == [(1, 2), (2, 2)]
 
 
 def test_a_ros_1_bag_gives_each_cameras_segments(tmp_path):
@@ -146,7 +146,7 @@ def test_the_files_of_a_bag_without_metadata_play_in_order(tmp_path, storage, co
     (folder / f"run_11{file.suffix}").touch()
     before = contents(folder)
     assert levels(folder) == list(range(1, 23))
-    assert next(read_takes(folder)).total == 22
+    assert next(read_lazy_frames(folder)).total == 22
     assert contents(folder) == before
     (folder / "metadata.yaml").touch()
     assert levels(folder) == list(range(1, 23))

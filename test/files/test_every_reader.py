@@ -10,26 +10,26 @@ import pytest
 import yaml
 from scipy.spatial.transform import Rotation
 
-from robocal_ros.camera.corner_table import read_corners
+from robocal_ros.camera.calibration.corner_table import read_corners
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.camera_file import CameraFile, Pose
 from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import document_bytes, read_document, read_field
 from robocal_ros.files.foreign_cameras import read_cameras
 from robocal_ros.geometry.lens import Lens, pack
-from robocal_ros.imaging.colours import Colour, Samples
+from robocal_ros.imaging.colours import Colour, ColourSamples
 from robocal_ros.imaging.light import PROBE_COLUMNS, PROBE_ROWS
-from robocal_ros.omni import calibration as omni
+from robocal_ros.omni.calibration import result as omni
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.overhead.calibration import result as overhead
 from robocal_ros.overhead.carpet import Carpet
+from robocal_ros.overhead.colour_learning.labelled import read_samples as read_colours
 from robocal_ros.overhead.pattern import read_pattern_file
-from robocal_ros.overhead.surveying.labelled import read_samples as read_colours
 from robocal_ros.overhead.venue import Venue, read_venue, write_venue
 from robocal_ros.stereo.bodies import Body, BodyFile
 from robocal_ros.stereo.calibration.recording import read_recording
-from robocal_ros.stereo.network.model import Network
-from robocal_ros.stereo.network.region import TERMS, Region
+from robocal_ros.stereo.paper.model import Network
+from robocal_ros.stereo.paper.region import TERMS, Region
 from robocal_ros.stereo.rig import Rig, RigCamera
 from robocal_ros.stereo.tables import read_samples
 
@@ -58,16 +58,20 @@ def camera(random):
 
 def overhead_camera(random):
     figures = dict(zip(("error", "ground_error", "uncertainty", "explained", "missing"), random.random(5), strict=True))
-    report = overhead.Report(**figures, part="all", lens="given", height="given", assumed=["x is to the right"])
-    return overhead.Calibration(**dict(camera(random)), report=report)
+    report = overhead.OverheadReport(**figures, part="all", lens="given", height="given", assumed=["x is to the right"])
+    return overhead.OverheadCalibration(**dict(camera(random)), report=report)
 
 
 def mirror(random):
     tilt, perspective, stretch = random.normal(0, 0.02, (3, 2))
     mapping = Mapping((320.0, 240.0), 200.0, 0.7 - 0.6 * PROFILE_RADII**2, False, 0.1, tilt, perspective, stretch)
-    report = omni.Report(method="x", poses=[(1, 2, 3)], error=1e-5, uncertainty=1, supported_range=(1, 6), explained=1)
+    report = omni.MirrorReport(
+        method="x", poses=[(1, 2, 3)], error=1e-5, uncertainty=1, supported_range=(1, 6), explained=1
+    )
     clear_from = random.random(omni.BEARINGS).round(1)
-    return omni.Calibration(image_size=(640, 480), report=report, mirror=omni.Mirror.of(mapping), clear_from=clear_from)
+    return omni.MirrorCalibration(
+        image_size=(640, 480), report=report, mirror=omni.Mirror.of(mapping), clear_from=clear_from
+    )
 
 
 def rig(random, cameras=3):
@@ -91,7 +95,7 @@ def venue(random):
     def levels(*shape):
         return random.integers(1, 255, shape).astype(float)
 
-    samples = Samples(levels(20, 3), random.integers(len(Colour), size=20).astype(np.uint8))
+    samples = ColourSamples(levels(20, 3), random.integers(len(Colour), size=20).astype(np.uint8))
     probes, carpet = levels(PROBE_ROWS * PROBE_COLUMNS, 3), Carpet(levels(3), 2.0)
     return Venue(64, 64, levels(3), levels(2, 2), levels(3), levels(len(Colour), 3), levels(3), carpet, probes, samples)
 

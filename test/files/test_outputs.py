@@ -12,7 +12,7 @@ from robocal_ros.files.documents import write_document
 from robocal_ros.files.drawings import write_drawing
 from robocal_ros.files.pictures import read_picture, write_picture
 from robocal_ros.files.sources import read_frames
-from robocal_ros.omni.calibration import BEARINGS, Calibration, Mirror, Report
+from robocal_ros.omni.calibration.result import BEARINGS, Mirror, MirrorCalibration, MirrorReport
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.sim.flight import flight_rig
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
@@ -37,9 +37,10 @@ def files(scene, tmp_path, monkeypatch):
     write_document(Path("rig.yaml"), flight_rig())
     write_document(Path("pair.right.yaml"), flight_rig())
     mirror = Mirror.of(Mapping((32.0, 24.0), 20.0, 0.7 - 0.6 * PROFILE_RADII**2))
-    report = Report(method="x", poses=[], error=0, uncertainty=0, supported_range=(1, 6), explained=1)
+    report = MirrorReport(method="x", poses=[], error=0, uncertainty=0, supported_range=(1, 6), explained=1)
     write_document(
-        Path("mirror.yaml"), Calibration(image_size=(64, 48), report=report, mirror=mirror, clear_from=[0] * BEARINGS)
+        Path("mirror.yaml"),
+        MirrorCalibration(image_size=(64, 48), report=report, mirror=mirror, clear_from=[0] * BEARINGS),
     )
     Path("cut_rig.yaml").write_bytes(Path("rig.yaml").read_bytes()[:400])
     Path("field.yaml").write_text("length: 9\nwidth: 6\nline_width: 0.01\n")

@@ -5,7 +5,7 @@ import numpy as np
 from robocal_ros.files.documents import write_document
 from robocal_ros.geometry.lens import images_of
 from robocal_ros.geometry.rigid import apply, invert
-from robocal_ros.omni.calibration import BEARINGS, Calibration, Mirror, Report
+from robocal_ros.omni.calibration.result import BEARINGS, Mirror, MirrorCalibration, MirrorReport
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.sim.flight import flight_rig
 
@@ -42,8 +42,10 @@ def test_a_rig_is_the_same_from_an_untidy_table_and_outlives_a_cut(run, tmp_path
 
 def test_each_pixel_has_its_row_on_the_ground(run, tmp_path):
     mirror = Mirror.of(Mapping((320.0, 240.0), 200.0, 0.7 - 0.6 * PROFILE_RADII**2))
-    report = Report(method="x", poses=[], error=0, uncertainty=0, supported_range=(1, 6), explained=1)
+    report = MirrorReport(method="x", poses=[], error=0, uncertainty=0, supported_range=(1, 6), explained=1)
     file = tmp_path / "omni.yaml"
-    write_document(file, Calibration(image_size=(640, 480), report=report, mirror=mirror, clear_from=[0] * BEARINGS))
+    write_document(
+        file, MirrorCalibration(image_size=(640, 480), report=report, mirror=mirror, clear_from=[0] * BEARINGS)
+    )
     for table in saved_twice(tmp_path, "u,v", np.array([[320, 140], [np.nan, np.nan], [420, 240]])):
         assert run("omni", "project", file, table) == (0, "x,y\n0.9091,0.0000\nnan,nan\n0.0000,0.9091\n", "")

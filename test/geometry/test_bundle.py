@@ -9,7 +9,7 @@ from robocal_ros.geometry.bundle import Bundle, Observations
 from robocal_ros.geometry.lens import FX, directions_of, images_of
 from robocal_ros.geometry.lens_models import MODELS, converted, corners, plain_lens, reaches_corners
 from robocal_ros.geometry.plane_pose import plane_poses
-from robocal_ros.geometry.rigid import IDENTITY, align, apply, compose, invert, nudged
+from robocal_ros.geometry.rigid import IDENTITY, align, apply, compose, invert, updated_poses
 from robocal_ros.geometry.triangulation import COVARIANCE, ERROR, POSITION, pack_cameras, triangulate
 from robocal_ros.geometry.unfolding import unfolded
 
@@ -18,7 +18,7 @@ SIZE = (640, 480)
 
 def motions(rng, count, mean=(0, 0, 0), turn=0.3, shift=0.1):
     steps = rng.normal((0, 0, 0, *mean), (turn,) * 3 + (shift,) * 3, (count, 6))
-    return nudged(np.array([IDENTITY] * count), steps)
+    return updated_poses(np.array([IDENTITY] * count), steps)
 
 
 def scene(seed, views=6):
@@ -95,7 +95,7 @@ def test_rigid_motions(seed):
     np.testing.assert_allclose(apply(compose(invert(a), b), points), apply(invert(a), apply(b, points)), atol=1e-12)
     np.testing.assert_allclose(align(points, apply(a, points)), a, atol=1e-12)
     turned = Rotation.from_rotvec(step[0, :3]).as_matrix() @ a[:, :3]
-    np.testing.assert_allclose(nudged(a[None], step)[0], np.c_[turned, a[:, 3] + step[0, 3:]], atol=1e-12)
+    np.testing.assert_allclose(updated_poses(a[None], step)[0], np.c_[turned, a[:, 3] + step[0, 3:]], atol=1e-12)
 
 
 def test_plane_poses_are_exact_even_beside_and_behind_a_fisheye():

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial import cKDTree
 
 from robocal_ros.files.documents import read_field
-from robocal_ros.geometry.line_fit import Prior, fit_to_lines, sight
+from robocal_ros.geometry.line_fit import GaussianPrior, fit_to_lines, sight
 from robocal_ros.geometry.line_map import COST, MARKING, MISS, line_map, match_all
 from robocal_ros.geometry.line_pose import SETTLING, compose, from_field, inverse, slide, to_field
 
@@ -44,7 +44,7 @@ def test_points_across_a_line_past_its_end_or_off_the_ground_cost_more():
 
 def test_fits_any_camera_despite_outliers():
     points, start = line_points(0.3, outliers=150), np.array([1.1, -1.9, 0.41, 1.01])
-    prior, pieces = Prior(start, np.ones(4)), np.arange(len(points))
+    prior, pieces = GaussianPrior(start, np.ones(4)), np.arange(len(points))
     fit = fit_to_lines(looking_down, start, prior, line_map(FIELD), points, pieces, [10.0, 6.0, 3.0, 2.0, 1.5])
     np.testing.assert_allclose(fit.parameters, [*POSE, 1], atol=0.002)
     held_out = np.abs(fit.held_out_misses(prior, pieces * 4 // len(pieces)))

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from robocal_ros.geometry.line_blend import blend, log_evidence
-from robocal_ros.geometry.line_fit import LineFit, Prior
+from robocal_ros.geometry.line_fit import GaussianPrior, LineFit
 
 
 def linear_fit(rng, count):
@@ -16,7 +16,10 @@ def linear_fit(rng, count):
 
 def rivals(rng, count, size):
     return [
-        (rng.uniform(0.5, 2), Prior(rng.normal(size=size), rng.uniform(0.3, 2, size), rng.normal(size=(index, size))))
+        (
+            rng.uniform(0.5, 2),
+            GaussianPrior(rng.normal(size=size), rng.uniform(0.3, 2, size), rng.normal(size=(index, size))),
+        )
         for index in range(count)
     ]
 
@@ -27,7 +30,7 @@ def test_evidence_is_the_probability_of_the_misses(seed):
     fit, blocks = linear_fit(rng, 12), [rivals(rng, 3, 2), rivals(rng, 2, 3)]
     plain = []
     for (odds, first), (more_odds, second) in product(*blocks):
-        prior = Prior.joined([first, second])
+        prior = GaussianPrior.joined([first, second])
         spread = fit.jacobian @ np.linalg.inv(prior.precision) @ fit.jacobian.T + np.diag(1 / fit.weights)
         misses = fit.matches[:, 0] + fit.jacobian @ (prior.mean - fit.parameters)
         plain.append(np.log(odds * more_odds) + multivariate_normal(cov=spread).logpdf(misses))
@@ -37,7 +40,9 @@ def test_evidence_is_the_probability_of_the_misses(seed):
 
 def test_priors_that_the_lines_cannot_tell_apart_widen_the_result():
     fit = LineFit(np.zeros(1), np.zeros((1, 5)), np.zeros((1, 1)), np.ones(1))
-    found = blend(fit, [[(odds, Prior(np.array([mean]), np.array([0.1]))) for odds, mean in ((3, 0.0), (1, 4.0))]])
+    found = blend(
+        fit, [[(odds, GaussianPrior(np.array([mean]), np.array([0.1]))) for odds, mean in ((3, 0.0), (1, 4.0))]]
+    )
     assert found.parameters[0] == pytest.approx(1)
     assert found.covariance[0, 0] == pytest.approx(3.01)
     assert found.likeliest.mean[0] == 0

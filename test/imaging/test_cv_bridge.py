@@ -12,7 +12,7 @@ from std_msgs.msg import Header
 
 from robocal_ros.imaging.decode import from_message, to_bgr
 from robocal_ros.imaging.frame import ENCODINGS, Frame
-from robocal_ros.nodes.messages import image_message, picture_message
+from robocal_ros.nodes.runtime.messages import image_message, picture_message
 
 FIELDS = "width", "height", "step", "encoding", "is_bigendian"
 REFERENCE = """

@@ -4,7 +4,7 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from robocal_ros.imaging.colour_table import CELL, LEVELS, build_table
-from robocal_ros.imaging.colours import NOMINAL, Colour, Samples
+from robocal_ros.imaging.colours import NOMINAL, Colour, ColourSamples
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.imaging.gain import GAIN_CELL, gain_shape, learn_gain
 from robocal_ros.imaging.runs import Classifier, encode_runs, paint_runs, whole_grid
@@ -19,7 +19,9 @@ def raster(rgb):
 
 
 def runs_of(classes):
-    table = build_table(Samples(NOMINAL.astype(float), np.arange(len(Colour), dtype=np.uint8)), "minimum_distance")
+    table = build_table(
+        ColourSamples(NOMINAL.astype(float), np.arange(len(Colour), dtype=np.uint8)), "minimum_distance"
+    )
     image = raster(NOMINAL[classes])
     grid = whole_grid(image, 1)
     return encode_runs(
@@ -30,7 +32,7 @@ def runs_of(classes):
 @pytest.fixture
 def samples():
     rng, labels = np.random.default_rng(0), np.repeat([Colour.PINK, Colour.GREEN, Colour.BLUE], 40).astype(np.uint8)
-    return Samples(0.7 * NOMINAL[labels] + rng.normal(0, 1, (120, 3)) @ rng.normal(0, 15, (3, 3)), labels)
+    return ColourSamples(0.7 * NOMINAL[labels] + rng.normal(0, 1, (120, 3)) @ rng.normal(0, 15, (3, 3)), labels)
 
 
 def test_minimum_distance_takes_the_nearest_sample_up_to_the_threshold(samples):
@@ -50,7 +52,7 @@ def test_mahalanobis_follows_equation_4(samples):
 
 def test_k_nearest_outvotes_a_mislabelled_sample(samples):
     cell = tuple((0.7 * NOMINAL[Colour.PINK]).astype(int) // CELL)
-    noisy = Samples(
+    noisy = ColourSamples(
         np.vstack([samples.colours, np.array(cell) * CELL + 3.5]), np.append(samples.labels, np.uint8(Colour.GREEN))
     )
     assert build_table(noisy, "minimum_distance")[cell] == Colour.GREEN

@@ -16,10 +16,10 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image, PointCloud2
 from std_srvs.srv import Trigger
 
+from robocal_ros.demo.graph import FIRST_START, LocalGraph
 from robocal_ros.files.documents import write_document
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.graph import FIRST_START, LocalGraph
-from robocal_ros.nodes.messages import header_at, image_message, seconds_of
+from robocal_ros.nodes.runtime.messages import header_at, image_message, seconds_of
 from robocal_ros.sim import camera as board
 from robocal_ros.sim import omni, overhead
 from robocal_ros.sim.flight import Flight

@@ -10,8 +10,8 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.base import LATCHED
-from robocal_ros.nodes.messages import image_message
+from robocal_ros.nodes.runtime.messages import image_message
+from robocal_ros.nodes.runtime.node import LATCHED
 from robocal_ros.sim.camera import BASELINE, TARGET, CameraScene
 
 VIEWS = 6

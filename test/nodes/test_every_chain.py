@@ -19,8 +19,8 @@ from visualization_msgs.msg import MarkerArray
 
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.base import LATCHED
-from robocal_ros.nodes.messages import seconds_of
+from robocal_ros.nodes.runtime.messages import seconds_of
+from robocal_ros.nodes.runtime.node import LATCHED
 
 _DISPLAYED = {"PoseWithCovariance": PoseWithCovarianceStamped, "Odometry": nav_msgs.Odometry, "Path": nav_msgs.Path}
 _DISPLAYED |= {kind.__name__: kind for kind in (Image, LaserScan, MarkerArray, PointCloud2, PointStamped, PoseArray)}

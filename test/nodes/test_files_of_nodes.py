@@ -10,11 +10,11 @@ from geometry_msgs.msg import PoseStamped
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
+from robocal_ros.demo.graph import FIRST_START
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.documents import write_document
 from robocal_ros.files.pictures import write_picture
-from robocal_ros.nodes.base import LATCHED
-from robocal_ros.nodes.graph import FIRST_START
+from robocal_ros.nodes.runtime.node import LATCHED
 from robocal_ros.sim import omni
 from robocal_ros.sim.flight import flight_rig
 from robocal_ros.sim.overhead import hanging_camera

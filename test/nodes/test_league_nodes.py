@@ -17,8 +17,8 @@ from visualization_msgs.msg import MarkerArray
 from benchmarks import overhead_hosts
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.clouds import table_from
-from robocal_ros.nodes.base import LATCHED
-from robocal_ros.nodes.messages import header_at, nanoseconds_of, table_message
+from robocal_ros.nodes.runtime.messages import header_at, nanoseconds_of, table_message
+from robocal_ros.nodes.runtime.node import LATCHED
 from robocal_ros.overhead.league.schema import TrackerWrapper, Wrapper
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera

@@ -16,12 +16,12 @@ from std_srvs.srv import Trigger
 from robocal_ros.files.clouds import table_from
 from robocal_ros.files.saving import write_calibration
 from robocal_ros.geometry.line_pose import compose, from_field
-from robocal_ros.nodes.base import LATCHED
-from robocal_ros.nodes.messages import picture_message, planar_pose
-from robocal_ros.nodes.omni_settings import planar
-from robocal_ros.omni.calibrate import Station, calibrate
-from robocal_ros.omni.calibration import read_calibration
-from robocal_ros.omni.settings import CalibrationSettings
+from robocal_ros.nodes.omni.parameters import planar
+from robocal_ros.nodes.runtime.messages import picture_message, planar_pose
+from robocal_ros.nodes.runtime.node import LATCHED
+from robocal_ros.omni.calibration.calibrate import Station, calibrate
+from robocal_ros.omni.calibration.result import read_calibration
+from robocal_ros.omni.settings import MirrorCalibrationSettings
 from robocal_ros.sim.omni import FIELD, START, OmniScene
 
 POSE, BALL = np.array([3.4, -1.4, 0.5]), np.array([2.0, -0.4])
@@ -120,7 +120,7 @@ def test_ctrl_c_during_a_calibration_leaves_the_file_as_it_was(graph, scene, tmp
     file = tmp_path / "omni.yaml"
     file.write_text("the last one")
     interrupted_as_it_starts = (
-        "import os, signal; from robocal_ros.nodes import omni_calibrator as node; work = node.calibrate; "
+        "import os, signal; from robocal_ros.nodes.omni import calibrator as node; work = node.calibrate; "
         "node.calibrate = lambda *a: (os.kill(os.getpid(), signal.SIGINT), work(*a), print('calibrated'))[1]; "
         "node.main()"
     )
@@ -189,7 +189,7 @@ def test_tf_follows_rep_105(graph, scene, tmp_path):
 
     bgr, file = scene.render(POSE), tmp_path / "omni.yaml"
     graph.start("omni_localizer", field=FIELD, calibration_file=str(file), near=POSE.tolist())
-    write_calibration(file, calibrate([Station(bgr, tuple(POSE))], scene.field, CalibrationSettings()), {})
+    write_calibration(file, calibrate([Station(bgr, tuple(POSE))], scene.field, MirrorCalibrationSettings()), {})
     Camera(graph, bgr)
     sent = graph.collect(TFMessage, "/tf")
 

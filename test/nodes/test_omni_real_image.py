@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from std_srvs.srv import Trigger
 
-from robocal_ros.omni.calibration import read_calibration
+from robocal_ros.omni.calibration.result import read_calibration
 
 
 def test_the_service_calibrates_a_real_robot(graph, data, tmp_path):

@@ -7,12 +7,12 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
 
-from benchmarks.overhead_calibration_cases import photograph
 from robocal_ros.files.camera_file import read_camera, write_camera
 from robocal_ros.files.documents import read_field
-from robocal_ros.nodes.base import LATCHED
-from robocal_ros.nodes.messages import picture_message
+from robocal_ros.nodes.runtime.messages import picture_message
+from robocal_ros.nodes.runtime.node import LATCHED
 from robocal_ros.sim.overhead import hanging_camera
+from robocal_ros.sim.scenarios.overhead_calibration import photograph
 
 CAMERA = hanging_camera(800, 600, 0.0125)
 

@@ -22,9 +22,9 @@ from robocal_ros.files.documents import read_document
 from robocal_ros.files.pictures import write_picture
 from robocal_ros.imaging.colours import NOMINAL, Colour
 from robocal_ros.imaging.decode import from_message, to_bgr
-from robocal_ros.nodes.base import LATCHED, RobocalNode
-from robocal_ros.nodes.inputs import image_input
-from robocal_ros.nodes.messages import image_message, table_message
+from robocal_ros.nodes.runtime.inputs import image_input
+from robocal_ros.nodes.runtime.messages import image_message, table_message
+from robocal_ros.nodes.runtime.node import LATCHED, RobocalNode
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import LocalizerSettings

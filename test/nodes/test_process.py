@@ -10,12 +10,12 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.base import RobocalNode
-from robocal_ros.nodes.inputs import image_input
-from robocal_ros.nodes.messages import image_message
-from robocal_ros.nodes.troubles import Troubles
+from robocal_ros.nodes.runtime.inputs import image_input
+from robocal_ros.nodes.runtime.messages import image_message
+from robocal_ros.nodes.runtime.node import RobocalNode
+from robocal_ros.nodes.runtime.problems import Problems
 
-NODE = [sys.executable, "-c", "from robocal_ros.nodes.omni_calibrator import main; main()", "--ros-args"]
+NODE = [sys.executable, "-c", "from robocal_ros.nodes.omni.calibrator import main; main()", "--ros-args"]
 SAVED_ON_WINDOWS = (
     "\ufeff/**:\r\n  ros__parameters:\r\n    pose:\r\n      - 6\r\n      - 2.5\r\n      - 1e-3\r\n"
     "    mirror_height: 1\r\n    calibration_file: 'né 2'\r\n"
@@ -68,7 +68,7 @@ def test_a_bad_parameter_ends_the_node_with_status_2_and_the_cause(graph, node, 
 
 
 def test_the_fault_of_one_camera_does_not_hide_that_of_another(graph):
-    troubles = Troubles(graph.node.get_logger())
+    troubles = Problems(graph.node.get_logger())
     faults = [f"the stamps of camera {number} lie 0.{number}00 s behind" for number in (1, 2)]
     for fault in [*faults, "the stamps of camera 2 lie 0.201 s behind"]:
         troubles.complain(fault)
@@ -81,7 +81,8 @@ def test_the_fault_of_one_camera_does_not_hide_that_of_another(graph):
 def test_a_node_whose_ports_are_deleted_as_it_starts_opens_them_again(graph):
     script = """
 import os, pathlib
-from robocal_ros.nodes import omni_calibrator, process
+from robocal_ros.nodes.omni import calibrator as omni_calibrator
+from robocal_ros.nodes.runtime import process
 made = []
 def make(*arguments, Node=process.Node, **options):
     node = Node(*arguments, **options)

@@ -13,9 +13,9 @@ from std_msgs.msg import Header, String
 from robocal_ros.files.camera_file import CameraFile, write_camera
 from robocal_ros.files.documents import read_document, write_document
 from robocal_ros.files.pictures import write_picture
-from robocal_ros.nodes.base import LATCHED, RobocalNode
-from robocal_ros.nodes.calibration_input import CalibrationInput
-from robocal_ros.nodes.messages import header_at, image_message, seconds_of
+from robocal_ros.nodes.runtime.calibration_input import CalibrationInput
+from robocal_ros.nodes.runtime.messages import header_at, image_message, seconds_of
+from robocal_ros.nodes.runtime.node import LATCHED, RobocalNode
 from robocal_ros.sim.flight import flight_rig
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
 

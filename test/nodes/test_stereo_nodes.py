@@ -14,14 +14,14 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from benchmarks.flights import ideal_segments
+from robocal_ros.demo.stereo import motion_of, start_nodes
 from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import write_document
-from robocal_ros.nodes.base import LATCHED
-from robocal_ros.nodes.demo_stereo import motion_of, start_nodes
-from robocal_ros.nodes.messages import header_at, seconds_of, table_message
+from robocal_ros.nodes.runtime.messages import header_at, seconds_of, table_message
+from robocal_ros.nodes.runtime.node import LATCHED
 from robocal_ros.sim.flight import DELAY, HEIGHT, WIDTH, Flight
 from robocal_ros.sim.flight_score import Errors
+from robocal_ros.sim.scenarios.flights import ideal_segments
 from robocal_ros.units import SECOND
 
 

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.omni_cases import Case
 from robocal_ros.sim.omni import OmniScene
+from robocal_ros.sim.scenarios.omni import Case
 
 
 @pytest.fixture(scope="session")

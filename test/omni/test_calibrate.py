@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.omni_cases import ALTERATIONS, misread, random_case
 from robocal_ros.errors import ImageError, RefusedError
 from robocal_ros.files.documents import read_field
-from robocal_ros.omni import calibrate as module
-from robocal_ros.omni import refine
-from robocal_ros.omni.calibrate import Station, calibrate
-from robocal_ros.omni.settings import CalibrationSettings
+from robocal_ros.omni.calibration import calibrate as module
+from robocal_ros.omni.calibration import refine
+from robocal_ros.omni.calibration.calibrate import Station, calibrate
+from robocal_ros.omni.settings import MirrorCalibrationSettings
 from robocal_ros.sim.omni import OmniScene
+from robocal_ros.sim.scenarios.omni import ALTERATIONS, misread, random_case
 
 
 @cache
@@ -64,19 +64,19 @@ def test_altered_images(case, name):
 def test_several_poses_make_one_calibration(case, scene):
     poses = np.array([[3.4, -1.4, 0.5], [0.6, 0.4, 2.0], [-4.2, 2.9, -1.0]])
     stations = [Station(scene.render(pose), tuple(pose + np.array([0.1, -0.12, 0]))) for pose in poses]
-    found = calibrate(stations, case.field, CalibrationSettings())
+    found = calibrate(stations, case.field, MirrorCalibrationSettings())
     assert case.error(found.mapping) < 0.015
     np.testing.assert_allclose(found.report.poses, poses, atol=0.02)
     with pytest.raises(RefusedError, match="image 2"):
-        calibrate([stations[0], stations[1]._replace(pose=(-3.0, 1.0, 0.0))], case.field, CalibrationSettings())
+        calibrate([stations[0], stations[1]._replace(pose=(-3.0, 1.0, 0.0))], case.field, MirrorCalibrationSettings())
     with pytest.raises(ImageError, match="differ in size"):
-        calibrate([stations[0], stations[1]._replace(bgr=case.bgr[:400])], case.field, CalibrationSettings())
+        calibrate([stations[0], stations[1]._replace(bgr=case.bgr[:400])], case.field, MirrorCalibrationSettings())
 
 
 def test_a_robot_that_rocks_between_poses_gives_its_mean_tilt(case, scene):
     poses, (roll, pitch) = [(3.4, -1.4, 0.5), (0.6, 0.4, 2.0)], scene.rig.lean
     views = [seen_by(case, scene, poses[i], lean=(roll + more, pitch)) for i, more in enumerate((0.009, -0.009))]
-    found = calibrate([Station(view.bgr, tuple(view.pose)) for view in views], case.field, CalibrationSettings())
+    found = calibrate([Station(view.bgr, tuple(view.pose)) for view in views], case.field, MirrorCalibrationSettings())
     assert case.error(found.mapping) < 0.015
     np.testing.assert_allclose(found.report.poses, poses, atol=0.02)
     assert "leant by up to 0.5 degrees" in found.summary()

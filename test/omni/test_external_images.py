@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.omni_cases import ALTERATIONS, real_cases, rendered_cases
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.documents import read_field
-from robocal_ros.omni.calibrate import Station, calibrate
-from robocal_ros.omni.drift import misplacement
-from robocal_ros.omni.locate import Locator
-from robocal_ros.omni.settings import CalibrationSettings
+from robocal_ros.omni.calibration.calibrate import Station, calibrate
+from robocal_ros.omni.localisation.drift import misplacement
+from robocal_ros.omni.localisation.locate import Locator
+from robocal_ros.omni.settings import MirrorCalibrationSettings
+from robocal_ros.sim.scenarios.omni import ALTERATIONS, real_cases, rendered_cases
 
 
 def test_real_robots(data):
@@ -89,5 +89,7 @@ def test_pictures_from_other_cameras_are_refused(data):
 )
 def test_unlabelled_real_images_are_accepted_with_their_lines_explained(data, image, field, pose, misplaced):
     station = Station(cv2.imread(str(data / f"omni/{image}.png")), tuple(np.add(pose, misplaced)))
-    report = calibrate([station], read_field(str(data / f"omni/{field}_field.yaml")), CalibrationSettings()).report
+    report = calibrate(
+        [station], read_field(str(data / f"omni/{field}_field.yaml")), MirrorCalibrationSettings()
+    ).report
     assert report.error < 0.04

@@ -5,12 +5,12 @@ import pytest
 
 from robocal_ros.geometry.line_fit import derivatives
 from robocal_ros.geometry.line_map import BY_X, BY_Y, COST, MISS, line_map
-from robocal_ros.omni.conic import conic_profiles
-from robocal_ros.omni.far_edge import far_edge
-from robocal_ros.omni.model import Model
-from robocal_ros.omni.priors import measured_otherwise
-from robocal_ros.omni.refine import refine
-from robocal_ros.omni.view import look
+from robocal_ros.omni.calibration.conic import conic_profiles
+from robocal_ros.omni.calibration.far_edge import far_edge
+from robocal_ros.omni.calibration.model import MirrorModel
+from robocal_ros.omni.calibration.priors import measured_otherwise
+from robocal_ros.omni.calibration.refine import refine
+from robocal_ros.omni.calibration.view import look
 from robocal_ros.sim.omni_mirror import MirrorRig
 
 
@@ -32,7 +32,7 @@ def test_the_floor_moves_with_the_parameters_as_by_finite_differences(refined, c
 
 
 def test_the_jacobian_predicts_the_misses_of_several_views(refined, case, view):
-    model = Model(refined.model.start, [view, view], case.field, every=3)
+    model = MirrorModel(refined.model.start, [view, view], case.field, every=3)
     parameters = np.insert(refined.fit.parameters, 26, [*refined.poses[0], 0.002, -0.001])
     step = np.random.default_rng(0).normal(0, 1e-6, len(parameters))
     before, after = (model.linearise(p, 2).matches for p in (parameters, parameters + step))

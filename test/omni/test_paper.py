@@ -5,8 +5,8 @@ import pytest
 
 from robocal_ros.errors import RefusedError
 from robocal_ros.evolution.minimise import minimise
-from robocal_ros.omni import paper
-from robocal_ros.omni.view import look
+from robocal_ros.omni.calibration.view import look
+from robocal_ros.omni.paper import method as paper
 
 
 def plain_fitness(x, points, pose, paint, horizon):

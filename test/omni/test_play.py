@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from robocal_ros.errors import ImageError, RefusedError
-from robocal_ros.geometry.line_pose import compose, from_field, inverse, to_field, wrapped
-from robocal_ros.omni.ball import find_ball
-from robocal_ros.omni.drift import DriftMonitor, misplacement
-from robocal_ros.omni.locate import Locator
-from robocal_ros.omni.obstacles import ANGLES, Rays
+from robocal_ros.geometry.line_pose import compose, from_field, inverse, to_field, wrap_angle
+from robocal_ros.omni.localisation.ball import find_ball
+from robocal_ros.omni.localisation.drift import DriftMonitor, misplacement
+from robocal_ros.omni.localisation.locate import Locator
+from robocal_ros.omni.localisation.obstacles import ANGLES, Rays
 from robocal_ros.omni.settings import LocatorSettings
 from robocal_ros.sim.omni import ROBOT_RADIUS, OmniScene, Venue
 
@@ -20,7 +20,7 @@ def locator(calibration, case):
 
 
 def is_at(found, pose):
-    return math.dist(found[:2], pose[:2]) < 0.05 and abs(wrapped(found[2] - pose[2])) < 0.01
+    return math.dist(found[:2], pose[:2]) < 0.05 and abs(wrap_angle(found[2] - pose[2])) < 0.01
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.venues import real_shots
+from robocal_ros.sim.scenarios.venues import real_shots
 
 
 @pytest.fixture(scope="session")

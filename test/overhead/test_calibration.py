@@ -6,14 +6,6 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from benchmarks.overhead_calibration_cases import (
-    REAL,
-    Venue,
-    drawn_error,
-    photograph,
-    random_venue,
-    robot_error,
-)
 from robocal_ros.errors import ImageError, RefusedError
 from robocal_ros.files.camera_file import placed_camera
 from robocal_ros.files.documents import read_field
@@ -24,8 +16,16 @@ from robocal_ros.geometry.lens import Lens
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.overhead.calibration.calibrate import calibrate, pictures
 from robocal_ros.overhead.calibration.drift import MOVED, misplacement
-from robocal_ros.overhead.calibration.settings import CalibrationSettings
+from robocal_ros.overhead.calibration.settings import OverheadCalibrationSettings
 from robocal_ros.sim.overhead import hanging_camera
+from robocal_ros.sim.scenarios.overhead_calibration import (
+    REAL,
+    Venue,
+    drawn_error,
+    photograph,
+    random_venue,
+    robot_error,
+)
 
 FIELD, SMALL = read_field("ssl_div_b"), [(780, 580)]
 CAMERA = hanging_camera(960, 720, 0.0105)
@@ -33,7 +33,7 @@ CAMERA = hanging_camera(960, 720, 0.0105)
 
 def seen_by(camera, field=FIELD, **options):
     bgr = photograph(np.random.default_rng(1), camera, field, **options)
-    return Venue(bgr, camera, field, CalibrationSettings(height=camera.position[2]))
+    return Venue(bgr, camera, field, OverheadCalibrationSettings(height=camera.position[2]))
 
 
 @cache
@@ -69,7 +69,7 @@ def test_distortion_of_either_sign_is_recovered(k1):
 def test_an_image_that_is_cropped_on_one_side_has_its_axis_found(left, top, part):
     matrix = CAMERA.lens.matrix - [[0, 0, left], [0, 0, top], [0, 0, 0]]
     camera = CAMERA._replace(width=960 - left, height=720 - top, lens=CAMERA.lens._replace(matrix=matrix))
-    venue = Venue(whole().bgr[top:, left:].copy(), camera, FIELD, CalibrationSettings(height=6.0, part=part))
+    venue = Venue(whole().bgr[top:, left:].copy(), camera, FIELD, OverheadCalibrationSettings(height=6.0, part=part))
     calibration = run(venue)
     assert robot_error(venue, calibration) < 0.002
     assert calibration.lens.matrix[:2, 2] == pytest.approx(matrix[:2, 2], abs=10)
@@ -192,6 +192,6 @@ def test_a_moved_camera_is_noticed():
 @pytest.mark.parametrize("name", REAL)
 def test_the_drawn_field_lies_on_real_lines(data, name):
     (field, height), bgr = REAL[name], to_bgr(read_picture(data / "overhead" / name))
-    calibration = calibrate(bgr, field, CalibrationSettings(height=height))
+    calibration = calibrate(bgr, field, OverheadCalibrationSettings(height=height))
     assert drawn_error(bgr, calibration, field) < 1.5
     assert misplacement(bgr, placed_camera(calibration)[0], field) < MOVED

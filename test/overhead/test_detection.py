@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from benchmarks.overhead_weighting import FILE, disturbed_sector, experiment, quality_needed
-from benchmarks.venues import ALTERATIONS, SIMULATED, alter, real_shots, rendered_shots, score, simulated_shots
 from robocal_ros.errors import FileError, ImageError
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.pictures import read_picture
@@ -15,6 +14,15 @@ from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
+from robocal_ros.sim.scenarios.venues import (
+    ALTERATIONS,
+    SIMULATED,
+    alter,
+    real_shots,
+    rendered_shots,
+    score,
+    simulated_shots,
+)
 from robocal_ros.sim.scoring import Score
 
 SMALL = hanging_camera(800, 600, above=4.0)

@@ -9,7 +9,6 @@ import pytest
 from google.protobuf import text_format
 from scipy.spatial.transform import Rotation
 
-from benchmarks.ideal_detections import detect
 from robocal_ros.errors import SettingError
 from robocal_ros.files.documents import read_field
 from robocal_ros.geometry.camera import project
@@ -21,6 +20,7 @@ from robocal_ros.overhead.league.sender import Sender
 from robocal_ros.sim.match import Match
 from robocal_ros.sim.match_cameras import half_field_cameras
 from robocal_ros.sim.overhead import hanging_camera
+from robocal_ros.sim.scenarios.ideal_detections import detect
 
 
 def on_plane(calib, u, v, height):

@@ -5,7 +5,6 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.venues import alter, score
 from robocal_ros.errors import FileError, ImageError, RefusedError
 from robocal_ros.imaging.colours import NOMINAL, Colour
 from robocal_ros.imaging.decode import to_bgr
@@ -14,6 +13,7 @@ from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import SegmenterSettings
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
 from robocal_ros.sim.overhead_render import Look
+from robocal_ros.sim.scenarios.venues import alter, score
 from robocal_ros.sim.scoring import Score
 
 CAMERA = hanging_camera(800, 600, above=4.0)

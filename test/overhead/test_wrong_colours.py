@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.venues import ALTERATIONS, SIMULATED, alter, rendered_shots, score, simulated_shots
 from robocal_ros.errors import ImageError
 from robocal_ros.files.sources import read_frames
 from robocal_ros.imaging.decode import to_bgr
@@ -16,6 +15,7 @@ from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
 from robocal_ros.sim.overhead_render import Look
+from robocal_ros.sim.scenarios.venues import ALTERATIONS, SIMULATED, alter, rendered_shots, score, simulated_shots
 from robocal_ros.sim.scene import Shot
 from robocal_ros.sim.scoring import Score
 

@@ -5,10 +5,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from benchmarks.stereo_accuracy import BOARD, HEIGHTS, by_held_board
-from benchmarks.stereo_cases import random_room, waved
-from robocal_ros.camera.fixed import first_shared_view, fixed_cameras
+from robocal_ros.camera.calibration.fixed import first_shared_view, fixed_cameras
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.lens import FX, FY
+from robocal_ros.sim.scenarios.stereo import random_room, waved
 from robocal_ros.stereo.calibration.origin import on_board, on_markers
 from robocal_ros.stereo.calibration.result import RigFit
 from robocal_ros.stereo.calibration.wand import fit_wand

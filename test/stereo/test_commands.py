@@ -8,7 +8,6 @@ from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
 from benchmarks.in_process import run_here
-from benchmarks.stereo_cases import random_room, wand_at
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.documents import write_document
@@ -16,6 +15,7 @@ from robocal_ros.files.pictures import write_picture
 from robocal_ros.geometry.lens import unpack
 from robocal_ros.geometry.rigid import compose
 from robocal_ros.sim.camera import Pose, Renderer
+from robocal_ros.sim.scenarios.stereo import random_room, wand_at
 from robocal_ros.stereo.rig import read_rig
 
 

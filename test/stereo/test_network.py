@@ -4,8 +4,8 @@ import pytest
 from robocal_ros.errors import RefusedError, SettingError
 from robocal_ros.files.documents import read_document, write_document
 from robocal_ros.schema import validate
-from robocal_ros.stereo.network.gabp import fit_network
-from robocal_ros.stereo.network.model import Network
+from robocal_ros.stereo.paper.gabp import fit_network
+from robocal_ros.stereo.paper.model import Network
 from robocal_ros.stereo.warm_up import warm_up_network
 
 

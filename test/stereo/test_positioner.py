@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from benchmarks.flights import errors_of, fly, ideal_segments, positioner_for
 from robocal_ros.errors import RobocalError
 from robocal_ros.geometry.lens import images_of
 from robocal_ros.geometry.quaternions import difference, quaternion_of
@@ -12,10 +11,11 @@ from robocal_ros.geometry.rigid import angle_between, apply, compose, invert
 from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.schema import validate
 from robocal_ros.sim.flight import LAP, LAYOUT, STANDING, Flight, flight_rig
+from robocal_ros.sim.scenarios.flights import errors_of, fly, ideal_segments, positioner_for
 from robocal_ros.stereo.bodies import Body, BodyFile
-from robocal_ros.stereo.network.gabp import fit_network
+from robocal_ros.stereo.paper.gabp import fit_network
 from robocal_ros.stereo.positioner import UNKNOWN, Positioner
-from robocal_ros.stereo.positioner_settings import PositionerSettings
+from robocal_ros.stereo.positioning.settings import PositionerSettings
 from robocal_ros.units import SECOND
 
 RIG, LONE = flight_rig(), np.zeros((1, 3))

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.camera_cases import KINDS
-from benchmarks.stereo_cases import random_room
 from robocal_ros.errors import RefusedError
+from robocal_ros.sim.scenarios.camera import KINDS
+from robocal_ros.sim.scenarios.stereo import random_room
 from robocal_ros.stereo.calibration.samples import fit_samples
 from robocal_ros.stereo.tables import read_samples
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from robocal_ros.stereo.network.layers import matrices, outputs, weight_count
-from robocal_ros.stereo.network.search import fitness, hidden_layers, narrowed
-from robocal_ros.stereo.network.training import Samples, damped_step, normal_equations, random_weights, train
+from robocal_ros.stereo.paper.layers import matrices, outputs, weight_count
+from robocal_ros.stereo.paper.search import fitness, hidden_layers, narrowed
+from robocal_ros.stereo.paper.training import TrainingSamples, damped_step, normal_equations, random_weights, train
 
 TOPOLOGIES = [(4, 9, 3), (4, 4, 18, 3), (6, 1, 5, 2, 3)]
 
@@ -41,7 +41,7 @@ def test_a_step_matches_one_from_numerical_derivatives(topology):
 
 def test_training_keeps_what_validates_and_not_what_memorises():
     rng, topology = np.random.default_rng(0), (4, 20, 3)
-    training, validation = (Samples(rng.normal(size=(40, 4)), rng.normal(size=(40, 3))) for _ in range(2))
+    training, validation = (TrainingSamples(rng.normal(size=(40, 4)), rng.normal(size=(40, 3))) for _ in range(2))
     start = random_weights(topology, rng)
     assert train(topology, start, training, training, 300).error < 1e-3
     assert train(topology, start, training, validation, 300).error <= validation.error(start, np.array(topology))

@@ -9,7 +9,7 @@ from robocal_ros.arrays import Bools, Complexes, Floats, Ints
 from robocal_ros.camera.targets.markers import marker_bits
 from robocal_ros.camera.targets.target import Target, is_even
 from robocal_ros.errors import SettingError
-from robocal_ros.kernels import float32, inlined, kernel
+from robocal_ros.kernels import float32, inline_kernel, kernel
 
 DIAMETER = 0.55
 """Of a circle, over the distance to the nearest."""
@@ -104,7 +104,7 @@ def _paint(artwork: Artwork, places: Complexes, image: Floats, ground: float, in
     return image
 
 
-@inlined
+@inline_kernel
 def _shade(artwork: Artwork, at: complex) -> int:
     (first, last), pitch, (rows, columns) = artwork.sheet, artwork.pitch, artwork.squares.shape
     if not (first.real <= at.real <= last.real and first.imag <= at.imag <= last.imag):

@@ -11,8 +11,8 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Ints
 from robocal_ros.camera.targets.lattice import split_lattices
-from robocal_ros.geometry.helmert import norm
-from robocal_ros.kernels import inlined, kernel, leaf
+from robocal_ros.geometry.helmert import squared_norm
+from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel
 
 _SURROUNDINGS = 31
 """Pixels across the square whose mean a blob must differ from. Larger circles come out as rings, which is as good."""
@@ -80,19 +80,19 @@ def _ellipses(labels: Ints, count: int) -> Complexes:
                 last -= 1
             run, middle = last - first + 1.0, complex((first + last) / 2, y)
             area, centre = area + run, centre + run * middle
-            spread += run * (norm(middle) + (run * run + 1) / 12)
+            spread += run * (squared_norm(middle) + (run * run + 1) / 12)
             stretch += run * (middle * middle + (run * run - 1) / 12)
         centre *= 1 / area
-        spread, stretch = spread / area - norm(centre), stretch * (1 / area) - centre * centre
-        product = 2 * math.sqrt(max(spread**2 - norm(stretch), 0.0))  # of the two radii
+        spread, stretch = spread / area - squared_norm(centre), stretch * (1 / area) - centre * centre
+        product = 2 * math.sqrt(max(spread**2 - squared_norm(stretch), 0.0))  # of the two radii
         axis = math.sqrt(spread + product / 2)
-        if area > _MIN_FILL * math.pi * product and norm(stretch) < (_MAX_SKEW * axis**2) ** 2:
+        if area > _MIN_FILL * math.pi * product and squared_norm(stretch) < (_MAX_SKEW * axis**2) ** 2:
             ellipses[found, 0], ellipses[found, 1], ellipses[found, 2] = centre, axis, stretch * (1 / axis)
             found += 1
     return ellipses[:found]
 
 
-@leaf
+@leaf_kernel
 def _nearest(
     ellipses: Complexes, like: int, at: complex, along: complex, down: complex, reach: float, not_along: complex
 ) -> int:
@@ -117,12 +117,12 @@ def _nearest(
             and 1 / _SIZE_RATIO < ellipses[n, 1].real / ellipses[like, 1].real < _SIZE_RATIO
         ):
             aside = (not_along.conjugate() * gap).imag
-            if 16 * aside**2 >= norm(not_along) * norm(gap):
+            if 16 * aside**2 >= squared_norm(not_along) * squared_norm(gap):
                 best, least = n, distance
     return best
 
 
-@leaf
+@leaf_kernel
 def _seed_steps(ellipses: Complexes, seed: int) -> tuple[complex, complex]:
     """The two shortest steps on the board that lead to a blob both forwards and backwards, or zeros."""
     at, axis, skew = ellipses[seed, 0], ellipses[seed, 1], ellipses[seed, 2]
@@ -138,10 +138,10 @@ def _seed_steps(ellipses: Complexes, seed: int) -> tuple[complex, complex]:
     return (along, down) if (along.conjugate() * down).imag > 0 else (down, along)
 
 
-@inlined
+@inline_kernel
 def _carried(step: complex, source: Complexes, to: Complexes) -> complex:
     """A step beside one ellipse, as it would look beside another if both were circles of about one size."""
-    before, after = norm(source[1]) - norm(source[2]), norm(to[1]) - norm(to[2])
+    before, after = squared_norm(source[1]) - squared_norm(source[2]), squared_norm(to[1]) - squared_norm(to[2])
     on_board, growth = (source[1] * step - source[2] * step.conjugate()) * (1 / before), math.sqrt(after / before)
     return (to[1] * on_board + to[2] * on_board.conjugate()) * (min(max(growth, 1 / _GROWTH), _GROWTH) / growth)
 

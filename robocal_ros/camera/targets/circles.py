@@ -7,8 +7,8 @@ import numpy as np
 from robocal_ros.arrays import Bytes, Complexes, Floats
 from robocal_ros.camera.targets.lattice import Lattice, cross, local_maps
 from robocal_ros.camera.targets.pyramid import Pyramid, grey_at, is_inside, scale_for
-from robocal_ros.geometry.helmert import norm
-from robocal_ros.kernels import kernel, leaf
+from robocal_ros.geometry.helmert import squared_norm
+from robocal_ros.kernels import kernel, leaf_kernel
 
 _MAX_RADIUS = 20.0
 """Pixels, beyond which a coarser level serves as well."""
@@ -69,20 +69,20 @@ def _refine(image: Bytes, ellipses: Complexes, polarity: int) -> Complexes:
                 size, shift, stretch, squares = size + gap, shift + gap * z, stretch + gap * z * z, squares + gap * gap
                 z *= turn
             size, shift, stretch = size / spokes, shift * (2 / spokes), stretch * (2 / spokes)
-            roughness = math.sqrt(abs(squares / spokes - size**2 - (norm(shift) + norm(stretch)) / 2))
+            roughness = math.sqrt(abs(squares / spokes - size**2 - (squared_norm(shift) + squared_norm(stretch)) / 2))
             centre += axis * shift + skew * shift.conjugate()
             axis, skew = axis * (1 + size) + (skew * stretch.conjugate()).real, skew * (1 + size) + axis * stretch
-            if not (size**2 + norm(shift) + norm(stretch)) * axis**2 > _SETTLED**2:
+            if not (size**2 + squared_norm(shift) + squared_norm(stretch)) * axis**2 > _SETTLED**2:
                 break
         clean = roughness < _MAX_ROUGHNESS[0] + _MAX_ROUGHNESS[1] / axis
         fitted[n, 0], fitted[n, 1], fitted[n, 2] = centre if clean else math.nan, axis, skew
     return fitted
 
 
-@leaf
+@leaf_kernel
 def _edge_gap(image: Bytes, centre: complex, spoke: complex, polarity: int) -> float:
     """How far beyond the spoke's end the edge lies, in spokes: the centroid of the squared slope. NaN without one."""
-    band = min(max(_BAND, _MIN_BAND / math.sqrt(norm(spoke))), _MAX_BAND)
+    band = min(max(_BAND, _MIN_BAND / math.sqrt(squared_norm(spoke))), _MAX_BAND)
     if not is_inside(image, centre + spoke * (1 + _BAND / 2), 0.0):
         return math.nan
     total, moment, last = 0.0, 0.0, grey_at(image, centre + spoke * (1 - band))

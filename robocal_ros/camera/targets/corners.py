@@ -11,8 +11,8 @@ from robocal_ros.arrays import Bytes, Complexes, Floats
 from robocal_ros.camera.targets.lattice import Lattice, cross, local_maps
 from robocal_ros.camera.targets.pyramid import Pyramid, grey_at, is_inside, scale_for
 from robocal_ros.camera.targets.target import is_even
-from robocal_ros.geometry.helmert import norm
-from robocal_ros.kernels import inlined, int32, kernel, leaf
+from robocal_ros.geometry.helmert import squared_norm
+from robocal_ros.kernels import inline_kernel, int32, kernel, leaf_kernel
 
 _WINDOW = 0.35
 """Squares from the corner."""
@@ -99,19 +99,21 @@ def _refine(image: Bytes, maps: Complexes, window: float) -> Complexes:
     for n in range(len(maps)):
         count, contrast = _choose_pairs(image, maps[n], window, pairs, terms)
         pixels[n] = _centre_of_symmetry(image, maps[n, 0], pairs[:count], terms, contrast, system)
-        if norm(pixels[n] - maps[n, 0]) > _MAX_SHIFT**2 * min(norm(maps[n, 1]), norm(maps[n, 2])):
+        if squared_norm(pixels[n] - maps[n, 0]) > _MAX_SHIFT**2 * min(
+            squared_norm(maps[n, 1]), squared_norm(maps[n, 2])
+        ):
             pixels[n] = math.nan
     return pixels
 
 
-@leaf
+@leaf_kernel
 def _choose_pairs(image: Bytes, local: Complexes, window: float, pairs: Complexes, terms: Floats) -> tuple[int, float]:
     """Fill `pairs` with the offsets of samples that are opposite on the board; return their number and the contrast.
 
     A row of `terms` gets the derivatives of a pair's difference by the unknowns, room for the difference, and a weight.
     """
     at, along, down = local[0], local[1], local[2]
-    area, width, height = (along.conjugate() * down).imag, math.sqrt(norm(along)), math.sqrt(norm(down))
+    area, width, height = (along.conjugate() * down).imag, math.sqrt(squared_norm(along)), math.sqrt(squared_norm(down))
     # Half sides, in squares, of a window that is neither too thin to hold an edge nor too long to be worth reading.
     half_x = min(max(window, _RADII[0] * height / abs(area)), _RADII[1] / width)
     half_y = min(max(window, _RADII[0] * width / abs(area)), _RADII[1] / height)
@@ -141,7 +143,7 @@ def _choose_pairs(image: Bytes, local: Complexes, window: float, pairs: Complexe
     return count, high - low
 
 
-@inlined
+@inline_kernel
 def _level_and_slope(image: Bytes, at: complex) -> tuple[float, complex]:
     """At the nearest pixel. They only steer the search, so they need not be exact."""
     x, y, i = int(at.real + 0.5), int(at.imag + 0.5), int32
@@ -149,7 +151,7 @@ def _level_and_slope(image: Bytes, at: complex) -> tuple[float, complex]:
     return image[y, x] * 1.0, slope
 
 
-@leaf
+@leaf_kernel
 def _centre_of_symmetry(
     image: Bytes, at: complex, pairs: Complexes, terms: Floats, contrast: float, system: Floats
 ) -> complex:
@@ -175,6 +177,6 @@ def _centre_of_symmetry(
                     system[i, j] -= factor * system[pivot, j]
         step = complex(system[0, _UNKNOWNS] / system[0, 0], system[1, _UNKNOWNS] / system[1, 1])
         at -= step
-        if not norm(step) > _SETTLED**2:
+        if not squared_norm(step) > _SETTLED**2:
             break
     return at if squares < total * (_MAX_ASYMMETRY * contrast) ** 2 else complex(math.nan, math.nan)

@@ -37,7 +37,7 @@ _BASES: dict[Kind, Complexes] = {
 """Pairs of short steps that reach every point of a grid."""
 
 
-class Grid(NamedTuple):
+class TargetGrid(NamedTuple):
     lattice: Lattice
     """Its axes run along the grid's sides."""
     ellipses: Complexes | None = None
@@ -45,7 +45,7 @@ class Grid(NamedTuple):
     """These two are as in `blob_lattices`."""
 
 
-def grids_at(pyramid: Pyramid, scale: float, kind: Kind, fewest: float) -> Iterator[Grid]:
+def grids_at(pyramid: Pyramid, scale: float, kind: Kind, fewest: float) -> Iterator[TargetGrid]:
     """Those of at least `fewest` points that one level shows, in the image's pixels."""
     for grid in (_corner_grids if kind == "chessboard" else _blob_grids)(pyramid, scale, kind, fewest):
         cells = grid.lattice.cells
@@ -55,19 +55,19 @@ def grids_at(pyramid: Pyramid, scale: float, kind: Kind, fewest: float) -> Itera
             yield grid
 
 
-def _corner_grids(pyramid: Pyramid, scale: float, kind: Kind, fewest: float) -> Iterator[Grid]:
+def _corner_grids(pyramid: Pyramid, scale: float, kind: Kind, fewest: float) -> Iterator[TargetGrid]:
     for lattice in corner_lattices(pyramid, scale):
         if len(lattice.cells) >= fewest:
-            yield Grid(lattice.only(without_strays(lattice.cells)))
+            yield TargetGrid(lattice.only(without_strays(lattice.cells)))
 
 
-def _blob_grids(pyramid: Pyramid, scale: float, kind: Kind, fewest: float) -> Iterator[Grid]:
+def _blob_grids(pyramid: Pyramid, scale: float, kind: Kind, fewest: float) -> Iterator[TargetGrid]:
     image = pyramid.smooth(scale) if scale == 1 else pyramid.level(scale)  # resampling has smoothed the others
     for cells, ellipses, polarity in blob_lattices(image):
         if len(cells) >= fewest:
             cells = _straighten(cells, _BASES[kind])
             kept = without_strays(cells)
-            yield Grid(Lattice(cells[kept], ellipses[kept, 0] * scale), ellipses[kept] * scale, polarity)
+            yield TargetGrid(Lattice(cells[kept], ellipses[kept, 0] * scale), ellipses[kept] * scale, polarity)
 
 
 def _straighten(cells: Complexes, bases: Complexes) -> Complexes:

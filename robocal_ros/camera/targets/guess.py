@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from robocal_ros.camera.targets.grids import Grid, grids_at
+from robocal_ros.camera.targets.grids import TargetGrid, grids_at
 from robocal_ros.camera.targets.lattice import Lattice, cross, extent, local_maps
 from robocal_ros.camera.targets.markers import Markers, place_on_board, read_markers
 from robocal_ros.camera.targets.pyramid import Pyramid
@@ -38,7 +38,7 @@ def likely_targets(pyramid: Pyramid, given: Target) -> Iterator[Target]:
     yield from dict.fromkeys(target for kind, grid in seen for target in _targets_of(grid, kind, given))
 
 
-def _targets_of(grid: Grid, kind: Kind, given: Target) -> Iterator[Target]:
+def _targets_of(grid: TargetGrid, kind: Kind, given: Target) -> Iterator[Target]:
     """The grid upright and on its side, first in the way that is nearer to the given counts."""
     (width, height), aspect, stride = extent(grid.lattice.cells), _aspect(grid), 1 + (kind == "acircles")
     ways = [(width, height, aspect), (height, width, 1 / aspect)]
@@ -51,7 +51,7 @@ def _targets_of(grid: Grid, kind: Kind, given: Target) -> Iterator[Target]:
             yield Target(kind, width // stride, height, given.pitch, row_pitch)
 
 
-def _aspect(grid: Grid) -> float:
+def _aspect(grid: TargetGrid) -> float:
     """A cell's height over its width on the board, given that the blobs are circles there."""
     if grid.ellipses is None:
         return 1.0

@@ -6,7 +6,7 @@ import numpy as np
 from robocal_ros.arrays import Bytes, Complexes, Floats
 from robocal_ros.errors import ImageError
 from robocal_ros.imaging.frame import MIN_SIDE
-from robocal_ros.kernels import inlined, kernel, unsigned
+from robocal_ros.kernels import inline_kernel, kernel, unsigned
 
 _COARSEST = 160
 """Pixels along the longer side. Here a board that fills the image still has features of several pixels."""
@@ -60,12 +60,12 @@ def _sample(image: Bytes, pixels: Complexes) -> Floats:
     return levels
 
 
-@inlined
+@inline_kernel
 def is_inside(image: Bytes, at: complex, margin: float) -> bool:
     return margin <= at.real <= image.shape[1] - 1 - margin and margin <= at.imag <= image.shape[0] - 1 - margin
 
 
-@inlined
+@inline_kernel
 def grey_at(image: Bytes, at: complex) -> float:
     """Bilinear; beyond the image its border continues."""
     u = min(at.real, image.shape[1] - 1.001) if at.real > 0 else 0.0

@@ -11,8 +11,8 @@ import numpy as np
 from robocal_ros.arrays import Bytes, Complexes, Floats, Ints
 from robocal_ros.camera.targets.lattice import Lattice, split_lattices
 from robocal_ros.camera.targets.pyramid import Pyramid, grey_at
-from robocal_ros.geometry.helmert import norm
-from robocal_ros.kernels import inlined, int32, kernel, leaf
+from robocal_ros.geometry.helmert import squared_norm
+from robocal_ros.kernels import inline_kernel, int32, kernel, leaf_kernel
 
 _RING = 3.0
 """Pixels from a saddle at which its four sectors are read: clear of blur, yet within a square of 6 pixels."""
@@ -46,7 +46,7 @@ def corner_lattices(pyramid: Pyramid, scale: float) -> Iterator[Lattice]:
         yield Lattice(cells[members], pixels[members] * scale)
 
 
-@inlined
+@inline_kernel
 def _hessian(image: Bytes, x: int, y: int) -> tuple[int, int, int]:
     """Four times the second derivatives uu, uv and vv."""
     i, twice = int32, 2 * int32(image[y, x])
@@ -78,14 +78,14 @@ def _saddles(image: Bytes, response: Ints) -> tuple[Complexes, Complexes, Floats
             uu, uv, vv = _hessian(image, x, y)
             du, dv = int32(image[y, x + 1]) - int32(image[y, x - 1]), int32(image[y + 1, x]) - int32(image[y - 1, x])
             step = complex(vv * du - uv * dv, uu * dv - uv * du) * (2 / response[y, x])  # Newton's, to a zero gradient
-            if norm(step) < 4:
+            if squared_norm(step) < 4:
                 pixels[count] = complex(x, y) + step
                 contrasts[count], edges[count, 0], edges[count, 1] = _read_ring(image, pixels[count], ring)
                 count += contrasts[count] >= _MIN_CONTRAST
     return pixels[:count], edges[:count], contrasts[:count]
 
 
-@inlined
+@inline_kernel
 def _is_peak(response: Ints, x: int, y: int) -> bool:
     here = response[y, x]
     if here <= max(response[y, x - 1], response[y - 1, x]) or here < max(response[y, x + 1], response[y + 1, x]):
@@ -97,7 +97,7 @@ def _is_peak(response: Ints, x: int, y: int) -> bool:
     return True
 
 
-@leaf
+@leaf_kernel
 def _read_ring(image: Bytes, at: complex, ring: Floats) -> tuple[float, complex, complex]:
     """The contrast, 0 unless four sectors meet here, and the edges at which a dark sector starts and ends."""
     low, high, lopsided = 255.0, 0.0, 0.0
@@ -131,9 +131,9 @@ def _link(image: Bytes, pixels: Complexes, edges: Complexes, contrasts: Floats) 
             if chord.imag > _LONGEST:
                 break
             weaker, stronger = min(contrasts[first], contrasts[second]), max(contrasts[first], contrasts[second])
-            if not _RING**2 < norm(chord) < _LONGEST**2 or weaker < _ALIKE * stronger:
+            if not _RING**2 < squared_norm(chord) < _LONGEST**2 or weaker < _ALIKE * stronger:
                 continue
-            length = math.sqrt(norm(chord))
+            length = math.sqrt(squared_norm(chord))
             for edge in range(2):
                 out, back = edges[first, edge], edges[second, 1 - edge]
                 cos_out, cos_back = (out * chord.conjugate()).real, -(back * chord.conjugate()).real
@@ -152,10 +152,10 @@ def _link(image: Bytes, pixels: Complexes, edges: Complexes, contrasts: Floats) 
     return links
 
 
-@leaf
+@leaf_kernel
 def _edge_contrast(image: Bytes, start: complex, chord: complex, bend: complex, dark_side: int) -> float:
     """The least step across the arc over a chord, whose tangents at the two ends differ by `bend`."""
-    length, least = math.sqrt(norm(chord)), 255.0
+    length, least = math.sqrt(squared_norm(chord)), 255.0
     across = chord * (1j * dark_side / length)
     for k in range(2, 7):
         at, step = start + chord * (k / 8) + bend * (length * k * (8 - k) / 128), -255.0
@@ -165,12 +165,12 @@ def _edge_contrast(image: Bytes, start: complex, chord: complex, bend: complex, 
     return least
 
 
-@inlined
+@inline_kernel
 def _turned(ray: int, quarters: int) -> int:
     return ray - ray % 4 + (ray + quarters) % 4
 
 
-@leaf
+@leaf_kernel
 def _borders_a_square(links: Ints, ray: int) -> bool:
     for side in (1, 3):
         walker, steps = ray, 0

@@ -15,10 +15,10 @@ from robocal_ros.geometry.lens import Lens
 from robocal_ros.geometry.line_map import line_map
 from robocal_ros.imaging.curves import draw_curve
 from robocal_ros.overhead.calibration import orientation, refine, search, straights, verdict
-from robocal_ros.overhead.calibration.model import Model, as_complex, half_turned
+from robocal_ros.overhead.calibration.model import CameraModel, as_complex, half_turned
 from robocal_ros.overhead.calibration.refine import Fitted
-from robocal_ros.overhead.calibration.result import Calibration, Findings, Report
-from robocal_ros.overhead.calibration.settings import CalibrationSettings
+from robocal_ros.overhead.calibration.result import Findings, OverheadCalibration, OverheadReport
+from robocal_ros.overhead.calibration.settings import OverheadCalibrationSettings
 from robocal_ros.overhead.calibration.view import View, look
 
 _TIE = 0.03
@@ -29,7 +29,9 @@ _CROP_FITS = 2
 """An axis in the image's corner is further than one fit goes."""
 
 
-def calibrate(bgr: Bytes, field: Field, settings: CalibrationSettings, lens: Lens | None = None) -> Calibration:
+def calibrate(
+    bgr: Bytes, field: Field, settings: OverheadCalibrationSettings, lens: Lens | None = None
+) -> OverheadCalibration:
     """Raises RefusedError, with the reason and what to try, unless the lines bear the result out."""
     corners = as_complex(np.reshape(settings.corners, (-1, 2)))
     fitted, rival = _choose(_rough_fits(look(bgr), lens, field, settings, corners), settings)
@@ -53,7 +55,7 @@ def calibrate(bgr: Bytes, field: Field, settings: CalibrationSettings, lens: Len
     return _result(fitted, verdict.judge(fitted), settings)
 
 
-def pictures(calibration: Calibration, bgr: Bytes, field: Field) -> dict[str, Bytes]:
+def pictures(calibration: OverheadCalibration, bgr: Bytes, field: Field) -> dict[str, Bytes]:
     """The field's markings drawn over the image."""
     camera, picture = placed_camera(calibration)[0], bgr.copy()
     for curve in field.polylines(field.length / 1000):
@@ -62,10 +64,10 @@ def pictures(calibration: Calibration, bgr: Bytes, field: Field) -> dict[str, By
 
 
 def _rough_fits(
-    view: View, lens: Lens | None, field: Field, settings: CalibrationSettings, corners: Complexes
+    view: View, lens: Lens | None, field: Field, settings: OverheadCalibrationSettings, corners: Complexes
 ) -> list[Fitted]:
     flatten = straights.by_lens(view, lens) if lens else straights.by_straightness(view)
-    model, lines = Model(view, lens, abs(flatten(np.zeros(1, complex))[0])), line_map(field, view.unit)
+    model, lines = CameraModel(view, lens, abs(flatten(np.zeros(1, complex))[0])), line_map(field, view.unit)
     focals = np.array([lens.matrix[0, 0] / view.radius]) if lens else search.FOCALS
     if len(corners):
         quads, boxes = search.given_quadrilateral(flatten(corners)), _part_box(field, settings)[None]
@@ -86,7 +88,7 @@ def _rough_fits(
     return fits
 
 
-def _choose(fits: list[Fitted], settings: CalibrationSettings) -> tuple[Fitted, bool]:
+def _choose(fits: list[Fitted], settings: OverheadCalibrationSettings) -> tuple[Fitted, bool]:
     """The best fit, and whether another is as good."""
     fits = sorted(fits, key=lambda fit: -fit.cover.merit)
     least = fits[0].cover.merit - _TIE * abs(fits[0].cover.merit)
@@ -112,15 +114,15 @@ def _centred_or_cropped(start: Fitted, height: float, fine: Callable[[Fitted, fl
     return cropped if as_good and verdict.proves_crop(cropped) else centred
 
 
-def _part_box(field: Field, settings: CalibrationSettings) -> Floats:
+def _part_box(field: Field, settings: OverheadCalibrationSettings) -> Floats:
     """The least x and y of the stated part, and the greatest."""
     side, corner = np.array([settings.side.real, settings.side.imag]), np.array(field.corner)
     return np.concatenate([-corner * (side <= 0), corner * (side >= 0)])
 
 
-def _result(fitted: Fitted, findings: Findings, settings: CalibrationSettings) -> Calibration:
+def _result(fitted: Fitted, findings: Findings, settings: OverheadCalibrationSettings) -> OverheadCalibration:
     camera = fitted.camera
-    report = Report(
+    report = OverheadReport(
         **{name: round(value, 5) for name, value in findings},
         part=orientation.part_seen(camera, fitted.field),
         lens="given" if fitted.model.lens else "from the lines",
@@ -128,4 +130,6 @@ def _result(fitted: Fitted, findings: Findings, settings: CalibrationSettings) -
         assumed=orientation.assumptions(camera, fitted.field, settings),
     )
     pose = Pose.of(np.column_stack([camera.field_from_camera, camera.position]), "field")
-    return Calibration(**dict(CameraFile.of("overhead", fitted.model.view.size, camera.lens, pose)), report=report)
+    return OverheadCalibration(
+        **dict(CameraFile.of("overhead", fitted.model.view.size, camera.lens, pose)), report=report
+    )

@@ -10,7 +10,7 @@ from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_map import MISS, line_map
 from robocal_ros.geometry.line_misses import pixels_per_metre
 from robocal_ros.imaging.sizes import check_size
-from robocal_ros.overhead.calibration.model import Model
+from robocal_ros.overhead.calibration.model import CameraModel
 from robocal_ros.overhead.calibration.refine import rough
 from robocal_ros.overhead.calibration.view import look
 
@@ -28,7 +28,7 @@ def misplacement(bgr: Bytes, camera: Camera, field: Field) -> float:
     """
     check_size(bgr.shape[1::-1], (camera.width, camera.height))
     view = look(bgr).thinned(_POINTS)
-    model = Model(view, camera.lens)
+    model = CameraModel(view, camera.lens)
     start = model.parameters(camera.field_from_camera, camera.position, camera.lens.matrix[0, 0])
     fitted = rough(model, field, line_map(field, view.unit), start, camera.position[2], _POINTS)
     now = fitted.cover

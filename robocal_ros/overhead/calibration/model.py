@@ -13,7 +13,7 @@ import numpy as np
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.geometry.camera import Camera, onto_plane
 from robocal_ros.geometry.lens import Lens
-from robocal_ros.geometry.line_fit import Prior
+from robocal_ros.geometry.line_fit import GaussianPrior
 from robocal_ros.overhead.calibration.view import View
 
 AIM_X, AIM_Y, YAW, TILT_X, TILT_Y, HEIGHT, ZOOM, AXIS_U, AXIS_V, OBLONG = range(10)
@@ -36,7 +36,7 @@ _DOWNWARDS = np.diag([1.0, -1, -1])
 
 
 @dataclass(frozen=True)
-class Model:
+class CameraModel:
     view: View
     lens: Lens | None
     """If it is known, the parameters end with HEIGHT."""
@@ -66,11 +66,11 @@ class Model:
         pose = [*(position + distance * axis)[:2], math.atan2(y, x), *tilt[:2], math.log(position[2])]
         return np.array(pose if self.lens else [*pose, math.log(focal / distance), *np.zeros(len(_LENS))])
 
-    def prior(self, around: Floats, height: float, doubt: float) -> Prior:
+    def prior(self, around: Floats, height: float, doubt: float) -> GaussianPrior:
         """`doubt` is the standard deviation of the `height`, as a share of it."""
         mean = np.array([*around[:HEIGHT], math.log(height), *around[ZOOM : ZOOM + 1], *np.zeros(len(_LENS))])
         deviation = np.array([*np.full(HEIGHT, _LOOSE), doubt, _LOOSE, *(_CROPPED_LENS if self.cropped else _LENS)])
-        return Prior(mean[: self.count], deviation[: self.count])
+        return GaussianPrior(mean[: self.count], deviation[: self.count])
 
     @property
     def count(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from robocal_ros.arrays import Floats
 from robocal_ros.geometry.camera import Camera, floor_pixels, project
 from robocal_ros.geometry.field import Field
-from robocal_ros.overhead.calibration.settings import CalibrationSettings
+from robocal_ros.overhead.calibration.settings import OverheadCalibrationSettings
 
 _DIRECTIONS = {"right": 1, "left": -1, "up": -1j, "down": 1j}
 _OFF_CENTRE = 0.2
@@ -20,7 +20,7 @@ _AS_MUCH = 0.7
 _GRID = 24
 
 
-def is_reversed(camera: Camera, field: Field, settings: CalibrationSettings) -> bool:
+def is_reversed(camera: Camera, field: Field, settings: OverheadCalibrationSettings) -> bool:
     if settings.side and not settings.x_towards:
         return _towards_part(camera, field, settings) < 0
     return _towards_direction(camera, field, settings) < 0
@@ -31,14 +31,14 @@ def part_seen(camera: Camera, field: Field) -> str:
     return "".join("+-"[int(offset < 0)] + axis for axis, offset in offsets if abs(offset) > _OFF_CENTRE) or "whole"
 
 
-def shows_part(camera: Camera, field: Field, settings: CalibrationSettings) -> bool:
+def shows_part(camera: Camera, field: Field, settings: OverheadCalibrationSettings) -> bool:
     """A camera may see less than its part, or more, but not another one much better."""
     quarters, counts = np.unique(np.sign(_in_view(camera, field)), axis=0, return_counts=True)
     within = (quarters * (settings.side.real, settings.side.imag) >= 0).all(axis=1)
     return bool(counts[within].max(initial=0) >= _AS_MUCH * counts.max())
 
 
-def assumptions(camera: Camera, field: Field, settings: CalibrationSettings) -> tuple[str, ...]:
+def assumptions(camera: Camera, field: Field, settings: OverheadCalibrationSettings) -> tuple[str, ...]:
     """What nothing that was stated, and nothing in the image, decides."""
     if settings.side and not settings.x_towards:
         decided = _towards_part(camera, field, settings) > _OFF_CENTRE
@@ -56,14 +56,14 @@ def _in_view(camera: Camera, field: Field) -> Floats:
     return grid[seen] if seen.any() else np.zeros((1, 2))
 
 
-def _towards_part(camera: Camera, field: Field, settings: CalibrationSettings) -> float:
+def _towards_part(camera: Camera, field: Field, settings: OverheadCalibrationSettings) -> float:
     """In half sizes of the field: how far into the part the camera aims."""
     axis = camera.field_from_camera[:, 2]
     aim = (camera.position - axis * camera.position[2] / axis[2])[:2]
     return float(aim / field.corner @ (settings.side.real, settings.side.imag))
 
 
-def _towards_direction(camera: Camera, field: Field, settings: CalibrationSettings) -> float:
+def _towards_direction(camera: Camera, field: Field, settings: OverheadCalibrationSettings) -> float:
     """The cosine of the angle between the field's +x and where it is said to point."""
     return (_x_axis(camera, field) / _DIRECTIONS[settings.x_towards or "right"]).real
 

@@ -10,12 +10,12 @@ from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.line_blend import log_evidence
-from robocal_ros.geometry.line_fit import FAR_OFF, LineFit, Prior, derivatives, descend, linearised, sight
+from robocal_ros.geometry.line_fit import FAR_OFF, GaussianPrior, LineFit, derivatives, descend, linearised, sight
 from robocal_ros.geometry.line_map import COST, LineMap
 from robocal_ros.geometry.line_misses import by_shifts
 from robocal_ros.geometry.rigid import nearest_rotation
 from robocal_ros.overhead.calibration.cover import Cover, cover
-from robocal_ros.overhead.calibration.model import Model, as_complex, as_pairs
+from robocal_ros.overhead.calibration.model import CameraModel, as_complex, as_pairs
 from robocal_ros.overhead.calibration.search import squeezes, transformed
 from robocal_ros.overhead.calibration.straights import Flatten
 from robocal_ros.overhead.calibration.view import View
@@ -39,13 +39,13 @@ _STEEPEST = math.cos(math.radians(80))
 
 @dataclass(frozen=True)
 class Fitted:
-    model: Model
+    model: CameraModel
     field: Field
     lines: LineMap
     fit: LineFit
     """Its first rows are the view's line points, and any others are given corners. In a fine fit the camera's
     parameters are followed by the metres by which each marking is out of place."""
-    prior: Prior
+    prior: GaussianPrior
 
     @property
     def parameters(self) -> Floats:
@@ -73,7 +73,9 @@ class Fitted:
         return float(self.camera.position[2])
 
 
-def from_homography(model: Model, flatten: Flatten, guess: Floats, focals: Floats, height: float) -> Floats | None:
+def from_homography(
+    model: CameraModel, flatten: Flatten, guess: Floats, focals: Floats, height: float
+) -> Floats | None:
     """The parameters of the camera that comes nearest to a guess, if that looks at the floor. `height` may be 0."""
     view, flat_from_field = model.view, np.linalg.inv(guess)
     pixels = view.thinned(60).points[:, :2].copy()
@@ -100,7 +102,7 @@ def from_homography(model: Model, flatten: Flatten, guess: Floats, focals: Float
     return descend(linearise, start, prior, [_GUESS_ERROR * each for each in (8, 3, 1, 1)]).parameters
 
 
-def rough(model: Model, field: Field, lines: LineMap, start: Floats, height: float, points: int = 500) -> Fitted:
+def rough(model: CameraModel, field: Field, lines: LineMap, start: Floats, height: float, points: int = 500) -> Fitted:
     """Quick, on some of the `points`; good enough to choose among guesses."""
     prior = model.prior(start, height or model.camera(start).position[2], UNKNOWN)
     fit = descend(partial(_linearised, model, model.view.thinned(points), lines), start, prior, _ROUGH)
@@ -123,7 +125,9 @@ def fine(fitted: Fitted, height: float, doubt: float, corners: Complexes, box: C
         return LineFit(parameters, fit.matches, np.hstack([fit.jacobian, by_shifts(fit.matches, count)]), fit.weights)
 
     camera = model.prior(fitted.parameters, height, doubt)
-    layings = [Prior.joined([camera, Prior(np.zeros(count), np.full(count, metres))]) for metres in _LAYINGS]
+    layings = [
+        GaussianPrior.joined([camera, GaussianPrior(np.zeros(count), np.full(count, metres))]) for metres in _LAYINGS
+    ]
     parameters = np.pad(fitted.fit.parameters, (0, model.count + count - len(fitted.fit.parameters)))
     for tolerance in _FINE:
         fit = linearise(parameters, tolerance)
@@ -132,13 +136,13 @@ def fine(fitted: Fitted, height: float, doubt: float, corners: Complexes, box: C
     return replace(fitted, fit=linearise(parameters, tolerance), prior=prior)
 
 
-def _linearised(model: Model, view: View, lines: LineMap, parameters: Floats, tolerance: float) -> LineFit:
+def _linearised(model: CameraModel, view: View, lines: LineMap, parameters: Floats, tolerance: float) -> LineFit:
     """Points far off count for nothing: however faintly, a barrier would pull a missing line towards itself."""
     fit = linearised(model.ground, lines, view.points, view.pieces, parameters, tolerance * view.unit)
     return replace(fit, weights=fit.weights * (fit.matches[:, COST] < (FAR_OFF * tolerance * view.unit) ** 2))
 
 
-def _pinned(fit: LineFit, model: Model, pixels: Floats, ground: Floats, error: float) -> LineFit:
+def _pinned(fit: LineFit, model: CameraModel, pixels: Floats, ground: Floats, error: float) -> LineFit:
     """`fit`, with the knowledge that (n, 2) pixels show those points of the field, to `error` units."""
     seen = sight(partial(model.ground, fit.parameters), np.pad(pixels, ((0, 0), (0, 2))))
     known = np.isfinite(seen).all(axis=1)

@@ -29,7 +29,7 @@ class Findings(Schema):
     """The share of the markings in plain view that are not there."""
 
 
-class Report(Findings):
+class OverheadReport(Findings):
     model_config = pydantic.ConfigDict(extra="ignore")
     part: str
     """Of the field that is in view."""
@@ -38,9 +38,9 @@ class Report(Findings):
     assumed: tuple[str, ...] = ()
 
 
-class Calibration(CameraFile):
+class OverheadCalibration(CameraFile):
     format_version: Literal[1] = 1
-    report: Report
+    report: OverheadReport
 
     def summary(self) -> str:
         camera, report = placed_camera(self)[0], self.report

@@ -10,7 +10,7 @@ _FARTHEST_PIXEL = 50_000
 """A corner may lie outside the image, but not by several times the largest one."""
 
 
-class CalibrationSettings(Schema):
+class OverheadCalibrationSettings(Schema):
     height: float = pydantic.Field(
         0.0, ge=0, le=30, description="Metres from the floor to the lens. 0: from the lines, if they show it."
     )

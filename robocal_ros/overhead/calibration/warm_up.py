@@ -5,7 +5,7 @@ import numpy as np
 
 from robocal_ros.files.documents import read_field
 from robocal_ros.overhead.calibration.calibrate import calibrate
-from robocal_ros.overhead.calibration.settings import CalibrationSettings
+from robocal_ros.overhead.calibration.settings import OverheadCalibrationSettings
 
 _SIZE, _PIXELS_PER_METRE, _HEIGHT = (400, 300), 40, 6.0
 
@@ -14,5 +14,5 @@ def warm_up() -> None:
     field, bgr = read_field("ssl_div_b"), np.full((*_SIZE[::-1], 3), (50, 110, 40), np.uint8)
     curves = [np.rint(_PIXELS_PER_METRE * curve + np.divide(_SIZE, 2)) for curve in field.polylines(0.2)]
     cv2.polylines(bgr, [curve.astype(np.int32) for curve in curves], False, (230, 230, 230), 1, cv2.LINE_AA)
-    settings = CalibrationSettings(height=_HEIGHT)
+    settings = OverheadCalibrationSettings(height=_HEIGHT)
     calibrate(bgr, field, settings, calibrate(bgr, field, settings).lens)

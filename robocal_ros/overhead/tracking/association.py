@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Ints, Table
-from robocal_ros.geometry.helmert import norm
-from robocal_ros.kernels import kernel, leaf
+from robocal_ros.geometry.helmert import squared_norm
+from robocal_ros.kernels import kernel, leaf_kernel
 from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.tracking.motion import foresee
 from robocal_ros.overhead.tracking.pool import ROBOT_SLOTS, SLOTS, Pool, agility_of, is_hidden, label_of, place_of
@@ -47,7 +47,7 @@ def associate(pool: Pool, camera: int, time: float, detections: Table) -> Ints:
         for i in range(count):
             candidate = candidates[alive[i]]
             if ball == (alive[i] >= ROBOT_SLOTS):
-                distance, misread = math.sqrt(norm(at - expected[i])), label != candidate["label"]
+                distance, misread = math.sqrt(squared_norm(at - expected[i])), label != candidate["label"]
                 if distance < _reach(candidate, pool.cameras, camera, time, spreads[i], ball, misread):
                     penalty = _misread_cost(candidate, pool.cameras, time) if misread else 0.0
                     costs[found] = distance + penalty + _UNPROVEN * (not candidate["shown"])
@@ -61,13 +61,13 @@ def associate(pool: Pool, camera: int, time: float, detections: Table) -> Ints:
     return owners
 
 
-@leaf
+@leaf_kernel
 def _misread_cost(candidate: np.void, cameras: Table, time: float) -> float:
     """Robots that collide unseen coast through each other, so the longer one is hidden the more its id counts."""
     return _MISREAD + _ROBOT_SURPRISE * (time - candidate["seen"]) * is_hidden(candidate, cameras, time)
 
 
-@leaf
+@leaf_kernel
 def _reach(
     candidate: np.void, cameras: Table, camera: int, time: float, variance: float, ball: bool, misread: bool
 ) -> float:
@@ -82,10 +82,10 @@ def _reach(
     return _NEAR + _BALL_SURPRISE * unseen + _BALL_DISAGREEMENT * foreign
 
 
-@leaf
+@leaf_kernel
 def _is_on_robot(pool: Pool, alive: Ints, expected: Complexes, at: complex, time: float) -> bool:
     for i in range(len(alive)):
-        near = alive[i] < ROBOT_SLOTS and norm(at - expected[i]) < _ON_ROBOT**2
+        near = alive[i] < ROBOT_SLOTS and squared_norm(at - expected[i]) < _ON_ROBOT**2
         if near and not is_hidden(pool.candidates[alive[i]], pool.cameras, time):
             return True
     return False

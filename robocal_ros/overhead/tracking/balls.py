@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from robocal_ros.geometry.helmert import norm
-from robocal_ros.kernels import inlined, leaf
+from robocal_ros.geometry.helmert import squared_norm
+from robocal_ros.kernels import inline_kernel, leaf_kernel
 from robocal_ros.overhead.tracking.pool import ROBOT_SLOTS, SLOTS, Pool
 
 _PROOF = 6
@@ -29,7 +29,7 @@ _KICKED_PROOF, _PLACED = 3, 0.3
 got there, and else seconds."""
 
 
-@leaf
+@leaf_kernel
 def rate_ball(pool: Pool, slot: int, time: float, step: float) -> None:
     """Call this after each detection that moved the ball's filter, `step` seconds after the last."""
     ball, place = pool.candidates[slot], pool.places[slot]
@@ -37,22 +37,22 @@ def rate_ball(pool: Pool, slot: int, time: float, step: float) -> None:
     ball["quality"] += ((1 + ball["confidence"]) / 2 / frames - ball["quality"]) / _MEMORY
     if ball["hits"] >= _PROOF and _is_rolling(place):
         for other in range(ROBOT_SLOTS):
-            if pool.candidates[other]["alive"] and norm(pool.places[other]["p"] - place["p"]) < _FREE**2:
+            if pool.candidates[other]["alive"] and squared_norm(pool.places[other]["p"] - place["p"]) < _FREE**2:
                 return
         ball["rolled"] = time
 
 
-@inlined
+@inline_kernel
 def _is_rolling(place: np.void) -> bool:
     return abs(place["v"]) > _ROLLING + 3 * math.sqrt(abs(place["vv"]))
 
 
-@inlined
+@inline_kernel
 def standing(ball: np.void, time: float) -> float:
     return ball["quality"] * (1 + _ROLLED_BONUS * math.exp(min(ball["rolled"] - time, 0.0) / _ROLLED_MEMORY))
 
 
-@leaf
+@leaf_kernel
 def elect_balls(pool: Pool, time: float, wanted: int) -> None:
     """At most one ball changes in a frame."""
     balls, shown, weakest, best = pool.candidates, 0, -1, -1
@@ -75,7 +75,7 @@ def elect_balls(pool: Pool, time: float, wanted: int) -> None:
         balls[best]["shown"], balls[weakest]["shown"] = True, False
 
 
-@leaf
+@leaf_kernel
 def _take_place_of_lost_ball(pool: Pool, slot: int) -> bool:
     ball, place = pool.candidates[slot], pool.places[slot]
     if ball["hits"] < _KICKED_PROOF:

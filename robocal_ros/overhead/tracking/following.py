@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from robocal_ros.geometry.helmert import norm
-from robocal_ros.kernels import inlined, leaf
+from robocal_ros.geometry.helmert import squared_norm
+from robocal_ros.kernels import inline_kernel, leaf_kernel
 from robocal_ros.overhead.tracking.motion import DRIVING, TURNING, advance, begin, correct, foresee
 from robocal_ros.overhead.tracking.pool import ROBOT_SLOTS, Pool, agility_of, is_hidden, label_of, place_of
 
@@ -33,7 +33,7 @@ _BALL_CONTACT, _ROBOT_CONTACT = 0.085, 0.16
 """Metres between centres, below which two things would be inside each other."""
 
 
-@leaf
+@leaf_kernel
 def start(pool: Pool, slot: int, camera: int, time: float, detection: np.void) -> None:
     candidate, lens = pool.candidates[slot], pool.cameras[camera]
     candidate["alive"], candidate["shown"], candidate["missed"] = True, False, False
@@ -49,7 +49,7 @@ def start(pool: Pool, slot: int, camera: int, time: float, detection: np.void) -
         view["offset"], view["variance"], view["seen"] = 0j, _OFFSET, -np.inf
 
 
-@leaf
+@leaf_kernel
 def follow(pool: Pool, slot: int, camera: int, time: float, detection: np.void) -> float:
     """Take in a detection. If it moved the filters, return the seconds since the last one that did, and else 0."""
     candidate, lens, place = pool.candidates[slot], pool.cameras[camera], pool.places[slot]
@@ -65,7 +65,7 @@ def follow(pool: Pool, slot: int, camera: int, time: float, detection: np.void) 
         return 0.0
     advance(place, time, agility_of(slot))
     error, noise = place_of(detection) - place["p"], lens["robot"] if robot else lens["ball"]
-    lens_noise = _refined(noise, norm(error) / (place["pp"] + noise), 2) if candidate["hits"] > 2 else noise
+    lens_noise = _refined(noise, squared_norm(error) / (place["pp"] + noise), 2) if candidate["hits"] > 2 else noise
     correct(place, error, noise, step, agility_of(slot))
     if robot:
         lens["robot"] = lens_noise
@@ -79,7 +79,7 @@ def follow(pool: Pool, slot: int, camera: int, time: float, detection: np.void) 
     return step
 
 
-@leaf
+@leaf_kernel
 def _turn(heading: np.void, lens: np.void, time: float, step: float, yaw: float) -> None:
     advance(heading, time, TURNING)
     error, noise = (yaw - heading["p"].real + math.pi) % math.tau - math.pi, lens["heading"]
@@ -87,13 +87,13 @@ def _turn(heading: np.void, lens: np.void, time: float, step: float, yaw: float)
     correct(heading, error + 0j, noise, step, TURNING)
 
 
-@inlined
+@inline_kernel
 def _refined(noise: float, squared_error: float, axes: int) -> float:
     factor = _NOISE_STEP if squared_error > _MEDIAN_SQUARES[axes - 1] else 1 / _NOISE_STEP
     return min(max(noise * factor, _LEAST_NOISE), _MOST_NOISE)
 
 
-@leaf
+@leaf_kernel
 def _measure_offset(pool: Pool, slot: int, camera: int, time: float, at: complex, both_see: bool) -> None:
     view, lens, leader = pool.views[slot, camera], pool.cameras[camera], pool.candidates[slot]["leader"]
     expected, velocity, variance, _ = foresee(pool.places[slot], time, agility_of(slot))
@@ -101,8 +101,8 @@ def _measure_offset(pool: Pool, slot: int, camera: int, time: float, at: complex
     prior = min(view["variance"] + drift, _OFFSET)
     error, known = at - expected - view["offset"], prior < _OFFSET
     spread = prior + variance + (lens["robot"] if slot < ROBOT_SLOTS else lens["ball"])
-    if known and norm(error) > 9 * spread:  # more likely a blow that the leader has yet to see
-        error *= 3 * math.sqrt(spread / norm(error))
+    if known and squared_norm(error) > 9 * spread:  # more likely a blow that the leader has yet to see
+        error *= 3 * math.sqrt(spread / squared_norm(error))
     view["offset"] += error * (prior / spread)
     view["variance"], view["seen"] = prior * (1 - prior / spread), time
     if both_see and slot < ROBOT_SLOTS and pool.candidates[slot]["shown"]:
@@ -111,7 +111,7 @@ def _measure_offset(pool: Pool, slot: int, camera: int, time: float, at: complex
         overlap["distance"] += (abs(view["offset"]) - overlap["distance"]) / min(overlap["count"], _OVERLAP_MEMORY)
 
 
-@leaf
+@leaf_kernel
 def _hand_over(pool: Pool, slot: int, camera: int) -> None:
     """Move the filter to where the new leader sees things, and leave what is reported where it was."""
     candidate, new = pool.candidates[slot], pool.views[slot, camera]
@@ -125,7 +125,7 @@ def _hand_over(pool: Pool, slot: int, camera: int) -> None:
         view["offset"] -= offset
 
 
-@leaf
+@leaf_kernel
 def _glide(pool: Pool, slot: int, time: float, step: float) -> None:
     total, count = 0j, 0
     for view in pool.views[slot]:
@@ -135,7 +135,7 @@ def _glide(pool: Pool, slot: int, time: float, step: float) -> None:
     candidate["blend"] += (total * (1 / count) - candidate["blend"]) * -math.expm1(-step / _GLIDE)
 
 
-@leaf
+@leaf_kernel
 def keep_outside_robots(pool: Pool, slot: int, time: float) -> None:
     """What is hidden does not pass through a robot that is seen: a ball stays with it, and a robot slides along it."""
     place, contact = pool.places[slot], _ROBOT_CONTACT if slot < ROBOT_SLOTS else _BALL_CONTACT
@@ -145,7 +145,7 @@ def keep_outside_robots(pool: Pool, slot: int, time: float) -> None:
         if not (robot["alive"] and robot["shown"]) or other == slot or is_hidden(robot, pool.cameras, time):
             continue
         centre, its_velocity, _, _ = foresee(pool.places[other], time, DRIVING)
-        if 0 < norm(at - centre) < contact**2:
+        if 0 < squared_norm(at - centre) < contact**2:
             # The side from which it came; a fast ball may be past the centre by now.
             normal = at - centre - (velocity - its_velocity) * (time - place["time"])
             normal *= 1 / (abs(normal) + 1e-9)

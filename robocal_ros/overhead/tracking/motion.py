@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robocal_ros.geometry.helmert import norm
-from robocal_ros.kernels import inlined, leaf
+from robocal_ros.geometry.helmert import squared_norm
+from robocal_ros.kernels import inline_kernel, leaf_kernel
 
 MOTION = np.dtype(
     [*((name, "c16") for name in "pva"), *((name, "f8") for name in ("pp", "pv", "pa", "vv", "va", "aa", "time"))]
@@ -39,14 +39,14 @@ _LEVER = 0.42
 frame's period. It is 1/2 for a change at any time in the period; those that are noticed came early in it."""
 
 
-@leaf
+@leaf_kernel
 def begin(motion: np.void, time: float, at: complex, noise: float, agility: Agility) -> None:
     motion["p"], motion["v"], motion["a"], motion["time"] = at, 0j, 0j, time
     motion["pp"], motion["vv"], motion["aa"] = noise, agility.blow**2, agility.acceleration**2
     motion["pv"] = motion["pa"] = motion["va"] = 0.0
 
 
-@inlined
+@inline_kernel
 def _transition(step: float) -> tuple[float, float, float]:
     """What an acceleration adds to the position and the velocity, and what is left of it. Backwards, nothing fades."""
     if step <= 0:
@@ -55,12 +55,12 @@ def _transition(step: float) -> tuple[float, float, float]:
     return _PERSISTENCE * (step - _PERSISTENCE * faded), _PERSISTENCE * faded, 1 - faded
 
 
-@inlined
+@inline_kernel
 def _jerk(agility: Agility) -> float:
     return 2 * agility.acceleration**2 / _PERSISTENCE
 
 
-@leaf
+@leaf_kernel
 def foresee(motion: np.void, time: float, agility: Agility) -> tuple[complex, complex, float, float]:
     """Position and velocity at another time, and their variances."""
     m, t = motion, time - motion["time"]
@@ -70,7 +70,7 @@ def foresee(motion: np.void, time: float, agility: Agility) -> tuple[complex, co
     return m["p"] + t * m["v"] + f * m["a"], m["v"] + g * m["a"], pp + jerk * t * t / 20, vv + jerk / 3
 
 
-@leaf
+@leaf_kernel
 def advance(motion: np.void, time: float, agility: Agility) -> None:
     m, t = motion, time - motion["time"]
     f, g, left = _transition(t)
@@ -82,7 +82,7 @@ def advance(motion: np.void, time: float, agility: Agility) -> None:
     m["p"], m["v"], m["a"], m["pp"], m["vv"], m["time"] = p, v, left * m["a"], pp, vv, time
 
 
-@leaf
+@leaf_kernel
 def correct(motion: np.void, error: complex, noise: float, period: float, agility: Agility) -> None:
     """Take in a position that lies `error` from the filter's, `period` seconds after the one before.
 
@@ -94,7 +94,7 @@ def correct(motion: np.void, error: complex, noise: float, period: float, agilit
         (_SWERVES * period, swerve * _SWERVE_TIME**2, swerve),
         (_BLOWS * period, agility.blow**2, swerve),
     )
-    squared, widest = norm(error), m["pp"] + noise + agility.blow**2 * period**2 / 3
+    squared, widest = squared_norm(error), m["pp"] + noise + agility.blow**2 * period**2 / 3
     total = kp = kv = ka = pp = pv = pa = vv = va = aa = 0.0
     for prior, speed, acceleration in cases:
         cp, cv, ca = m["pp"] + speed * period**2 / 3, m["pv"] + _LEVER * speed * period, m["pa"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Table
-from robocal_ros.kernels import inlined
+from robocal_ros.kernels import inline_kernel
 from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.tracking.motion import DRIVING, MOTION, ROLLING, Agility
 
@@ -64,22 +64,22 @@ def new_pool() -> Pool:
     )
 
 
-@inlined
+@inline_kernel
 def agility_of(slot: int) -> Agility:
     return DRIVING if slot < ROBOT_SLOTS else ROLLING
 
 
-@inlined
+@inline_kernel
 def label_of(detection: np.void) -> int:
     return 0 if detection["kind"] == BALL else 256 * detection["kind"] + detection["id"]
 
 
-@inlined
+@inline_kernel
 def place_of(detection: np.void) -> complex:
     return complex(detection["x"], detection["y"]) + 0j  # in double precision
 
 
-@inlined
+@inline_kernel
 def is_hidden(candidate: np.void, cameras: Table, time: float) -> bool:
     """Whether it has been missing for longer than one lost frame explains."""
     return time - candidate["seen"] > 2.5 * cameras[candidate["leader"]]["period"]

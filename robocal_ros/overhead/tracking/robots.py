@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robocal_ros.kernels import inlined, leaf
+from robocal_ros.kernels import inline_kernel, leaf_kernel
 from robocal_ros.overhead.tracking.pool import ROBOT_SLOTS, Pool, is_hidden
 
 _PROOF = 3
@@ -15,7 +15,7 @@ _TWINS = 0.5
 """Seconds for which two robots must show one id before that is reported."""
 
 
-@leaf
+@leaf_kernel
 def vote(pool: Pool, slot: int, camera: int, time: float, label: int) -> None:
     robot = pool.candidates[slot]
     if label == robot["label"]:
@@ -32,7 +32,7 @@ def vote(pool: Pool, slot: int, camera: int, time: float, label: int) -> None:
         robot["label"], robot["support"], robot["shown"] = label, _PROOF if robot["shown"] else 1, False
 
 
-@leaf
+@leaf_kernel
 def elect_robots(pool: Pool, time: float) -> None:
     for slot in range(ROBOT_SLOTS):
         robot = pool.candidates[slot]
@@ -48,12 +48,12 @@ def elect_robots(pool: Pool, time: float) -> None:
             robot["twin"] = holder
 
 
-@inlined
+@inline_kernel
 def _succeeds(robot: np.void, holder: np.void) -> bool:
     return robot["seen"] - holder["seen"] > (_MOVED if holder["seen"] < robot["born"] else _REPLACED)
 
 
-@leaf
+@leaf_kernel
 def _holder(pool: Pool, label: int) -> int:
     for slot in range(ROBOT_SLOTS):
         robot = pool.candidates[slot]

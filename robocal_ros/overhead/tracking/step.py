@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Table
-from robocal_ros.kernels import kernel, leaf
+from robocal_ros.kernels import kernel, leaf_kernel
 from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.tracking.association import NEW, associate
 from robocal_ros.overhead.tracking.balls import elect_balls, rate_ball, standing
@@ -43,7 +43,7 @@ def step(pool: Pool, camera: int, time: float, now: float, detections: Table, ti
     return _report(pool, now, timeout)
 
 
-@leaf
+@leaf_kernel
 def _time_frame(camera: np.void, time: float) -> None:
     if time > camera["time"]:
         gap, period = min(max(time - camera["time"], _PERIOD_RANGE[0]), _PERIOD_RANGE[1]), camera["period"]
@@ -53,7 +53,7 @@ def _time_frame(camera: np.void, time: float) -> None:
         camera["time"], camera["frames"] = time, camera["frames"] + 1
 
 
-@leaf
+@leaf_kernel
 def _expire(pool: Pool, now: float, timeout: float) -> None:
     for candidate in pool.candidates:
         if candidate["alive"]:
@@ -61,7 +61,7 @@ def _expire(pool: Pool, now: float, timeout: float) -> None:
             candidate["alive"] = now - candidate["seen"] <= life
 
 
-@leaf
+@leaf_kernel
 def _add(pool: Pool, camera: int, time: float, detection: np.void) -> None:
     for slot in range(ROBOT_SLOTS, SLOTS) if detection["kind"] == BALL else range(ROBOT_SLOTS):
         if not pool.candidates[slot]["alive"]:
@@ -69,7 +69,7 @@ def _add(pool: Pool, camera: int, time: float, detection: np.void) -> None:
             return
 
 
-@leaf
+@leaf_kernel
 def _carry_the_missing(pool: Pool, camera: int, time: float) -> None:
     for slot in range(SLOTS):
         candidate = pool.candidates[slot]

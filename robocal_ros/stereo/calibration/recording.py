@@ -10,7 +10,7 @@ from robocal_ros.arrays import Complexes, Table
 from robocal_ros.errors import FileError, RefusedError
 from robocal_ros.files.bags import read_bag, topic_named
 from robocal_ros.files.clouds import table_from
-from robocal_ros.files.storage import at_home, naming
+from robocal_ros.files.storage import errors_about, expand_home
 from robocal_ros.files.tables import SUFFIXES, read_columns
 from robocal_ros.stereo.positioning.timing import Synchroniser
 from robocal_ros.units import SECOND
@@ -30,7 +30,7 @@ def read_recording(path: Path, cameras: int, topics: Sequence[str] = ()) -> list
     clock = Synchroniser([f"camera {number + 1}" for number in range(cameras)])
     tracks: list[Track] = [[] for _ in range(cameras)]
     for frame in frames:
-        with naming(path):
+        with errors_about(path):
             instants = clock.add(*frame)
         for instant in instants:
             for track, view in zip(tracks, instant.views, strict=True):
@@ -76,7 +76,7 @@ def _from_bag(path: Path, cameras: int, wanted: Sequence[str]) -> Iterator[tuple
             )
         return chosen
 
-    for camera, stamp, total, message in read_bag(at_home(path), ["sensor_msgs/msg/PointCloud2"], choose):
+    for camera, stamp, total, message in read_bag(expand_home(path), ["sensor_msgs/msg/PointCloud2"], choose):
         if total > MOST_FRAMES:
             raise FileError(f"{path}: it has {total} frames, over the limit of {MOST_FRAMES}; a minute is enough")
         yield camera, stamp, table_from(message)

@@ -10,7 +10,7 @@ from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.adjustment import Freedom, adjust, adjust_robustly, covariance
 from robocal_ros.geometry.bundle import Bundle, Observations
-from robocal_ros.geometry.fit import Fit
+from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.held_out import HeldOut
 from robocal_ros.geometry.lens import CX, CY, FX, FY, TERMS, Lens, pack
 from robocal_ros.geometry.lens_choice import best_model, in_model, plausible, possible
@@ -34,7 +34,7 @@ _MOST_FOCAL_DEVIATION = 0.1
 """As a share of the focal length. With more, it trades off against the distance."""
 
 
-def resect(seen: Observations, points: Floats, size: tuple[int, int] | None) -> tuple[Fit, HeldOut]:
+def resect(seen: Observations, points: Floats, size: tuple[int, int] | None) -> tuple[BundleFit, HeldOut]:
     """The views are groups of points that are left out together. All of them stand in the same frame."""
     projection = _projection(points[seen.point], seen.pixel)
     matrix, rotation = rq(projection[:, :3])
@@ -47,7 +47,7 @@ def resect(seen: Observations, points: Floats, size: tuple[int, int] | None) -> 
     camera[:, :3] *= flip
     views = np.array([IDENTITY] * (seen.view.max() + 1))
     start = Bundle(pack(Lens(matrix, np.zeros(TERMS), False))[None], camera[None], views, points * flip)
-    fit = _surveyed(Fit(start, seen, Freedom(cameras=(0,), views=False)))
+    fit = _surveyed(BundleFit(start, seen, Freedom(cameras=(0,), views=False)))
     if mirrored:
         raise RefusedError("its image is a mirror image of the samples; make x, y, z right-handed, and u the column")
     _check_determined(fit)
@@ -77,7 +77,7 @@ def _projection(points: Floats, pixels: Complexes) -> Floats:
     return to_pixels @ trials[best] @ from_world * np.sign(np.median(depth[best]))
 
 
-def _surveyed(start: Fit) -> Fit:
+def _surveyed(start: BundleFit) -> BundleFit:
     """The better of a perspective lens and a fisheye, without the outliers."""
     seen, spread = start.seen, float(start.seen.pixel.std())
     trials = []
@@ -98,7 +98,7 @@ def _surveyed(start: Fit) -> Fit:
     )
 
 
-def _check_determined(fit: Fit) -> None:
+def _check_determined(fit: BundleFit) -> None:
     plain = replace(fit.free, lenses=(_SIMPLE[0],))
     deviations = np.sqrt(np.abs(covariance(fit.bundle, fit.seen, plain).diagonal()[[FX, FY]]))
     if not (deviations < _MOST_FOCAL_DEVIATION * fit.bundle.lenses[0, [FX, FY]]).all():

@@ -9,7 +9,7 @@ import numpy as np
 
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import RefusedError
-from robocal_ros.geometry.held_out import Samples
+from robocal_ros.geometry.held_out import PointSamples
 from robocal_ros.geometry.triangulation import ERROR, pack_cameras, triangulate
 from robocal_ros.stereo.rig import Rig, RigCamera
 from robocal_ros.stereo.settings import FitSettings
@@ -23,7 +23,7 @@ _LEAST_NOISE = 0.05
 @dataclass(frozen=True)
 class RigFit:
     rig: Rig
-    samples: Samples
+    samples: PointSamples
     outliers: int = 0
     """Sightings that were too far off to be used."""
 
@@ -33,7 +33,7 @@ class RigFit:
         lenses: Floats,
         camera_from_world: Floats,
         sizes: Sequence[Size | None],
-        samples: Samples,
+        samples: PointSamples,
         outliers: int,
         has_origin: bool,
     ) -> "RigFit":
@@ -60,7 +60,7 @@ class RigFit:
         """With a network that is trained on the same points, if the settings name one."""
         if settings.method == "geometric":
             return self
-        from robocal_ros.stereo.network.gabp import fit_network
+        from robocal_ros.stereo.paper.gabp import fit_network
 
         network, errors = fit_network(
             self.samples.pixels, self.samples.points, settings.method, settings.seed, progress

@@ -6,9 +6,9 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.errors import RefusedError
-from robocal_ros.files.storage import naming
+from robocal_ros.files.storage import errors_about
 from robocal_ros.geometry.bundle import Observations
-from robocal_ros.geometry.held_out import Samples
+from robocal_ros.geometry.held_out import PointSamples
 from robocal_ros.geometry.rigid import invert
 from robocal_ros.geometry.triangulation import POSITION, pack_cameras, triangulate
 from robocal_ros.stereo.calibration.resection import resect
@@ -36,7 +36,7 @@ def fit_samples(pixels: Complexes, points: Floats, sizes: Sequence[Size] | None 
     centred, used = points - centre, np.full_like(pixels, np.nan)
     cameras, fold_cameras = [], []
     for camera, (column, size) in enumerate(zip(pixels.T, known, strict=True)):
-        with naming(f"camera {camera + 1}"):
+        with errors_about(f"camera {camera + 1}"):
             rows = np.flatnonzero(np.isfinite(column))
             _check_spread(centred[rows])
             rows = rows[fold[rows].argsort(kind="stable")]
@@ -57,7 +57,7 @@ def fit_samples(pixels: Complexes, points: Floats, sizes: Sequence[Size] | None 
     lenses, poses = np.vstack([b.lenses for b in cameras]), np.vstack([b.camera_from_rig for b in cameras])
     poses[:, :, 3] -= poses[:, :, :3] @ centre
     outliers = int(np.isfinite(pixels).sum() - np.isfinite(used).sum())
-    return RigFit.of(lenses, poses, known, Samples(used, points, errors), outliers, has_origin=True)
+    return RigFit.of(lenses, poses, known, PointSamples(used, points, errors), outliers, has_origin=True)
 
 
 def _check_spread(points: Floats) -> None:

@@ -10,8 +10,8 @@ from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.adjustment import Freedom, adjust, adjust_robustly
 from robocal_ros.geometry.bundle import Bundle, Observations
-from robocal_ros.geometry.fit import Fit
-from robocal_ros.geometry.held_out import HeldOut, Samples, held_out, rms
+from robocal_ros.geometry.fit import BundleFit
+from robocal_ros.geometry.held_out import HeldOut, PointSamples, held_out, rms
 from robocal_ros.geometry.lens import CX, CY, FISHEYE, FX, FY
 from robocal_ros.geometry.lens_models import LensModel
 from robocal_ros.geometry.rigid import apply, nearest_rotation
@@ -50,8 +50,8 @@ def fit_wand(ends: Complexes, length: float, lenses: Floats, sizes: Sequence[Siz
     whole = seen.only(~np.isin(seen.view, seen.view[~kept]))
     _check_use(bundle, whole, len(ends))
 
-    given = Fit(replace(bundle, lenses=lenses), whole, moving).solved()
-    refined = Fit(bundle, whole, refining).solved()
+    given = BundleFit(replace(bundle, lenses=lenses), whole, moving).solved()
+    refined = BundleFit(bundle, whole, refining).solved()
     held, held_refined = (held_out(whole, fit.refit, _FOLDS) for fit in (given, refined))
     fit, held = (
         (refined, held_refined) if rms(held_refined.flat) < (1 - _LEAST_GAIN) * rms(held.flat) else (given, held)
@@ -83,7 +83,7 @@ def _with_wands(bundle: Bundle, ends: Complexes) -> tuple[Bundle, Observations]:
     return replace(bundle, rig_from_target=poses), seen
 
 
-def _samples(fit: Fit, held: HeldOut, length: float) -> Samples:
+def _samples(fit: BundleFit, held: HeldOut, length: float) -> PointSamples:
     """The error of both ends is that of the length between them."""
     seen, poses = fit.seen, fit.bundle.rig_from_target
     pixels, errors = np.full((len(poses), 2, len(fit.bundle.lenses)), np.nan, complex), np.empty(len(poses))
@@ -93,7 +93,7 @@ def _samples(fit: Fit, held: HeldOut, length: float) -> Samples:
         found = triangulated(pack_cameras(bundle.lenses, bundle.camera_from_rig), pixels[views])[:, :, POSITION]
         errors[views] = np.abs(np.linalg.norm(found[:, 0] - found[:, 1], axis=1) - length)
     used = np.unique(seen.view)
-    return Samples(
+    return PointSamples(
         np.concatenate(pixels[used]), np.concatenate(apply(poses[used], fit.bundle.points)), errors[used].repeat(2)
     )
 

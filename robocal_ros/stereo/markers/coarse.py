@@ -9,7 +9,7 @@ from robocal_ros.imaging.colour_table import CELL, LEVELS
 from robocal_ros.imaging.colours import Colour, chroma
 from robocal_ros.imaging.runs import CLASS, END, ROW, START
 from robocal_ros.imaging.sampling import Raster
-from robocal_ros.kernels import inlined, kernel
+from robocal_ros.kernels import inline_kernel, kernel
 
 WHITE = int(Colour.WHITE)
 LEAST_SATURATION, _LEAST_CHROMA = 0.4, 30.0
@@ -25,7 +25,7 @@ _LED_SHARE, LEAST_CONTRAST = 0.4, 35.0
 """An LED reaches this share of the way from the room's usual level to the frame's highest, and this many levels."""
 
 
-@inlined
+@inline_kernel
 def hue_class(red: float, green: float, blue: float) -> int:
     tint = chroma(red, green, blue)
     hue, index = math.degrees(math.atan2(tint.imag, tint.real)), 0

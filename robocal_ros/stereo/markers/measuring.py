@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Floats, Ints, Table
-from robocal_ros.imaging.runs import CLASS, END, ROW, START, Grid
+from robocal_ros.imaging.runs import CLASS, END, ROW, START, SampleGrid
 from robocal_ros.imaging.sampling import Raster, Rgb, sample_at
 from robocal_ros.imaging.segments import SEGMENT, centre_of, label_runs, set_segment
 from robocal_ros.imaging.spots import Spot, measure_spot, new_patch
-from robocal_ros.kernels import inlined, kernel, leaf, variable
+from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel, non_literal
 from robocal_ros.stereo.markers.coarse import LEAST_SATURATION, VIVID, WHITE, hue_class
 
 _LARGEST = 0.06
@@ -51,10 +51,10 @@ def _boxes(runs: Ints) -> Ints:
 
 
 @kernel
-def measure_markers(raster: Raster, grid: Grid, runs: Ints, least_contrast: float) -> Table:
+def measure_markers(raster: Raster, grid: SampleGrid, runs: Ints, least_contrast: float) -> Table:
     """SEGMENT rows. A patch of one hue is tried as a whole, and so is its vivid part."""
     boxes = np.concatenate((_boxes(_by_hue(runs)), _boxes(runs[runs[:, CLASS] > VIVID])))
-    segments, found, tried = np.zeros(min(len(boxes), _MOST_CANDIDATES), SEGMENT), variable(0), 0
+    segments, found, tried = np.zeros(min(len(boxes), _MOST_CANDIDATES), SEGMENT), non_literal(0), 0
     patch, ring = new_patch(), np.empty((3, 8))
     for label in np.argsort(-boxes[:, 5], kind="mergesort"):
         left, right, top, bottom, colour, samples = boxes[label]
@@ -72,7 +72,7 @@ def measure_markers(raster: Raster, grid: Grid, runs: Ints, least_contrast: floa
     return segments[:found]
 
 
-@inlined
+@inline_kernel
 def _is_known(segments: Table, count: int, at: complex) -> bool:
     """A ball whose hue lies on a limit, or that has a highlight, falls into several pieces in the coarse pass."""
     for i in range(count):  # noqa: SIM110
@@ -81,7 +81,7 @@ def _is_known(segments: Table, count: int, at: complex) -> bool:
     return False
 
 
-@leaf
+@leaf_kernel
 def _free_spot(
     raster: Raster, at: complex, radius: float, reach: float, colour: int, contrast: float, patch: Floats, ring: Floats
 ) -> Spot:
@@ -103,7 +103,7 @@ def _free_spot(
     return Spot(at, 0.0, nothing, nothing, 0.0, 0.0, 0.0, 0.0)
 
 
-@leaf
+@leaf_kernel
 def _centroid(raster: Raster, spot: Spot, window: float, ground: Rgb, by_hue: bool) -> complex:
     """From every pixel. `measure_spot` skips some in a large spot, which costs 0.2 pixels, and depth magnifies that."""
     red, green, blue = spot.colour[0] - ground[0], spot.colour[1] - ground[1], spot.colour[2] - ground[2]
@@ -121,14 +121,14 @@ def _centroid(raster: Raster, spot: Spot, window: float, ground: Rgb, by_hue: bo
     return spot.at + moment / total
 
 
-@inlined
+@inline_kernel
 def _stands_out(spot: Rgb, ground: Rgb, colour: int) -> bool:
     if colour == WHITE:
         return spot[1] > ground[1]
     return max(spot) - min(spot) > 0.75 * LEAST_SATURATION * max(spot)
 
 
-@leaf
+@leaf_kernel
 def _ground(raster: Raster, at: complex, radius: float, ring: Floats) -> Rgb:
     """Each channel's median on a circle."""
     for i in range(8):

@@ -6,8 +6,8 @@ import numpy as np
 
 from robocal_ros.arrays import Bools, Floats, Ints, Table
 from robocal_ros.errors import RobocalError
-from robocal_ros.geometry.helmert import norm
-from robocal_ros.kernels import inlined, kernel, leaf
+from robocal_ros.geometry.helmert import squared_norm
+from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel
 
 BLOB = np.dtype(
     [
@@ -60,7 +60,7 @@ def _blobs(columns: Floats, camera: int, first_track: int) -> Table:
     return blobs[:count]
 
 
-@inlined
+@inline_kernel
 def _has_past(blobs: Table, i: int) -> bool:
     return not math.isnan(blobs[i]["velocity"].real)
 
@@ -76,14 +76,14 @@ def follow(old: Table, new: Table, gap: float, gap_before: float) -> None:
         pass
 
 
-@leaf
+@leaf_kernel
 def _link_expected(old: Table, new: Table, gap: float, gap_before: float, free: Bools, rivals: Ints) -> bool:
     """Link the pair that best continues a known motion."""
     best, a, b, first = (_JITTER + _SHARPEST * gap * gap) ** 2, -1, -1, free.all()
     for i in range(len(old)):
         for j in range(len(new) if free[i] and _has_past(old, i) else 0):
             if not _has_past(new, j) and old[i]["color"] == new[j]["color"]:
-                miss = norm(old[i]["pixel"] + old[i]["velocity"] * gap - new[j]["pixel"])
+                miss = squared_norm(old[i]["pixel"] + old[i]["velocity"] * gap - new[j]["pixel"])
                 rivals[j] += first and miss < (_JITTER + 2 * new[j]["radius"]) ** 2
                 if miss < best:
                     best, a, b = miss, i, j
@@ -97,15 +97,15 @@ def _link_expected(old: Table, new: Table, gap: float, gap_before: float, free: 
     return True
 
 
-@leaf
+@leaf_kernel
 def _link_by_common_shift(old: Table, new: Table, gap: float, free: Bools) -> bool:
     """Link the pair whose shift most others share: a body's markers may move further than they lie apart."""
     best, a, b, reach = -np.inf, -1, -1, (_JITTER + _FASTEST * gap) ** 2
     for i in range(len(old)):
         for j in range(len(new) if free[i] else 0):
             shift = new[j]["pixel"] - old[i]["pixel"]
-            if not _has_past(new, j) and old[i]["color"] == new[j]["color"] and norm(shift) < reach:
-                score = _support(old, new, shift) - norm(shift) / reach
+            if not _has_past(new, j) and old[i]["color"] == new[j]["color"] and squared_norm(shift) < reach:
+                score = _support(old, new, shift) - squared_norm(shift) / reach
                 if score > best:
                     best, a, b = score, i, j
     if a >= 0:
@@ -113,12 +113,12 @@ def _link_by_common_shift(old: Table, new: Table, gap: float, free: Bools) -> bo
     return a >= 0
 
 
-@leaf
+@leaf_kernel
 def _support(old: Table, new: Table, shift: complex) -> int:
     count = 0
     for i in range(len(old)):
         for j in range(len(new)):
-            count += norm(old[i]["pixel"] + shift - new[j]["pixel"]) < _JITTER**2
+            count += squared_norm(old[i]["pixel"] + shift - new[j]["pixel"]) < _JITTER**2
     return count
 
 

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats, Ints, Table
-from robocal_ros.geometry.helmert import norm
+from robocal_ros.geometry.helmert import squared_norm
 from robocal_ros.geometry.triangulation import COLUMNS, triangulate_into
-from robocal_ros.kernels import kernel, leaf
+from robocal_ros.kernels import kernel, leaf_kernel
 from robocal_ros.stereo.positioning.matching import pixel_of
 from robocal_ros.stereo.positioning.optics import Optics
 
@@ -61,7 +61,7 @@ def _worst_error(
         recent[camera, 0] += _SMOOTHING * (miss - recent[camera, 0])
         recent[camera, 1] += _SMOOTHING * (rate - recent[camera, 1])
         miss, rate = recent[camera, 0], recent[camera, 1]
-        share = _MEMORY * max(norm(rate) / (norm(rate) + _BRISK**2), 1 - sums[camera, 0].real)
+        share = _MEMORY * max(squared_norm(rate) / (squared_norm(rate) + _BRISK**2), 1 - sums[camera, 0].real)
         for k, term in enumerate((1 + 0j, miss, rate, miss * rate.conjugate(), rate * rate.conjugate())):
             sums[camera, k] += share * (term - sums[camera, k])
         offset = _offset(sums[camera], bias, (lags[camera] * len(lags) - lags.sum()) / (len(lags) - 1))
@@ -70,14 +70,14 @@ def _worst_error(
     return worst, most
 
 
-@leaf
+@leaf_kernel
 def _offset(sums: Complexes, bias: float, lag: float) -> float:
     """Seconds ahead of the others: what the rays show, or else what late frames suggest and the rays do not rule out.
 
     It is the slope of the miss over its rate, so the miss that an imperfect calibration leaves counts for nothing.
     """
     weight = sums[0].real + 1e-12
-    variance = abs(sums[4].real / weight - norm(sums[2]) / weight**2) + 1e-6
+    variance = abs(sums[4].real / weight - squared_norm(sums[2]) / weight**2) + 1e-6
     shown = -(sums[3].real / weight - (sums[1] * sums[2].conjugate()).real / weight**2) / variance
     doubt = bias / math.sqrt(variance)
     if abs(shown) > doubt:

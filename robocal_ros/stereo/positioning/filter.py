@@ -6,7 +6,7 @@ import numpy as np
 
 from robocal_ros.arrays import Floats
 from robocal_ros.geometry.quaternions import difference
-from robocal_ros.geometry.rigid import nudge
+from robocal_ros.geometry.rigid import update_pose
 from robocal_ros.kernels import kernel
 from robocal_ros.units import SECOND
 
@@ -56,7 +56,7 @@ def _advance(pose: Floats, rates: Floats, covariances: Floats, dt: float) -> Non
         for i, j in np.ndindex(3, 3):
             power = powers[i] + powers[j] + 1
             p[i, j] += _JERK[axis] * dt**power / (power * factorials[i] * factorials[j])
-    nudge(pose, step, pose)
+    update_pose(pose, step, pose)
 
 
 @kernel
@@ -78,4 +78,4 @@ def _update(pose: Floats, rates: Floats, covariances: Floats, dt: float, measure
         step[axis] *= column[0] * weight
         for i, j in np.ndindex(3, 3):
             p[i, j] -= column[i] * column[j] * weight
-    nudge(pose, step, pose)
+    update_pose(pose, step, pose)

@@ -12,7 +12,7 @@ from robocal_ros.stereo.bodies import Body
 from robocal_ros.stereo.positioning.filter import MotionFilter
 from robocal_ros.stereo.positioning.matching import Points
 from robocal_ros.stereo.positioning.optics import Optics
-from robocal_ros.stereo.positioning.placing import Fit, place
+from robocal_ros.stereo.positioning.placing import PoseFit, place
 from robocal_ros.stereo.positioning.strays import Strays, among, claimed, count_claimed
 from robocal_ros.units import SECOND
 
@@ -62,7 +62,7 @@ class Follower:
         self.variance = optics.noise**2
         """Of a blob's place, as the fits show it; never below the calibration's."""
         self.trouble = "it has not been seen yet"
-        self.fits: list[Fit] = []
+        self.fits: list[PoseFit] = []
         self._last: _Sighting | None = None
         self._strays = Strays()
         self._expected, self._stamp, self._period = (_NOWHERE, 0.0, 0.0), 0, 0.0
@@ -102,7 +102,7 @@ class Follower:
             unknown = np.sort(np.bincount(blobs["camera"][~strays], minlength=2))[-2]
             self.trouble = _MISSHAPEN if unknown >= len(self.body.markers) > 1 else _HIDDEN
 
-    def choose(self, blobs: Table, taken: Bools, in_doubt: bool) -> Fit | None:
+    def choose(self, blobs: Table, taken: Bools, in_doubt: bool) -> PoseFit | None:
         """The fit to pass on, if any. A new find may not be made of blobs that are `taken` by other bodies."""
         fit = self._continued()
         if fit is None:
@@ -136,7 +136,7 @@ class Follower:
         self._last = _Sighting(self._stamp, fit.pose[:, 3], self.motion.velocity[3:], blobs[own])
         return fit
 
-    def _is_sound(self, fit: Fit, volume: Floats) -> bool:
+    def _is_sound(self, fit: PoseFit, volume: Floats) -> bool:
         position = fit.pose[:, 3].tolist()
         if not all(low <= value <= high for low, value, high in zip(volume[0], position, volume[1], strict=True)):
             return False
@@ -146,7 +146,7 @@ class Follower:
         sharp = self.variance * max(fit.covariance.diagonal()[:3]) < _VAGUEST**2
         return fit.seen >= 3 and fit.views >= 4 and sharp and not mirrored
 
-    def _is_expected(self, fit: Fit) -> bool:
+    def _is_expected(self, fit: PoseFit) -> bool:
         if not self.motion:
             return False
         (pose, turn_spread, spread), dt = self._expected, (self._stamp - self.motion.stamp) / SECOND
@@ -155,12 +155,12 @@ class Follower:
         turn = _TURN_SLACK + _TURN_RATE * dt + _SIGMAS * math.sqrt(turn_spread**2 + max(variances[:3]))
         return math.hypot(*step[3:]) < reach and (math.hypot(*step[:3]) < turn or not self.body.shows_attitude)
 
-    def _is_reachable(self, fit: Fit, last: _Sighting) -> bool:
+    def _is_reachable(self, fit: PoseFit, last: _Sighting) -> bool:
         dt, spread = (self._stamp - last.stamp) / SECOND, math.sqrt(self.variance * max(fit.covariance.diagonal()[3:]))
         reach = _SLACK + _JOLT * self._period + _ACCELERATION * dt * dt / 2 + _SIGMAS * spread
         return math.dist(fit.pose[:, 3], last.position + last.velocity * dt) < reach
 
-    def _spot_decoys(self, blobs: Table, fits: list[Fit], last: _Sighting) -> None:
+    def _spot_decoys(self, blobs: Table, fits: list[PoseFit], last: _Sighting) -> None:
         """One or two markers have no shape to prove themselves by, so all rests on what can be told from their past."""
         unexpected = [fit for fit in fits if not self._is_expected(fit)]
         self._strays.follow_decoys(self._stamp, blobs, unexpected)
@@ -175,16 +175,16 @@ class Follower:
             if not self._is_reachable(fit, last):
                 self._strays.suspect(blobs[claimed(blobs, fit.claims) & ~among(blobs, last.blobs)])
 
-    def _continued(self) -> Fit | None:
+    def _continued(self) -> PoseFit | None:
         expected = [fit for fit in self.fits if self._is_expected(fit) and (self.locked or self._could_begin(fit))]
         best = max(expected, key=lambda fit: (fit.views, -self._surprise(fit)), default=None)
         # More markers in another pose: what was followed so far was a part of the body, taken for another part.
         return None if best and any(fit.paired > max(best.paired, 3) for fit in self.fits) else best
 
-    def _surprise(self, fit: Fit) -> float:
+    def _surprise(self, fit: PoseFit) -> float:
         return fit.cost if self.body.shows_attitude else math.dist(fit.pose[:, 3], self._expected[0][:, 3])
 
-    def _could_begin(self, fit: Fit) -> bool:
+    def _could_begin(self, fit: PoseFit) -> bool:
         """Any three markers form a triangle like some other three, or like themselves turned over: that takes more."""
         if fit.paired > 3 or not self.body.shows_attitude:
             return fit.paired >= min(len(self.body.markers), 3)
@@ -193,7 +193,7 @@ class Follower:
             return upright or fit.cost < _CLOSE_FIT * self.variance
         return fit.paired == 3 and upright and fit.cost < _CLOSE_FIT * self.variance * (fit.views - 3) / 3
 
-    def _found(self, fits: list[Fit]) -> Fit | None:
+    def _found(self, fits: list[PoseFit]) -> PoseFit | None:
         """The one pose that stands out without a prediction."""
         fits = sorted(filter(self._could_begin, fits), key=lambda fit: fit.cost)
         if not fits:
@@ -212,7 +212,7 @@ class Follower:
                 return None
         return fits[0]
 
-    def _has_its_size(self, fit: Fit) -> bool:
+    def _has_its_size(self, fit: PoseFit) -> bool:
         """A camera that is turned along its baseline leaves the rays meeting, but at a false depth and size."""
         freedom = 2 * fit.views - (7 if self.body.shows_attitude else 3 * min(fit.seen, 2))
         unexplained = max(fit.cost - (fit.stretch / fit.stretch_spread) ** 2, 0.0)
@@ -231,5 +231,5 @@ class Follower:
         return True
 
 
-def _preferring(fits: list[Fit], condition: Callable[[Fit], object]) -> list[Fit]:
+def _preferring(fits: list[PoseFit], condition: Callable[[PoseFit], object]) -> list[PoseFit]:
     return [fit for fit in fits if condition(fit)] or fits

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats, Ints, Table
-from robocal_ros.geometry.helmert import norm
+from robocal_ros.geometry.helmert import squared_norm
 from robocal_ros.geometry.lens import image_of
-from robocal_ros.geometry.rigid import moved
+from robocal_ros.geometry.rigid import transform_point
 from robocal_ros.geometry.triangulation import COLUMNS, ERROR, triangulate_into
-from robocal_ros.kernels import inlined, kernel, leaf, variable
+from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel, non_literal
 
 MOST_POINTS = 256
 
@@ -33,7 +33,7 @@ class Points(NamedTuple):
 def match_points(cameras: Floats, blobs: Table, tolerance: float, volume: Floats) -> Points:
     """Points whose rays meet within `tolerance` pixels, inside the (2, 3) `volume`, and not mirrored by the floor."""
     found, members = np.empty((MOST_POINTS, COLUMNS)), np.empty((MOST_POINTS, len(cameras)), np.int64)
-    colours, pixels, count = np.empty(MOST_POINTS, np.int64), np.empty(len(cameras), np.complex128), variable(0)
+    colours, pixels, count = np.empty(MOST_POINTS, np.int64), np.empty(len(cameras), np.complex128), non_literal(0)
     for i in range(len(blobs)):
         for j in range(i + 1, len(blobs)):
             a, b = blobs[i]["camera"], blobs[j]["camera"]
@@ -63,7 +63,7 @@ def match_points(cameras: Floats, blobs: Table, tolerance: float, volume: Floats
     return Points(found[:kept], members[:kept], colours[:kept], deepest)
 
 
-@inlined
+@inline_kernel
 def _is_inside(point: Floats, volume: Floats) -> bool:
     inside = True
     for axis in range(3):
@@ -71,23 +71,27 @@ def _is_inside(point: Floats, volume: Floats) -> bool:
     return inside
 
 
-@inlined
+@inline_kernel
 def pixel_of(camera: Floats, x: float, y: float, z: float) -> complex:
-    x, y, z = moved(camera, x, y, z)
+    x, y, z = transform_point(camera, x, y, z)
     return image_of(camera[3], x, y, z)[0]
 
 
-@inlined
+@inline_kernel
 def nearest_blob(blobs: Table, camera: int, colour: int, pixel: complex, reach: float) -> int:
     """Its index, or -1 if there is none within `reach` pixels."""
     nearest, best = -1, reach * reach
     for i in range(len(blobs)):
-        if blobs[i]["camera"] == camera and blobs[i]["color"] == colour and norm(blobs[i]["pixel"] - pixel) < best:
-            nearest, best = i, norm(blobs[i]["pixel"] - pixel)
+        if (
+            blobs[i]["camera"] == camera
+            and blobs[i]["color"] == colour
+            and squared_norm(blobs[i]["pixel"] - pixel) < best
+        ):
+            nearest, best = i, squared_norm(blobs[i]["pixel"] - pixel)
     return nearest
 
 
-@leaf
+@leaf_kernel
 def _add_views(
     cameras: Floats, blobs: Table, colour: int, tolerance: float, pixels: Complexes, members: Ints, point: Floats
 ) -> None:
@@ -100,7 +104,7 @@ def _add_views(
                 triangulate_into(cameras, pixels, point)
 
 
-@leaf
+@leaf_kernel
 def _is_mirrored(found: Floats, colours: Ints, count: int, i: int) -> bool:
     """A glossy floor at z = 0 shows every camera the same false marker."""
     for j in range(count if found[i, 2] < -MIRROR_SLACK else 0):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats, Ints, Table
-from robocal_ros.geometry.helmert import norm
+from robocal_ros.geometry.helmert import squared_norm
 from robocal_ros.geometry.lens import image_of
-from robocal_ros.geometry.rigid import moved, nudge, turned, turned_back
-from robocal_ros.kernels import inlined, kernel, leaf, variable
+from robocal_ros.geometry.rigid import rotate_vector, rotate_vector_back, transform_point, update_pose
+from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel, non_literal
 from robocal_ros.stereo.positioning.matching import Points, nearest_blob, pixel_of
 from robocal_ros.stereo.positioning.seeds import cross, find_seeds, seed_pose
 
@@ -24,7 +24,7 @@ _TOUCHING, _MERGED = 3.0, 0.05
 """Radii of a blob within which two markers may both be in it, and its weight then: it is only roughly between them."""
 
 
-class Fit(NamedTuple):
+class PoseFit(NamedTuple):
     pose: Floats
     """(3, 4): world from body."""
     claims: Ints
@@ -48,7 +48,7 @@ class Fit(NamedTuple):
 @kernel
 def place(
     cameras: Floats, blobs: Table, points: Points, model: Floats, colours: Ints, expected: Floats, tolerance: float
-) -> list[Fit]:
+) -> list[PoseFit]:
     """Fits of the (markers, 3) `model`, no two with the same blobs. `expected`, (3, 4), is one more seed unless NaN."""
     fits = [_fit(cameras, blobs, model, colours, expected.copy(), tolerance)]
     if fits[0].paired == len(model) > 2:  # no other pose can do better
@@ -69,7 +69,7 @@ def place(
     return fits
 
 
-@leaf
+@leaf_kernel
 def _contains(claims: Ints, seed: Ints, members: Ints) -> bool:
     for k in range(3):
         for camera in range(claims.shape[1]):
@@ -78,7 +78,7 @@ def _contains(claims: Ints, seed: Ints, members: Ints) -> bool:
     return True
 
 
-@leaf
+@leaf_kernel
 def _same(a: Ints, b: Ints) -> bool:
     same = True
     for marker, camera in np.ndindex(a.shape):
@@ -87,20 +87,20 @@ def _same(a: Ints, b: Ints) -> bool:
 
 
 @kernel
-def _fit(cameras: Floats, blobs: Table, model: Floats, colours: Ints, pose: Floats, tolerance: float) -> Fit:
+def _fit(cameras: Floats, blobs: Table, model: Floats, colours: Ints, pose: Floats, tolerance: float) -> PoseFit:
     """Gauss-Newton from `pose`, which is changed. The worst blob is let go for as long as it is an outlier."""
     claims, pixels = np.empty((len(model), len(cameras)), np.int64), np.empty(len(model), np.complex128)
     inverse, step, work, cost = np.empty((7, 7)), np.empty(7), np.empty((3, 7)), 0.0
     for reach in (_SEED_REACH * tolerance, 2 * _OUTLIER * tolerance):
         for camera in range(len(cameras)):
             for marker in range(len(model)):
-                x, y, z = moved(pose, model[marker, 0], model[marker, 1], model[marker, 2])
+                x, y, z = transform_point(pose, model[marker, 0], model[marker, 1], model[marker, 2])
                 pixels[marker] = pixel_of(cameras[camera], x, y, z)
             _claim(blobs, camera, pixels, colours, reach, claims)
         for _ in range(claims.size + 1):
             for _ in range(3):
                 cost, worst, outlier = _solve(cameras, blobs, model, claims, pose, inverse, step, work)
-                nudge(pose, step, pose)
+                update_pose(pose, step, pose)
             if not worst > (_OUTLIER * tolerance) ** 2:
                 break
             for marker, camera in np.ndindex(claims.shape):
@@ -116,10 +116,10 @@ def _fit(cameras: Floats, blobs: Table, model: Floats, colours: Ints, pose: Floa
     for i, j in np.ndindex(6, 6):
         covariance[i, j] = inverse[i, j] - inverse[i, _SIZE] * inverse[j, _SIZE] / inverse[_SIZE, _SIZE]
     paired = paired if math.isfinite(cost) else 0
-    return Fit(pose, own, covariance, paired, seen, views, cost, step[_SIZE], math.sqrt(inverse[_SIZE, _SIZE]))
+    return PoseFit(pose, own, covariance, paired, seen, views, cost, step[_SIZE], math.sqrt(inverse[_SIZE, _SIZE]))
 
 
-@inlined
+@inline_kernel
 def _sharers(claims: Ints, camera: int, blob: int) -> int:
     count = 0
     for marker in range(len(claims)):
@@ -127,7 +127,7 @@ def _sharers(claims: Ints, camera: int, blob: int) -> int:
     return count
 
 
-@leaf
+@leaf_kernel
 def _claim(blobs: Table, camera: int, pixels: Complexes, colours: Ints, reach: float, claims: Ints) -> None:
     """Each marker takes its nearest blob. Two whose images have run together take the one between them."""
     for marker in range(len(pixels)):
@@ -142,7 +142,7 @@ def _claim(blobs: Table, camera: int, pixels: Complexes, colours: Ints, reach: f
                     claims[a, camera] = claims[b, camera] = blob
 
 
-@leaf
+@leaf_kernel
 def _solve(
     cameras: Floats,
     blobs: Table,
@@ -161,7 +161,7 @@ def _solve(
     for i, j in np.ndindex(7, 7):
         inverse[i, j], gradient[i] = _PRIOR * (i == j), 0.0
     for blob in range(len(blobs)):
-        camera = variable(blobs[blob]["camera"])
+        camera = non_literal(blobs[blob]["camera"])
         sharers, gap = _sharers(claims, camera, blob), blobs[blob]["pixel"]
         if not sharers:
             continue
@@ -170,9 +170,9 @@ def _solve(
             if claims[marker, camera] == blob:
                 gap -= _add_slopes(cameras[camera], pose, model[marker], 1 / sharers, work) / sharers
         weight = 1.0 if sharers == 1 else _MERGED
-        cost += weight * norm(gap)
-        if weight * norm(gap) > worst:
-            worst, worst_blob = weight * norm(gap), blob
+        cost += weight * squared_norm(gap)
+        if weight * squared_norm(gap) > worst:
+            worst, worst_blob = weight * squared_norm(gap), blob
         for i in range(7):
             gradient[i] += weight * (work[0, i] * gap.real + work[1, i] * gap.imag)
             for j in range(7):
@@ -187,14 +187,14 @@ def _solve(
     return cost, worst, worst_blob
 
 
-@leaf
+@leaf_kernel
 def _add_slopes(camera: Floats, pose: Floats, marker: Floats, share: float, slopes: Floats) -> complex:
     """A marker's pixel. The derivatives of its u and v by the unknowns are added to the first two rows of `slopes`."""
-    arm = turned(pose, marker[0], marker[1], marker[2])
-    x, y, z = moved(camera, arm[0] + pose[0, 3], arm[1] + pose[1, 3], arm[2] + pose[2, 3])
+    arm = rotate_vector(pose, marker[0], marker[1], marker[2])
+    x, y, z = transform_point(camera, arm[0] + pose[0, 3], arm[1] + pose[1, 3], arm[2] + pose[2, 3])
     pixel, by_x, by_y, by_z = image_of(camera[3], x, y, z)
     for row, axis in enumerate((share + 0j, -1j * share)):
-        along = turned_back(camera, (by_x * axis).real, (by_y * axis).real, (by_z * axis).real)
+        along = rotate_vector_back(camera, (by_x * axis).real, (by_y * axis).real, (by_z * axis).real)
         about = cross(arm, along)
         for i in range(3):
             slopes[row, i] += about[i]
@@ -203,7 +203,7 @@ def _add_slopes(camera: Floats, pose: Floats, marker: Floats, share: float, slop
     return pixel
 
 
-@leaf
+@leaf_kernel
 def _invert(m: Floats) -> None:
     """Gauss-Jordan in place. A positive definite matrix needs no pivoting."""
     for k in range(len(m)):

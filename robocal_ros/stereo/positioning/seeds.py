@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Floats, Ints
-from robocal_ros.geometry.rigid import Vector, turned
-from robocal_ros.kernels import inlined, kernel, leaf
+from robocal_ros.geometry.rigid import Vector, rotate_vector
+from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel
 from robocal_ros.stereo.positioning.matching import Points
 
 _MOST_SEEDS = 1024
@@ -38,28 +38,28 @@ def find_seeds(points: Points, model: Floats, colours: Ints, tolerance: float) -
     return seeds[:count]
 
 
-@inlined
+@inline_kernel
 def _edge(rows: Floats, start: int, end: int) -> Vector:
     return rows[end, 0] - rows[start, 0], rows[end, 1] - rows[start, 1], rows[end, 2] - rows[start, 2]
 
 
-@inlined
+@inline_kernel
 def _length(v: Vector) -> float:
     return math.sqrt(v[0] * v[0] + v[1] * v[1] + v[2] * v[2])
 
 
-@inlined
+@inline_kernel
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@inlined
+@inline_kernel
 def _unit(v: Vector, otherwise: Vector) -> Vector:
     v = v if _length(v) > 1e-9 else otherwise
     return v[0] / _length(v), v[1] / _length(v), v[2] / _length(v)
 
 
-@leaf
+@leaf_kernel
 def _spans(points: Points, i: int, j: int, model: Floats, a: int, b: int, tolerance: float) -> bool:
     if a == b or i == j:
         return a == b and i == j
@@ -68,7 +68,7 @@ def _spans(points: Points, i: int, j: int, model: Floats, a: int, b: int, tolera
     return abs(_length(_edge(found, i, j)) - length) < tolerance * spread + _STRETCH * length
 
 
-@leaf
+@leaf_kernel
 def _axes(rows: Floats, a: int, b: int, c: int) -> tuple[Vector, Vector, Vector]:
     """Those of a triangle; any that suit if it is a line or a point."""
     x = _unit(_edge(rows, a, b), (1.0, 0.0, 0.0))
@@ -84,7 +84,7 @@ def seed_pose(model: Floats, found: Floats, seed: Ints) -> Floats:
             for k in range(3):
                 pose[row, column] += seen[k][row] * own[k][column]
     for k in range(3):
-        arm = turned(pose, model[seed[k], 0], model[seed[k], 1], model[seed[k], 2])
+        arm = rotate_vector(pose, model[seed[k], 0], model[seed[k], 1], model[seed[k], 2])
         for row in range(3):
             pose[row, 3] += (found[seed[3 + k], row] - arm[row]) / 3
     return pose

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Bools, Floats, Ints, Table
-from robocal_ros.geometry.helmert import norm
-from robocal_ros.kernels import kernel, leaf
+from robocal_ros.geometry.helmert import squared_norm
+from robocal_ros.kernels import kernel, leaf_kernel
 from robocal_ros.stereo.positioning.blobs import BLOB
-from robocal_ros.stereo.positioning.placing import Fit
+from robocal_ros.stereo.positioning.placing import PoseFit
 from robocal_ros.units import SECOND
 
 _SAME_PLACE = 2.0
@@ -49,7 +49,7 @@ class Strays:
     def acquit(self) -> None:
         self._suspected = _NONE
 
-    def follow_decoys(self, stamp: int, blobs: Table, fits: Sequence[Fit]) -> None:
+    def follow_decoys(self, stamp: int, blobs: Table, fits: Sequence[PoseFit]) -> None:
         """Know a decoy again by its course through the room, after its blobs have been hidden."""
         left, seen, unseen = list(fits), [], []
         for decoy in self._decoys:
@@ -80,7 +80,7 @@ def among(blobs: Table, strays: Table) -> Bools:
         for j in range(len(strays)):
             a, b = blobs[i], strays[j]
             alike = a["camera"] == b["camera"] and a["color"] == b["color"]
-            found[i] |= alike and (a["track"] == b["track"] or norm(a["pixel"] - b["pixel"]) < _SAME_PLACE**2)
+            found[i] |= alike and (a["track"] == b["track"] or squared_norm(a["pixel"] - b["pixel"]) < _SAME_PLACE**2)
     return found
 
 
@@ -93,7 +93,7 @@ def claimed(blobs: Table, claims: Ints) -> Bools:
     return taken
 
 
-@leaf
+@leaf_kernel
 def count_claimed(claims: Ints, marked: Bools) -> int:
     count = 0
     for blob in claims.flat:

@@ -1,0 +1,1 @@
+"""From views of a target to calibrated lenses and their relative poses."""

@@ -1,0 +1,90 @@
+"""What to do next with the board, in words and as a picture."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from robocal_ros.arrays import Bytes, Floats
+from robocal_ros.camera.calibration.calibrate import View, observations
+from robocal_ros.camera.calibration.seed import posed
+from robocal_ros.camera.calibration.verdict import FEWEST_VIEWS
+from robocal_ros.camera.capture.coverage import visits
+from robocal_ros.camera.capture.selection import Outcome
+from robocal_ros.errors import RefusedError
+from robocal_ros.geometry.lens_models import plain_lens
+from robocal_ros.geometry.rigid import apply
+
+READY = "ready: call 'calibrate'"
+
+_ENOUGH_VIEWS = 10
+_ENOUGH_TILT = math.radians(12)
+_ENOUGH_COVERAGE = 0.3
+"""Of each ninth of the image."""
+_SIDES = "left", "right", "top", "bottom"
+_NINTHS = "top left", "top", "top right", "left", "middle", "right", "bottom left", "bottom", "bottom right"
+_NOW: dict[Outcome, str] = {
+    "kept": "view kept",
+    "absent": "no target in view",
+    "moving": "hold still",
+    "blurred": "blurred: hold still, add light or focus",
+    "known": "this view is kept already",
+}
+_WIDTH = 640
+_TINT, _GOOD, _POOR = (0, 200, 0), (255, 200, 0), (0, 0, 255)
+
+
+def next_step(views: Sequence[View], points: Floats, sizes: Sequence[tuple[int, int]]) -> str:
+    """Tilts first, since nothing can be solved without them; then coverage; then numbers."""
+    for camera, size in enumerate(sizes):
+        whose = f" of the {_SIDES[camera]} camera" * (len(sizes) > 1)
+        sightings = [sighting for view in views if (sighting := view[camera])]
+        if not sightings:
+            return f"show the whole target in the image{whose}, and hold it still"
+        seen, _ = observations(sightings, points)
+        # A guessed lens shows which way the board leans well enough.
+        poses = posed(plain_lens(0.7 * math.hypot(*size), size), seen, points).rig_from_target
+        sight = apply(poses, points.mean(axis=0)[None])[:, 0]
+        normals = poses[:, :, 2] * np.sign((poses[:, :, 2] * sight).sum(axis=1, keepdims=True))
+        x, y, _ = (normals - sight / np.linalg.norm(sight, axis=1, keepdims=True)).T
+        leans = np.array([x, -x, y, -y]).max(axis=1)
+        if leans.min() < _ENOUGH_TILT:
+            return f"tilt the board: turn its {_SIDES[leans.argmin()]} edge in the image{whose} away from the camera"
+        covered = visits((sighting.pixels for sighting in sightings), size) > 0
+        ninths = [part.mean() for band in np.array_split(covered, 3) for part in np.array_split(band, 3, axis=1)]
+        if min(ninths) < _ENOUGH_COVERAGE:
+            return f"move the board to the {_NINTHS[np.argmin(ninths)]} of the image{whose}"
+    return READY if len(views) >= _ENOUGH_VIEWS else "add a few more views, nearer and further"
+
+
+def check_kept(views: int, outcomes: Counter[Outcome]) -> None:
+    """Refuse too few views of a stream, with what became of the other frames."""
+    if views < FEWEST_VIEWS:
+        raise RefusedError(
+            f"too few views: {views} kept, and {FEWEST_VIEWS} are needed; the target was moving in "
+            f"{outcomes['moving']} frames, blurred in {outcomes['blurred']}, as in a kept view in {outcomes['known']} "
+            f"and missing from {outcomes['absent']}; hold it still and in focus in 10 to 20 different places"
+        )
+
+
+def guide_picture(greys: Sequence[Bytes], now: View, outcome: Outcome, views: Sequence[View], step: str) -> Bytes:
+    """The cameras side by side, green where the board has been, with its points and two lines of advice."""
+    panels = []
+    height = min(max(round(_WIDTH * greys[0].shape[0] / greys[0].shape[1]), 1), 2 * _WIDTH)
+    for camera, (grey, sighting) in enumerate(zip(greys, now, strict=True)):
+        size = grey.shape[1], grey.shape[0]
+        shown = max(round(height * size[0] / size[1]), 1), height
+        panel = cv2.cvtColor(cv2.resize(grey, shown, interpolation=cv2.INTER_AREA), cv2.COLOR_GRAY2BGR)
+        counts = visits((kept.pixels for view in views if (kept := view[camera])), size)
+        weight = cv2.resize(np.minimum(counts, 3).astype(np.float32) * 0.13, shown)
+        panel = cv2.blendLinear(np.full_like(panel, _TINT), panel, weight, 1 - weight)
+        for pixel in sighting.pixels * (height / size[1]) if sighting else ():
+            colour = _GOOD if outcome in ("kept", "known") else _POOR
+            cv2.circle(panel, (round(pixel.real), round(pixel.imag)), 3, colour, cv2.FILLED, cv2.LINE_AA)
+        panels.append(panel)
+    picture = np.pad(np.hstack(panels), ((56, 0), (0, 0), (0, 0)))
+    for line, text in enumerate((f"{len(views)} views; {_NOW[outcome]}", step)):
+        cv2.putText(picture, text, (8, 22 + 24 * line), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255), 1, cv2.LINE_AA)
+    return picture

@@ -1,0 +1,1 @@
+"""The node that calibrates a lens or a stereo pair."""

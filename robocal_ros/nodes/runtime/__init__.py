@@ -1,0 +1,1 @@
+"""What all nodes share: the base node, parameters, inputs, services, diagnostics and transport."""

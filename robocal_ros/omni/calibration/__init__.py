@@ -1,0 +1,1 @@
+"""From images of the field lines to a calibration of the mirror."""

@@ -1,0 +1,142 @@
+"""The far edge of the carpet, as evidence of where the horizon lies on the sides that show no line.
+
+Nobody has measured how far the carpet reaches beyond the outline, but 10 m away a metre is about a pixel. So the edge
+is taken as a rectangle with unknown margins, and only those sectors count that agree with the lines and each other.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.ndimage import minimum_filter1d, uniform_filter1d
+
+from robocal_ros.arrays import Floats, Ints
+from robocal_ros.geometry.line_fit import LineFit, sight
+from robocal_ros.geometry.line_pose import from_field
+from robocal_ros.imaging.carpet import CARPET_LIMIT, carpet_distance
+from robocal_ros.imaging.line_points import WIDTH
+from robocal_ros.omni.calibration.model import MirrorModel
+from robocal_ros.omni.calibration.view import View
+
+_SECTORS, _RAYS = 36, 20
+"""Around the robot; and in each sector."""
+_NEAREST = 6.0
+"""Metres. A nearer edge says more about the margin than about the mirror."""
+_WINDOW, _STEP = 7.0, 0.5
+"""Units to each side of the expected edge, and pixels between samples."""
+_POOLED, _LASTING = 3, 9
+"""Neighbouring rays that are averaged; and samples for which the colour must stay changed beyond an edge."""
+_BLUR, _ON_PAINT = 0.7, 50
+"""Pixels of smoothing against noise; and how many of the widest line points give the colour of paint."""
+_EDGE_IN_GRAINS, _WEAKEST = 0.6, 1.5
+"""The least slope of an edge in grey levels per pixel: as a multiple of the carpet's grain, and on any carpet."""
+_ALL_MARGINS, _EACH_MARGIN = 1.0, 0.3
+"""Metres: the standard deviations of the margins about the field file's, together and for each side."""
+_ALL_BIAS, _EACH_BIAS = 0.25, 0.25
+"""Pixels by which blur may move the edge: all round, and in each sector."""
+_OUTLIER = 3.0
+"""Standard deviations from where the lines and the other sectors put a sector's edge."""
+_SEEN = 1 / 3
+"""The share of a sector's rays that must find the edge."""
+_LEAST_SHARE = 0.5
+"""Of the far sectors. If fewer of them agree, the hall is not what this model takes it for."""
+
+
+@dataclass(frozen=True)
+class Edge:
+    """One row for each sector, linear about the parameters at which it was measured."""
+
+    parameters: Floats
+    misses: Floats
+    """(n,) pixels."""
+    jacobian: Floats
+    """(n, parameters)."""
+    covariance: Floats
+    """(n, n) of the misses."""
+
+    def joined_to(self, fit: LineFit) -> LineFit:
+        """`fit` with these as further points."""
+        rows = np.column_stack([self.misses + self.jacobian @ (fit.parameters - self.parameters), self.jacobian])
+        rows = solve_triangular(np.linalg.cholesky(self.covariance), rows, lower=True)
+        return fit.with_rows(rows[:, 0], rows[:, 1:])
+
+
+def far_edge(model: MirrorModel, parameters: Floats, covariance: Floats, view: View, index: int) -> Edge | None:
+    """The edge in view number `index`, near where a fit with that covariance expects it; None if it is not there."""
+    mapping, pose = model.mapping(model.in_view(parameters, index)), model.poses(parameters)[index]
+    on_field, sides = _outline(pose[:2], np.array(model.field.surface))
+    ground = from_field(pose, on_field)
+    pixels, far = mapping.to_pixels(ground), np.hypot(*ground.T) > _NEAREST
+    outwards = (pixels - mapping.centre) / np.hypot(*(pixels - mapping.centre).T)[:, None]
+    beyond = np.where(far, _edge_offsets(view, np.nan_to_num(pixels), np.nan_to_num(outwards)), np.nan)
+    beyond = beyond.reshape(_SECTORS, _RAYS)
+    seen = np.flatnonzero(np.isfinite(beyond).mean(axis=1) > _SEEN)
+    needed = max(_LEAST_SHARE * far.sum() / _RAYS, 1)
+    if len(seen) < needed:
+        return None
+    misses = np.nanmedian(beyond[seen], axis=1)
+    scatter = np.nanmedian(np.abs(beyond[seen] - misses[:, None]), axis=1)
+
+    middles = seen * _RAYS + _RAYS // 2
+    pixels, outwards, sides = pixels[middles], outwards[middles], sides[middles]
+    normals = np.array([[1.0, 0], [0, 1], [-1, 0], [0, -1]])[sides]
+    sightings = sight(partial(model.on_field, mapping, pose), np.hstack([pixels, outwards]))
+    per_metre = 1 / np.einsum("nk,nkj,nj->n", normals, sightings[:, 2:6].reshape(-1, 2, 2), outwards)
+    jacobian = model.jacobian(parameters, index, pixels, normals * per_metre[:, None])
+    margins = np.outer(per_metre, per_metre) * (_ALL_MARGINS**2 + _EACH_MARGIN**2 * (sides == sides[:, None]))
+    noise = margins + _ALL_BIAS**2 + np.diag(_EACH_BIAS**2 + scatter**2)
+    if not np.isfinite(noise).all():
+        return None
+    kept = _agreeing(misses, noise + jacobian @ covariance @ jacobian.T)
+    return Edge(parameters, misses[kept], jacobian[kept], noise[np.ix_(kept, kept)]) if len(kept) >= needed else None
+
+
+def _outline(position: Floats, corner: Floats) -> tuple[Floats, Ints]:
+    """Where rays from `position` meet the rectangle, and on which of its sides, anticlockwise from +x."""
+    bearings = (np.arange(_SECTORS * _RAYS) + 0.5) * math.tau / (_SECTORS * _RAYS)
+    rays = np.column_stack([np.cos(bearings), np.sin(bearings)])
+    reaches = np.maximum((np.sign(rays) * corner - position) / rays, 0)
+    axes = reaches.argmin(axis=1)
+    return position + rays * reaches.min(axis=1)[:, None], axes + 2 * (rays[np.arange(len(rays)), axes] < 0)
+
+
+def _edge_offsets(view: View, pixels: Floats, outwards: Floats) -> Floats:
+    """Pixels from each of `pixels` outwards to where the carpet ends; NaN where that is not seen."""
+    steps = np.arange(-_WINDOW * view.unit, _WINDOW * view.unit, _STEP)
+    places = (pixels[:, None] + steps[:, None] * outwards[:, None]).astype(np.float32)
+    smooth = cv2.GaussianBlur(view.bgr.astype(np.float32), (0, 0), _BLUR)
+    colours = cv2.remap(smooth, places[..., 0], places[..., 1], cv2.INTER_LINEAR).astype(float)
+    in_image = ((places >= 0) & (places <= np.array(smooth.shape[1::-1]) - 1)).all(axis=(1, 2))
+    on_carpet = in_image & [carpet_distance(view.carpet.colour, *bgr) < CARPET_LIMIT for bgr in colours[:, 0]]
+    if not on_carpet.any():
+        return np.full(len(pixels), np.nan)
+    # The outline blurs into the edge, so changes of colour towards that of paint are left out.
+    u, v = np.rint(view.points[view.points[:, WIDTH].argsort()[-_ON_PAINT:], :2]).astype(int).T
+    paint = np.median(view.bgr[v, u], axis=0) - np.median(colours[on_carpet, 0], axis=0)
+    across = np.linalg.svd(paint[None])[2][1:]
+    tints = uniform_filter1d((colours - colours[:, :2].mean(axis=1, keepdims=True)) @ across.T, _POOLED, 0, mode="wrap")
+    slopes = np.linalg.norm(tints[:, 2:] - tints[:, :-2], axis=2) / (2 * _STEP)
+    before, here, after = slopes[:, :-2], slopes[:, 1:-1], slopes[:, 2:]
+    # After an edge the colour stays different, and after what is left of a line it does not.
+    lasting = minimum_filter1d(np.linalg.norm(tints, axis=2), _LASTING, 1, origin=-(_LASTING // 2))[:, 4:]
+    weakest = max(_EDGE_IN_GRAINS * view.carpet.grain, _WEAKEST)
+    peaks = (here > weakest) & (here >= before) & (here > after) & (lasting > 2 * weakest)
+    first = np.arange(len(peaks)), peaks.argmax(axis=1)
+    found = on_carpet & peaks.any(axis=1)
+    bend = np.where(found, (before - 2 * here + after)[first], np.nan)
+    return steps[first[1] + 2] + _STEP * (before - after)[first] / (2 * bend)
+
+
+def _agreeing(misses: Floats, covariance: Floats) -> Ints:
+    """The indices that are left after dropping, one at a time, the miss that the others predict worst."""
+    kept = np.arange(len(misses))
+    while len(kept):
+        precision = np.linalg.inv(covariance[np.ix_(kept, kept)])
+        surprises = np.abs(precision @ misses[kept]) / np.sqrt(np.diag(precision))
+        if surprises.max() < _OUTLIER:
+            break
+        kept = np.delete(kept, surprises.argmax())
+    return kept

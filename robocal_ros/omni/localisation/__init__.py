@@ -1,0 +1,1 @@
+"""What runs on each frame: the robot's pose, the ball and the obstacles."""

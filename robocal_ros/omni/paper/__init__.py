@@ -1,0 +1,1 @@
+"""The calibration method of Heinemann, Streichert, Sehnke and Zell."""

@@ -1,0 +1,1 @@
+"""The methods of Ußfeller's paper that are not the default."""

@@ -1,0 +1,115 @@
+"""Real data sets and random simulated cameras, for the benchmarks and tests of camera calibration."""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.spatial.transform import Rotation
+
+from robocal_ros.arrays import Floats
+from robocal_ros.camera.calibration.corner_table import Points
+from robocal_ros.camera.calibration.seed import seed
+from robocal_ros.camera.targets.find import find_target
+from robocal_ros.camera.targets.target import Sighting, Target, parse_target
+from robocal_ros.files.camera_file import CameraFile
+from robocal_ros.files.sources import read_frames
+from robocal_ros.geometry.adjustment import Freedom
+from robocal_ros.geometry.bundle import Observations
+from robocal_ros.geometry.fit import BundleFit
+from robocal_ros.geometry.lens import CX, CY, FISHEYE, FX, FY, directions_of, images_of
+from robocal_ros.geometry.lens_models import LensModel, plain_lens
+from robocal_ros.geometry.rigid import IDENTITY, apply
+from robocal_ros.imaging.decode import to_grey
+
+CHESSBOARD = parse_target("chessboard:9x6:0.03")
+REAL = {
+    "opencv_stereo/left*": "chessboard:9x6:0.025",
+    "opencv_stereo/right*": "chessboard:9x6:0.025",
+    "circles_sym": "circles:10x8:0.025",
+    "circles_asym": "acircles:14x24:0.6:1.039",
+    "fisheye_boofcv": "chessboard:4x6:1",
+}
+KINDS = {"normal": (0.6, 1.3), "long": (2.0, 5.0), "action": (0.38, 0.5), "fisheye": (0.22, 0.33)}
+"""Focal lengths in image diagonals."""
+
+
+class Case(NamedTuple):
+    views: list[list[Sighting | None]]
+    board: Target | Points
+    size: tuple[int, int]
+
+
+def real_case(data: Path, name: str) -> Case:
+    target = parse_target(REAL[name])
+    greys = [to_grey(frame) for _, frame in read_frames(data / "camera" / name)]
+    return Case([[find_target(grey, target)] for grey in greys], target, greys[0].shape[::-1])
+
+
+def zhang_case(data: Path) -> Case:
+    folder = data / "camera" / "zhang1998"
+    points = np.pad(np.loadtxt(folder / "Model.txt").reshape(-1, 2), ((0, 0), (0, 1)))
+    ids = np.arange(len(points))
+    views = [[Sighting(ids, np.loadtxt(path).ravel().view(complex))] for path in sorted(folder.glob("data*.txt"))]
+    return Case(views, Points(points), (640, 480))
+
+
+def random_lens(kind: str, rng: np.random.Generator) -> tuple[Floats, tuple[int, int]]:
+    size = [(640, 480), (1280, 720), (1920, 1200)][rng.integers(3)]
+    lens = plain_lens(rng.uniform(*KINDS[kind]) * math.hypot(*size), size, kind in ("action", "fisheye"))
+    lens[FY] *= rng.normal(1, 0.002)
+    lens[[CX, CY]] += rng.normal(0, 0.01 * math.hypot(*size), 2)
+    if lens[FISHEYE]:
+        lens[:2] = rng.normal((0.05 * (kind == "action"), 0), (0.02, 0.002))
+    else:
+        lens[:5] = rng.uniform(-0.3, 0.1), rng.uniform(0.05, 0.12), *rng.normal(0, (1e-3, 1e-3, 0.01))
+    return lens, size
+
+
+def random_views(
+    lens: Floats,
+    size: tuple[int, int],
+    rng: np.random.Generator,
+    count: int = 12,
+    noise: float = 0.1,
+    points: Floats = CHESSBOARD.points,
+    tilt: float = 0.35,
+    cameras: tuple[Floats, ...] = (IDENTITY,),
+) -> list[list[Sighting | None]]:
+    """`points` held about the first camera's image, and seen in full by all `cameras`, which share the lens."""
+    views, centred = [], points - points.mean(axis=0)
+    while len(views) < count:
+        sight = directions_of(lens, np.array([complex(*rng.uniform(0.15, 0.85, 2) * size)]))[0]
+        if not sight[2] > 0.1:
+            continue
+        facing = Rotation.align_vectors([sight if tilt else (0, 0, 1)], [(0, 0, 1)])[0]
+        turn = facing * Rotation.from_rotvec(rng.normal(0, (tilt, tilt, 0.5)))
+        placed = turn.apply(centred) + sight * lens[FX] * np.ptp(points) / size[0] / rng.uniform(0.3, 0.6)
+        pixels = np.array([images_of(lens, apply(camera, placed)) for camera in cameras])
+        flat = pixels.view(float).reshape(-1, 2)
+        if turn.apply([0, 0, 1]) @ sight > 0.5 and ((flat > 0) & (flat < size)).all():
+            flat += rng.normal(0, noise, flat.shape)
+            views.append([Sighting(np.arange(len(points)), row) for row in pixels])
+    return views
+
+
+def solve(seen: Observations, points: Floats, size: tuple[int, int], model: LensModel) -> BundleFit:
+    """Plain least squares in one model, from nothing, as cv2.calibrateCamera does it."""
+    return BundleFit(seed(seen, points, size, model.fisheye), seen, Freedom((model,))).solved()
+
+
+def squares_through_opencv(file: CameraFile, sighting: Sighting, points: Floats) -> Floats:
+    """Squared residuals of a view whose pose OpenCV solves, with the file's numbers as a ROS node would use them."""
+    matrix, terms = file.lens.matrix, np.array(file.distortion_coefficients.data)
+    board, pixels = points[sighting.ids], sighting.pixels.view(float).reshape(-1, 1, 2)
+    if not file.lens.fisheye:
+        pose = cv2.solvePnP(board, pixels, matrix, terms)[1:]
+        return np.square(cv2.projectPoints(board, *pose, matrix, terms)[0] - pixels).sum(axis=2).ravel()
+
+    def gaps(pose: Floats) -> Floats:
+        return (cv2.fisheye.projectPoints(board[:, None], pose[:3], pose[3:], matrix, terms)[0] - pixels).ravel()
+
+    start = cv2.solvePnP(board, cv2.fisheye.undistortPoints(pixels, matrix, terms), np.eye(3), None)[1:]
+    return np.square(least_squares(gaps, np.ravel(start), method="lm").fun).reshape(-1, 2).sum(axis=1)
