@@ -17,7 +17,7 @@ from robocal_ros.arrays import Floats
 from robocal_ros.evolution.minimise import minimise
 from robocal_ros.evolution.mutation import LazyParticles, SelfAdaptive
 from robocal_ros.evolution.optimisers import EvolutionStrategy, GeneticAlgorithm, ParticleFilter
-from robocal_ros.omni.calibration.view import View, look
+from robocal_ros.omni.calibration.view import MirrorView, mirror_view
 from robocal_ros.omni.mapping import Mapping
 from robocal_ros.omni.paper import method as paper
 from robocal_ros.sim.omni import OmniScene
@@ -73,7 +73,7 @@ def simulated(lean: float) -> Case:
 
 
 def run(
-    case: Case, view: View, optimiser: object, previous: Mapping | None, spent: Floats, seed: int
+    case: Case, view: MirrorView, optimiser: object, previous: Mapping | None, spent: Floats, seed: int
 ) -> tuple[Floats, bool]:
     """The best fitness after each number of evaluations, and whether the run succeeded."""
     problem = paper.paper_problem(view, case.field, case.pose, True, 0.0, previous, seed, slack=0.0)
@@ -84,7 +84,7 @@ def run(
 
 def measure() -> Iterator[Row]:
     case, previous = simulated(0.0), simulated(math.radians(1)).calibrate().mapping
-    view, picture = look(case.bgr), Figure(figsize=(11, 7), layout="constrained")
+    view, picture = mirror_view(case.bgr), Figure(figsize=(11, 7), layout="constrained")
     for axes, (number, (budget, runs, curves)) in zip(picture.subplots(2, 2).flat, FIGURES.items(), strict=True):
         spent = np.linspace(0, budget, 101)
         for name, (optimiser, warm) in curves.items():
@@ -107,7 +107,7 @@ def measure() -> Iterator[Row]:
 
 
 def as_printed(case: Case) -> Iterator[Row]:
-    view = look(case.bgr)
+    view = mirror_view(case.bgr)
     for name, options in (("as printed, d_max 6 m", {"horizon": 6.0, "slack": 0.0}), ("mended", {})):
         problems = [
             paper.paper_problem(view, case.field, case.pose, True, 0.0, None, seed, **options) for seed in range(20)

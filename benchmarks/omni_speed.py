@@ -14,10 +14,10 @@ from benchmarks import Row, median_seconds, megabytes
 from robocal_ros.demo.graph import LocalGraph
 from robocal_ros.evolution.minimise import minimise
 from robocal_ros.nodes.runtime.messages import picture_message
-from robocal_ros.omni.calibration.view import look
+from robocal_ros.omni.calibration.view import mirror_view
 from robocal_ros.omni.localisation.ball import find_ball
 from robocal_ros.omni.localisation.locate import Locator
-from robocal_ros.omni.localisation.obstacles import Rays
+from robocal_ros.omni.localisation.obstacles import ObstacleScanner
 from robocal_ros.omni.paper import method as paper
 from robocal_ros.omni.settings import MAX_TURN, LocatorSettings
 from robocal_ros.omni.warm_up import warm_up
@@ -40,7 +40,7 @@ def measure() -> Iterator[Row]:
     yield Row("Calibration from a previous one", milliseconds(lambda: case.calibrate(calibration), 7))
 
     def paper_search() -> None:
-        problem = paper.paper_problem(look(case.bgr), case.field, POSE, True, MAX_TURN)
+        problem = paper.paper_problem(mirror_view(case.bgr), case.field, POSE, True, MAX_TURN)
         minimise(problem, paper.OPTIMISERS["paper"], paper.EVALUATIONS)
 
     yield Row(
@@ -63,7 +63,7 @@ def measure() -> Iterator[Row]:
         f"{1e3 * median_seconds(lambda: [locate(locator) for _ in range(600)], 1) / 600:.3g} ms",
     )
     yield Row("Image to pose from nothing", milliseconds(lambda: locate(Locator(calibration, case.field)), 15))
-    seen, rays = locator.see(drive[0]), Rays(locator.mapping, drive[0].shape)
+    seen, rays = locator.see(drive[0]), ObstacleScanner(locator.mapping, drive[0].shape)
     yield Row("Ball", milliseconds(lambda: find_ball(locator, seen, LocatorSettings()), 100))
     yield Row("Obstacles", milliseconds(lambda: rays.scan(seen.bgr, seen.carpet, locator.clear_from), 100))
     with LocalGraph() as graph:

@@ -10,7 +10,7 @@ from benchmarks import Row
 from benchmarks.interfaces import SEED, Feature, Nodes, images, rows_of
 from robocal_ros.files.documents import write_document
 from robocal_ros.files.pictures import write_picture
-from robocal_ros.omni.calibration.calibrate import Station, calibrate
+from robocal_ros.omni.calibration.calibrate import PosedImage, calibrate
 from robocal_ros.omni.settings import MirrorCalibrationSettings
 from robocal_ros.sim.omni import FIELD, OmniScene, Venue
 from robocal_ros.sim.omni_mirror import MirrorRig
@@ -25,7 +25,7 @@ def _scene(size: tuple[int, int] = (640, 480)) -> OmniScene:
 
 
 def _save_calibration(folder: Path, scene: OmniScene) -> None:
-    station = Station(scene.render(np.array(POSE)), POSE)
+    station = PosedImage(scene.render(np.array(POSE)), POSE)
     write_document(folder / "omni.yaml", calibrate([station], scene.field, MirrorCalibrationSettings()))
 
 
@@ -38,10 +38,10 @@ def calibrating(timed):
     import cv2
 
     from robocal_ros.files.documents import read_field
-    from robocal_ros.omni.calibration.calibrate import Station, calibrate
+    from robocal_ros.omni.calibration.calibrate import PosedImage, calibrate
     from robocal_ros.omni.settings import MirrorCalibrationSettings
 
-    stations, field = [Station(cv2.imread("frames/0.png"), (3.4, -1.4, 0.5))], read_field("msl_12x8")
+    stations, field = [PosedImage(cv2.imread("frames/0.png"), (3.4, -1.4, 0.5))], read_field("msl_12x8")
     timed(lambda: calibrate(stations, field, MirrorCalibrationSettings()))
 
 

@@ -70,7 +70,7 @@ def calibrate(
     images = [bgr for source in sources for _, bgr in islice(_images(reading, source), each + (each > 1))]
     if len(images) != len(poses):
         raise SettingError(f"{sources[0]} does not hold exactly {len(poses)} images; give one --pose for each image")
-    stations = [omni.Station(*pair) for pair in zip(images, poses, strict=True)]
+    stations = [omni.PosedImage(*pair) for pair in zip(images, poses, strict=True)]
     calibration = omni.calibrate(stations, markings, settings, read_calibration(previous) if previous else None)
     write_calibration(out, calibration, omni.pictures(calibration, images[-1], markings))
     report = calibration.report.model_dump()

@@ -12,7 +12,7 @@ from std_srvs.srv import Trigger
 from robocal_ros.demo.graph import FIRST_START, LocalGraph
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.clouds import table_from
-from robocal_ros.geometry.line_pose import from_field, wrap_angle
+from robocal_ros.geometry.pose2d import from_field, wrap_angle
 from robocal_ros.nodes.omni.parameters import planar
 from robocal_ros.omni.calibration.result import read_calibration
 from robocal_ros.sim.omni import FIELD, START

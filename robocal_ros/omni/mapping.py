@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.geometry.line_pose import rotation
+from robocal_ros.geometry.pose2d import rotation
 from robocal_ros.kernels import kernel
 
 PROFILE_RADII = np.linspace(0, 1.6, 161)

@@ -5,7 +5,7 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Floats
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_pose import from_field
+from robocal_ros.geometry.pose2d import from_field
 from robocal_ros.imaging.curves import MARKING, draw_curve
 from robocal_ros.omni.mapping import Mapping
 

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from robocal_ros.files.documents import read_field
-from robocal_ros.omni.calibration.calibrate import Station, calibrate
-from robocal_ros.omni.calibration.view import look
+from robocal_ros.omni.calibration.calibrate import PosedImage, calibrate
+from robocal_ros.omni.calibration.view import mirror_view
 from robocal_ros.omni.localisation.locate import Locator
-from robocal_ros.omni.localisation.obstacles import Rays
+from robocal_ros.omni.localisation.obstacles import ObstacleScanner
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.omni.paper.method import paper_problem
 from robocal_ros.omni.pictures import overlay
@@ -19,10 +19,10 @@ def warm_up() -> None:
     mapping = Mapping((240.0, 240.0), 200.0, 0.6 - 0.48 * PROFILE_RADII**2)
     carpet = cv2.circle(np.full((480, 480, 3), (40, 120, 40), np.uint8), (240, 240), 40, (0, 0, 0), cv2.FILLED)
     bgr = overlay(carpet, mapping, pose, field, colour=(255, 255, 255))
-    calibration = calibrate([Station(bgr, tuple(pose))], field, MirrorCalibrationSettings.model_validate({}))
+    calibration = calibrate([PosedImage(bgr, tuple(pose))], field, MirrorCalibrationSettings.model_validate({}))
     locator = Locator(calibration, field)
     seen = locator.see(bgr)
     locator.locate(seen)
-    Rays(mapping, bgr.shape).scan(bgr, seen.carpet, locator.clear_from)
-    problem = paper_problem(look(bgr), field, pose, True, 0.0, mapping)
+    ObstacleScanner(mapping, bgr.shape).scan(bgr, seen.carpet, locator.clear_from)
+    problem = paper_problem(mirror_view(bgr), field, pose, True, 0.0, mapping)
     problem.objective(problem.lower[None], 1.0)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from robocal_ros.omni.calibration.calibrate import Station, calibrate
+from robocal_ros.omni.calibration.calibrate import PosedImage, calibrate
 from robocal_ros.omni.settings import MirrorCalibrationSettings
 from robocal_ros.sim.omni import START, OmniScene
 
@@ -15,5 +15,5 @@ def omni_scene():
 
 @pytest.fixture(scope="session")
 def omni_calibration(omni_scene):
-    station = Station(omni_scene.render(np.array(START)), START)
+    station = PosedImage(omni_scene.render(np.array(START)), START)
     return calibrate([station], omni_scene.field, MirrorCalibrationSettings.model_validate({}))

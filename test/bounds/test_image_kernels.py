@@ -11,6 +11,7 @@ from robocal_ros.camera.targets.find import find_target, guess_target
 from robocal_ros.camera.targets.printable import draw_target
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import RefusedError
+from robocal_ros.field_lines.points import find_line_points
 from robocal_ros.imaging.carpet import learn_carpet
 from robocal_ros.imaging.colour_table import LEVELS
 from robocal_ros.imaging.colours import Colour
@@ -18,7 +19,6 @@ from robocal_ros.imaging.decode import to_bgr, to_grey
 from robocal_ros.imaging.frame import ENCODINGS, MIN_SIDE, Frame
 from robocal_ros.imaging.gain import gain_shape, learn_gain
 from robocal_ros.imaging.light import compare_light, read_probes
-from robocal_ros.imaging.line_points import find_line_points
 from robocal_ros.imaging.peaks import find_peaks
 from robocal_ros.imaging.runs import Classifier, encode_runs, paint_runs, whole_grid
 from robocal_ros.imaging.sampling import PATCH, interpolate, raster_of, sample_patch, sample_points
@@ -26,7 +26,7 @@ from robocal_ros.imaging.segments import classes_in_circle, unite_runs
 from robocal_ros.imaging.spots import measure_spot, new_patch
 from robocal_ros.omni.localisation.ball import find_ball
 from robocal_ros.omni.localisation.locate import Locator
-from robocal_ros.omni.localisation.obstacles import Rays
+from robocal_ros.omni.localisation.obstacles import ObstacleScanner
 from robocal_ros.omni.settings import LocatorSettings
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.segmenter import Segmenter
@@ -176,7 +176,7 @@ def test_lines_ball_and_obstacles_are_sought_in_any_part_of_a_mirror(omni_scene,
     for width, height in [(639, 479), *rng.integers((330, 250), (640, 480), (2, 2))]:
         bgr = to_bgr(frame_of(whole[:height, :width, ::-1], encoding, rng))
         locator = Locator(omni_calibration.model_copy(update={"image_size": bgr.shape[1::-1]}), omni_scene.field)
-        ranges = Rays(locator.mapping, bgr.shape).scan(bgr, carpet, locator.clear_from)
+        ranges = ObstacleScanner(locator.mapping, bgr.shape).scan(bgr, carpet, locator.clear_from)
         assert not (ranges <= 0).any()
         try:
             seen = locator.see(bgr)

@@ -15,11 +15,11 @@ from std_srvs.srv import Trigger
 
 from robocal_ros.files.clouds import table_from
 from robocal_ros.files.saving import write_calibration
-from robocal_ros.geometry.line_pose import compose, from_field
+from robocal_ros.geometry.pose2d import compose, from_field
 from robocal_ros.nodes.omni.parameters import planar
 from robocal_ros.nodes.runtime.messages import picture_message, planar_pose
 from robocal_ros.nodes.runtime.node import LATCHED
-from robocal_ros.omni.calibration.calibrate import Station, calibrate
+from robocal_ros.omni.calibration.calibrate import PosedImage, calibrate
 from robocal_ros.omni.calibration.result import read_calibration
 from robocal_ros.omni.settings import MirrorCalibrationSettings
 from robocal_ros.sim.omni import FIELD, START, OmniScene
@@ -189,7 +189,7 @@ def test_tf_follows_rep_105(graph, scene, tmp_path):
 
     bgr, file = scene.render(POSE), tmp_path / "omni.yaml"
     graph.start("omni_localizer", field=FIELD, calibration_file=str(file), near=POSE.tolist())
-    write_calibration(file, calibrate([Station(bgr, tuple(POSE))], scene.field, MirrorCalibrationSettings()), {})
+    write_calibration(file, calibrate([PosedImage(bgr, tuple(POSE))], scene.field, MirrorCalibrationSettings()), {})
     Camera(graph, bgr)
     sent = graph.collect(TFMessage, "/tf")
 

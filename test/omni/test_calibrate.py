@@ -10,7 +10,7 @@ from robocal_ros.errors import ImageError, RefusedError
 from robocal_ros.files.documents import read_field
 from robocal_ros.omni.calibration import calibrate as module
 from robocal_ros.omni.calibration import refine
-from robocal_ros.omni.calibration.calibrate import Station, calibrate
+from robocal_ros.omni.calibration.calibrate import PosedImage, calibrate
 from robocal_ros.omni.settings import MirrorCalibrationSettings
 from robocal_ros.sim.omni import OmniScene
 from robocal_ros.sim.scenarios.omni import ALTERATIONS, misread, random_case
@@ -63,7 +63,7 @@ def test_altered_images(case, name):
 
 def test_several_poses_make_one_calibration(case, scene):
     poses = np.array([[3.4, -1.4, 0.5], [0.6, 0.4, 2.0], [-4.2, 2.9, -1.0]])
-    stations = [Station(scene.render(pose), tuple(pose + np.array([0.1, -0.12, 0]))) for pose in poses]
+    stations = [PosedImage(scene.render(pose), tuple(pose + np.array([0.1, -0.12, 0]))) for pose in poses]
     found = calibrate(stations, case.field, MirrorCalibrationSettings())
     assert case.error(found.mapping) < 0.015
     np.testing.assert_allclose(found.report.poses, poses, atol=0.02)
@@ -76,7 +76,9 @@ def test_several_poses_make_one_calibration(case, scene):
 def test_a_robot_that_rocks_between_poses_gives_its_mean_tilt(case, scene):
     poses, (roll, pitch) = [(3.4, -1.4, 0.5), (0.6, 0.4, 2.0)], scene.rig.lean
     views = [seen_by(case, scene, poses[i], lean=(roll + more, pitch)) for i, more in enumerate((0.009, -0.009))]
-    found = calibrate([Station(view.bgr, tuple(view.pose)) for view in views], case.field, MirrorCalibrationSettings())
+    found = calibrate(
+        [PosedImage(view.bgr, tuple(view.pose)) for view in views], case.field, MirrorCalibrationSettings()
+    )
     assert case.error(found.mapping) < 0.015
     np.testing.assert_allclose(found.report.poses, poses, atol=0.02)
     assert "leant by up to 0.5 degrees" in found.summary()

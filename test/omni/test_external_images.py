@@ -8,7 +8,7 @@ import pytest
 
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.documents import read_field
-from robocal_ros.omni.calibration.calibrate import Station, calibrate
+from robocal_ros.omni.calibration.calibrate import PosedImage, calibrate
 from robocal_ros.omni.localisation.drift import misplacement
 from robocal_ros.omni.localisation.locate import Locator
 from robocal_ros.omni.settings import MirrorCalibrationSettings
@@ -88,7 +88,7 @@ def test_pictures_from_other_cameras_are_refused(data):
     ],
 )
 def test_unlabelled_real_images_are_accepted_with_their_lines_explained(data, image, field, pose, misplaced):
-    station = Station(cv2.imread(str(data / f"omni/{image}.png")), tuple(np.add(pose, misplaced)))
+    station = PosedImage(cv2.imread(str(data / f"omni/{image}.png")), tuple(np.add(pose, misplaced)))
     report = calibrate(
         [station], read_field(str(data / f"omni/{field}_field.yaml")), MirrorCalibrationSettings()
     ).report

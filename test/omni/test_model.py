@@ -3,20 +3,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from robocal_ros.geometry.line_fit import derivatives
-from robocal_ros.geometry.line_map import BY_X, BY_Y, COST, MISS, line_map
+from robocal_ros.field_lines.fit import derivatives
+from robocal_ros.field_lines.matching import BY_X, BY_Y, COST, MISS, line_map
 from robocal_ros.omni.calibration.conic import conic_profiles
 from robocal_ros.omni.calibration.far_edge import far_edge
 from robocal_ros.omni.calibration.model import MirrorModel
 from robocal_ros.omni.calibration.priors import measured_otherwise
 from robocal_ros.omni.calibration.refine import refine
-from robocal_ros.omni.calibration.view import look
+from robocal_ros.omni.calibration.view import mirror_view
 from robocal_ros.sim.omni_mirror import MirrorRig
 
 
 @pytest.fixture(scope="module")
 def view(case):
-    return look(case.bgr)
+    return mirror_view(case.bgr)
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pytest
 
 from robocal_ros.errors import RefusedError
 from robocal_ros.evolution.minimise import minimise
-from robocal_ros.omni.calibration.view import look
+from robocal_ros.omni.calibration.view import mirror_view
 from robocal_ros.omni.paper import method as paper
 
 
@@ -31,13 +31,13 @@ def test_the_kernel_is_equation_6(horizon):
 
 
 def test_hitting_nothing_is_bad_but_finite(case):
-    problem = paper.paper_problem(look(case.bgr), case.field, np.array([90.0, 0, 0]), True, 0.0)
+    problem = paper.paper_problem(mirror_view(case.bgr), case.field, np.array([90.0, 0, 0]), True, 0.0)
     assert 100 < problem.objective(problem.lower[None], 1.0)[0] < math.inf
 
 
 @pytest.mark.parametrize("method", paper.OPTIMISERS)
 def test_every_optimiser_improves_on_its_first_generation(case, method):
-    problem = paper.paper_problem(look(case.bgr), case.field, case.pose, True, 0.1)
+    problem = paper.paper_problem(mirror_view(case.bgr), case.field, case.pose, True, 0.1)
     history = minimise(problem, paper.OPTIMISERS[method], 600).history
     early = [score for spent, score in history if spent < 400]
     assert early[-1] < early[0]

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from robocal_ros.errors import ImageError, RefusedError
-from robocal_ros.geometry.line_pose import compose, from_field, inverse, to_field, wrap_angle
+from robocal_ros.geometry.pose2d import compose, from_field, inverse, to_field, wrap_angle
 from robocal_ros.omni.localisation.ball import find_ball
 from robocal_ros.omni.localisation.drift import DriftMonitor, misplacement
 from robocal_ros.omni.localisation.locate import Locator
-from robocal_ros.omni.localisation.obstacles import ANGLES, Rays
+from robocal_ros.omni.localisation.obstacles import ANGLES, ObstacleScanner
 from robocal_ros.omni.settings import LocatorSettings
 from robocal_ros.sim.omni import ROBOT_RADIUS, OmniScene, Venue
 
@@ -77,7 +77,7 @@ def test_notices_a_knock(locator, scene, degrees, spoilt):
     for pose in np.linspace((2.0, 1.0, 0.0), (2.4, 1.0, 0.3), 5):
         seen = locator.see(knocked.render(pose))
         monitor.check(locator, seen, locator.locate(seen))
-    assert monitor.spoilt == spoilt
+    assert monitor.needs_calibration == spoilt
 
 
 def test_a_robot_that_rocks_is_not_taken_for_a_knocked_one(locator, scene):
@@ -88,7 +88,7 @@ def test_a_robot_that_rocks_is_not_taken_for_a_knocked_one(locator, scene):
         fix = locator.locate(seen)
         monitor.check(locator, seen, fix)
         assert misplacement(locator, seen, fix) > 0.2
-        assert not monitor.spoilt
+        assert not monitor.needs_calibration
 
 
 @pytest.mark.parametrize("ball", [(0.6, 0.1), (-1.0, 1.5), (0.5, -4.0)])
@@ -108,7 +108,7 @@ def test_a_ball_of_another_colour_needs_its_hue(locator):
 def test_the_scan_shows_robots_but_not_struts_or_lines(locator, scene):
     pose, robots = np.array([0.0, 0.0, 0.0]), np.array([[1.5, 0.3], [-1.5, -2.5]])
     seen = locator.see(scene.render(pose, robots=robots))
-    ranges = Rays(locator.mapping, seen.bgr.shape).scan(seen.bgr, seen.carpet, locator.clear_from)
+    ranges = ObstacleScanner(locator.mapping, seen.bgr.shape).scan(seen.bgr, seen.carpet, locator.clear_from)
     contacts = (np.fmin(ranges, 4) * [np.cos(ANGLES), np.sin(ANGLES)]).T[ranges < 4]
     gaps = np.linalg.norm(contacts[:, None] - from_field(pose, robots), axis=2) - ROBOT_RADIUS
     assert (np.abs(gaps).min(axis=0) < 0.06).all()

@@ -15,7 +15,7 @@ from robocal_ros.geometry.field import Area
 from robocal_ros.geometry.lens import Lens
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.overhead.calibration.calibrate import calibrate, pictures
-from robocal_ros.overhead.calibration.drift import MOVED, misplacement
+from robocal_ros.overhead.calibration.drift import MAX_MISPLACEMENT, misplacement
 from robocal_ros.overhead.calibration.settings import OverheadCalibrationSettings
 from robocal_ros.sim.overhead import hanging_camera
 from robocal_ros.sim.scenarios.overhead_calibration import (
@@ -178,11 +178,11 @@ def test_the_error_is_reported_and_the_field_is_drawn_on_its_lines():
 
 def test_a_moved_camera_is_noticed():
     bgr = whole().bgr
-    assert misplacement(bgr, CAMERA, FIELD) < MOVED / 4
+    assert misplacement(bgr, CAMERA, FIELD) < MAX_MISPLACEMENT / 4
     assert misplacement(
         bgr, CAMERA._replace(position=CAMERA.position + np.array([0.02, 0, 0])), FIELD
     ) == pytest.approx(0.02, 0.1)
-    assert misplacement(bgr, turned(CAMERA, 0.002, 0, 0), FIELD) > MOVED
+    assert misplacement(bgr, turned(CAMERA, 0.002, 0, 0), FIELD) > MAX_MISPLACEMENT
     for angles in (0.03, 0, 0), (0, 0.03, 0), (0.1, 0.1, 0.3):
         assert misplacement(bgr, turned(CAMERA, *angles), FIELD) > 0.05
     with pytest.raises(ImageError, match="960x720"):
@@ -194,4 +194,4 @@ def test_the_drawn_field_lies_on_real_lines(data, name):
     (field, height), bgr = REAL[name], to_bgr(read_picture(data / "overhead" / name))
     calibration = calibrate(bgr, field, OverheadCalibrationSettings(height=height))
     assert drawn_error(bgr, calibration, field) < 1.5
-    assert misplacement(bgr, placed_camera(calibration)[0], field) < MOVED
+    assert misplacement(bgr, placed_camera(calibration)[0], field) < MAX_MISPLACEMENT

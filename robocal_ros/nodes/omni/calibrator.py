@@ -23,9 +23,9 @@ from robocal_ros.nodes.runtime.messages import picture_message
 from robocal_ros.nodes.runtime.node import LATCHED, RobocalNode
 from robocal_ros.nodes.runtime.process import run
 from robocal_ros.nodes.runtime.services import Services
-from robocal_ros.omni.calibration.calibrate import Station, calibrate, pictures
+from robocal_ros.omni.calibration.calibrate import PosedImage, calibrate, pictures
 from robocal_ros.omni.calibration.result import MirrorCalibration, read_calibration
-from robocal_ros.omni.calibration.view import look
+from robocal_ros.omni.calibration.view import mirror_view
 from robocal_ros.omni.warm_up import warm_up
 
 _MOST_VIEWS = 20
@@ -35,7 +35,7 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__("omni_calibrator", **options)
         self._fresh = FreshFrames(self)
-        self._stations: list[Station] = []
+        self._stations: list[PosedImage] = []
         self._calibrations = self.create_publisher(String, "calibration", LATCHED)
         self._pictures = {
             name: self.create_publisher(Image, f"~/{name}", LATCHED) for name in ("overlay", "ground_view")
@@ -76,7 +76,7 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
         if len(self._stations) >= _MOST_VIEWS:
             raise RefusedError(f"{_MOST_VIEWS} views are kept already; call 'calibrate' or 'clear_views'")
         _, station = await self._take_station()
-        await self._calls.in_background(look, station.bgr)
+        await self._calls.in_background(mirror_view, station.bgr)
         self._stations.append(station)
         return f"view {len(self._stations)} is kept; move the robot, set its pose, and call 'add_view' or 'calibrate'"
 
@@ -84,16 +84,16 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
         self._stations = []
         return "no views are kept"
 
-    async def _take_station(self) -> tuple[Header, Station]:
+    async def _take_station(self) -> tuple[Header, PosedImage]:
         pose, timeout = self.settings.pose, self.settings.image_timeout
         if not pose:
             raise SettingError("no pose is set; set 'pose' to [x, y, yaw], or use RViz's 2D Pose Estimate")
         header, frame = await self._fresh.take(self._calls, self._images, timeout)
-        return header, Station(to_bgr(frame, used_bits_only=True), pose)
+        return header, PosedImage(to_bgr(frame, used_bits_only=True), pose)
 
 
 def _calibrate_and_draw(
-    stations: list[Station], field: Field, settings: CalibratorParameters, earlier: Path
+    stations: list[PosedImage], field: Field, settings: CalibratorParameters, earlier: Path
 ) -> tuple[MirrorCalibration, dict[str, Bytes]]:
     previous = None
     with suppress(FileError):  # a missing or damaged file is what a calibration is for

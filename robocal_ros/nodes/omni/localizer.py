@@ -15,7 +15,7 @@ from robocal_ros.arrays import Floats
 from robocal_ros.errors import SettingError
 from robocal_ros.files.documents import read_field
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_pose import compose, inverse
+from robocal_ros.geometry.pose2d import compose, inverse
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.omni.odometry import OdometryInput
@@ -30,8 +30,8 @@ from robocal_ros.nodes.runtime.transforms import TransformOutput
 from robocal_ros.omni.calibration.result import MirrorCalibration
 from robocal_ros.omni.localisation.ball import find_ball
 from robocal_ros.omni.localisation.drift import DriftMonitor
-from robocal_ros.omni.localisation.locate import Locator, PoseEstimate, Sight
-from robocal_ros.omni.localisation.obstacles import ANGLES, Rays
+from robocal_ros.omni.localisation.locate import Locator, Observation, PoseEstimate
+from robocal_ros.omni.localisation.obstacles import ANGLES, ObstacleScanner
 from robocal_ros.omni.pictures import overlay
 
 _XYZ = np.dtype([(name, np.float32) for name in "xyz"])
@@ -100,7 +100,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         if self._locator is None:
             self._locator, self._drift = Locator(self._calibration, self._field), DriftMonitor()
             self._locator.hint(self._hint)
-            self._rays: Rays | None = None
+            self._rays: ObstacleScanner | None = None
         return self._locator
 
     def _on_image(self, header: Header, frame: Frame) -> None:
@@ -129,23 +129,23 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         else:
             self._transforms.publish(header, [(self._odometry.frame, _pose(compose(fix.pose, inverse(odometry))))])
 
-    def _publish_surroundings(self, header: Header, locator: Locator, seen: Sight) -> None:
+    def _publish_surroundings(self, header: Header, locator: Locator, seen: Observation) -> None:
         if self._points.get_subscription_count():
-            points = np.zeros(len(seen.sightings), _XYZ)
-            points["x"], points["y"] = seen.sightings[:, :2].T
+            points = np.zeros(len(seen.ground_points), _XYZ)
+            points["x"], points["y"] = seen.ground_points[:, :2].T
             self._points.publish(table_message(header, points))
         if self._balls.get_subscription_count() and (ball := find_ball(locator, seen, self.settings)) is not None:
             self._balls.publish(
                 PointStamped(header=header, point=Point(**dict(zip("xyz", ball.tolist(), strict=True))))
             )
         if self._scans.get_subscription_count():
-            self._rays = self._rays or Rays(locator.mapping, seen.bgr.shape)
+            self._rays = self._rays or ObstacleScanner(locator.mapping, seen.bgr.shape)
             scan = LaserScan(header=header, angle_min=float(ANGLES[0]), angle_max=float(ANGLES[-1]))
             scan.angle_increment, scan.range_max = float(ANGLES[1] - ANGLES[0]), float(self._rays.distances[-1])
             scan.ranges = array("f", self._rays.scan(seen.bgr, seen.carpet, locator.clear_from).tolist())
             self._scans.publish(scan)
 
-    def _check(self, locator: Locator, seen: Sight, fix: PoseEstimate) -> None:
+    def _check(self, locator: Locator, seen: Observation, fix: PoseEstimate) -> None:
         self._hint = None if fix.alternatives else fix.pose
         self.status["line points"], self.status["fit"] = len(seen.points), round(fix.fit, 2)
         self.status["ambiguous"] = bool(fix.alternatives)
@@ -157,7 +157,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
             self._checked = time.monotonic()
             self._drift.check(locator, seen, fix)
             self.status["calibration drift (m)"] = round(self._drift.drift, 2)
-            if self._drift.spoilt:
+            if self._drift.needs_calibration:
                 self.complain(
                     f"the calibration has drifted and misplaces the floor by {100 * self._drift.drift:.0f} cm, "
                     "as after a knock to the mirror; unless the robot stands on something, calibrate again",

@@ -28,7 +28,7 @@ from robocal_ros.nodes.runtime.problems import reason_of
 from robocal_ros.nodes.runtime.process import run
 from robocal_ros.nodes.runtime.services import Services
 from robocal_ros.overhead.calibration.calibrate import calibrate, pictures
-from robocal_ros.overhead.calibration.drift import MOVED, misplacement
+from robocal_ros.overhead.calibration.drift import MAX_MISPLACEMENT, misplacement
 from robocal_ros.overhead.calibration.result import OverheadCalibration
 from robocal_ros.overhead.calibration.settings import OverheadCalibrationSettings
 from robocal_ros.overhead.calibration.warm_up import warm_up
@@ -126,7 +126,7 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
             self._moves = self._moves if len(self._moves) >= _CONFIRMATIONS else []
         else:
             self.status["misplacement (mm)"] = round(1e3 * moved, 1)
-            self._moves = [*self._moves, moved][-_CONFIRMATIONS:] if moved > MOVED else []
+            self._moves = [*self._moves, moved][-_CONFIRMATIONS:] if moved > MAX_MISPLACEMENT else []
         self._checking, self._checked = False, time.monotonic()
 
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Floats
 from robocal_ros.errors import ImageError, RefusedError, SettingError
+from robocal_ros.field_lines.matching import farthest_corner
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_map import farthest_corner
-from robocal_ros.geometry.line_pose import wrap_angle
+from robocal_ros.geometry.pose2d import wrap_angle
 from robocal_ros.omni.calibration.refine import Refined, refine
 from robocal_ros.omni.calibration.result import Mirror, MirrorCalibration, MirrorReport
 from robocal_ros.omni.calibration.search import search
 from robocal_ros.omni.calibration.verdict import Findings, NoFitError, assumptions, check_agreement, judge
-from robocal_ros.omni.calibration.view import View, look, reduction
-from robocal_ros.omni.localisation.obstacles import Rays
+from robocal_ros.omni.calibration.view import MirrorView, mirror_view, reduction
+from robocal_ros.omni.localisation.obstacles import ObstacleScanner
 from robocal_ros.omni.mapping import Mapping
 from robocal_ros.omni.paper.method import paper_mapping, paper_problem, paper_search, without_pole
 from robocal_ros.omni.pictures import ground_view, overlay
@@ -34,14 +34,14 @@ _AS_GOOD = 0.05
 """A search from the previous calibration must explain as many of the line points as that did, less this share."""
 
 
-class Station(NamedTuple):
+class PosedImage(NamedTuple):
     bgr: Bytes
     pose: tuple[float, ...]
     """Where the robot is said to have stood."""
 
 
 def calibrate(
-    stations: Sequence[Station],
+    stations: Sequence[PosedImage],
     field: Field,
     settings: MirrorCalibrationSettings,
     previous: MirrorCalibration | None = None,
@@ -78,14 +78,14 @@ def calibrate(
 
 
 def _attempt(
-    stations: Sequence[Station],
+    stations: Sequence[PosedImage],
     field: Field,
     settings: MirrorCalibrationSettings,
     previous: MirrorCalibration | None,
     leeway: float,
 ) -> MirrorCalibration:
     height, width = stations[0].bgr.shape[:2]
-    views = [look(station.bgr, leeway) for station in stations]
+    views = [mirror_view(station.bgr, leeway) for station in stations]
     start = previous.reduced_mapping if previous else None
     # Lines show only the sum of heading and mounting yaw, so the fit works with the poses of the image's axes.
     stated = np.array([station.pose for station in stations]) + np.array([0, 0, settings.mount_yaw or 0])
@@ -94,7 +94,7 @@ def _attempt(
 
     mount_yaw = float(np.mean((poses - stated)[:, 2])) if settings.mount_yaw is None else settings.mount_yaw
     mapping = replace(mapping, mount_yaw=mount_yaw)
-    rays = Rays(mapping, views[0].bgr.shape)
+    rays = ObstacleScanner(mapping, views[0].bgr.shape)
     clear_from = np.min([rays.clear_from(view.bgr, view.carpet) for view in views], axis=0)
     report = MirrorReport(
         method=settings.method,
@@ -124,7 +124,11 @@ def pictures(calibration: MirrorCalibration, bgr: Bytes, field: Field) -> dict[s
 
 
 def _default_method(
-    views: Sequence[View], stated: Floats, field: Field, settings: MirrorCalibrationSettings, start: Mapping | None
+    views: Sequence[MirrorView],
+    stated: Floats,
+    field: Field,
+    settings: MirrorCalibrationSettings,
+    start: Mapping | None,
 ) -> tuple[Mapping, Floats, Findings]:
     lead = int(np.argmax([len(view.points) for view in views]))
     rng = np.random.default_rng(settings.seed)
@@ -141,7 +145,11 @@ def _default_method(
 
 
 def _paper_method(
-    views: Sequence[View], stated: Floats, field: Field, settings: MirrorCalibrationSettings, start: Mapping | None
+    views: Sequence[MirrorView],
+    stated: Floats,
+    field: Field,
+    settings: MirrorCalibrationSettings,
+    start: Mapping | None,
 ) -> tuple[Mapping, Floats, Findings]:
     if len(views) > 1:
         raise SettingError("the paper's method takes one image; use the default method for several")
@@ -163,13 +171,13 @@ def _paper_method(
     raise RefusedError(f"the paper's method failed in {_PAPER_RUNS} runs, so try the default; in the last, {reason}")
 
 
-def _check_on_field(stations: Sequence[Station], field: Field) -> None:
+def _check_on_field(stations: Sequence[PosedImage], field: Field) -> None:
     for x, y, _ in (station.pose for station in stations):
         if abs(x) > field.length / 2 + OFF_FIELD or abs(y) > field.width / 2 + OFF_FIELD:
             raise RefusedError(f"the position {x:g}, {y:g} is off the field; give it in metres from the centre spot")
 
 
-def _common_size(stations: Sequence[Station]) -> tuple[int, int]:
+def _common_size(stations: Sequence[PosedImage]) -> tuple[int, int]:
     sizes = {station.bgr.shape[:2] for station in stations}
     if len(sizes) > 1:
         raise ImageError("the images differ in size; take all of them with the same camera settings")

@@ -14,12 +14,12 @@ from scipy.linalg import solve_triangular
 from scipy.ndimage import minimum_filter1d, uniform_filter1d
 
 from robocal_ros.arrays import Floats, Ints
-from robocal_ros.geometry.line_fit import LineFit, sight
-from robocal_ros.geometry.line_pose import from_field
+from robocal_ros.field_lines.fit import LineFit, back_project
+from robocal_ros.field_lines.points import WIDTH
+from robocal_ros.geometry.pose2d import from_field
 from robocal_ros.imaging.carpet import CARPET_LIMIT, carpet_distance
-from robocal_ros.imaging.line_points import WIDTH
 from robocal_ros.omni.calibration.model import MirrorModel
-from robocal_ros.omni.calibration.view import View
+from robocal_ros.omni.calibration.view import MirrorView
 
 _SECTORS, _RAYS = 36, 20
 """Around the robot; and in each sector."""
@@ -64,7 +64,7 @@ class Edge:
         return fit.with_rows(rows[:, 0], rows[:, 1:])
 
 
-def far_edge(model: MirrorModel, parameters: Floats, covariance: Floats, view: View, index: int) -> Edge | None:
+def far_edge(model: MirrorModel, parameters: Floats, covariance: Floats, view: MirrorView, index: int) -> Edge | None:
     """The edge in view number `index`, near where a fit with that covariance expects it; None if it is not there."""
     mapping, pose = model.mapping(model.in_view(parameters, index)), model.poses(parameters)[index]
     on_field, sides = _outline(pose[:2], np.array(model.field.surface))
@@ -83,7 +83,7 @@ def far_edge(model: MirrorModel, parameters: Floats, covariance: Floats, view: V
     middles = seen * _RAYS + _RAYS // 2
     pixels, outwards, sides = pixels[middles], outwards[middles], sides[middles]
     normals = np.array([[1.0, 0], [0, 1], [-1, 0], [0, -1]])[sides]
-    sightings = sight(partial(model.on_field, mapping, pose), np.hstack([pixels, outwards]))
+    sightings = back_project(partial(model.on_field, mapping, pose), np.hstack([pixels, outwards]))
     per_metre = 1 / np.einsum("nk,nkj,nj->n", normals, sightings[:, 2:6].reshape(-1, 2, 2), outwards)
     jacobian = model.jacobian(parameters, index, pixels, normals * per_metre[:, None])
     margins = np.outer(per_metre, per_metre) * (_ALL_MARGINS**2 + _EACH_MARGIN**2 * (sides == sides[:, None]))
@@ -103,7 +103,7 @@ def _outline(position: Floats, corner: Floats) -> tuple[Floats, Ints]:
     return position + rays * reaches.min(axis=1)[:, None], axes + 2 * (rays[np.arange(len(rays)), axes] < 0)
 
 
-def _edge_offsets(view: View, pixels: Floats, outwards: Floats) -> Floats:
+def _edge_offsets(view: MirrorView, pixels: Floats, outwards: Floats) -> Floats:
     """Pixels from each of `pixels` outwards to where the carpet ends; NaN where that is not seen."""
     steps = np.arange(-_WINDOW * view.unit, _WINDOW * view.unit, _STEP)
     places = (pixels[:, None] + steps[:, None] * outwards[:, None]).astype(np.float32)

@@ -8,14 +8,14 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from robocal_ros.arrays import Floats, Ints
+from robocal_ros.field_lines.fit import PARAMETER_STEP, LineFit, back_project, derivatives, miss_derivatives
+from robocal_ros.field_lines.matching import BY_X, BY_Y, line_map, match_all
+from robocal_ros.field_lines.misses import by_shifts
+from robocal_ros.field_lines.points import IMBALANCE, WIDTH
+from robocal_ros.field_lines.strokes import cut_strokes, mean_along
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_fit import PARAMETER_STEP, LineFit, derivatives, miss_derivatives, sight
-from robocal_ros.geometry.line_map import BY_X, BY_Y, line_map, match_all
-from robocal_ros.geometry.line_misses import by_shifts
-from robocal_ros.geometry.line_pose import from_field, rotation, to_field
-from robocal_ros.imaging.line_points import IMBALANCE, WIDTH
-from robocal_ros.imaging.strokes import cut_strokes, mean_along
-from robocal_ros.omni.calibration.view import View
+from robocal_ros.geometry.pose2d import from_field, rotation, to_field
+from robocal_ros.omni.calibration.view import MirrorView
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping, stiff_profiles, stiff_weights
 
 BUMPS = np.arange(0.1, 1.11, 0.125)
@@ -40,7 +40,7 @@ class MirrorModel:
     """The parameters are, in order: the optics and the profile of a mapping near `start`, a pose for each view, a
     further tilt for each view, and the metres by which each marking is shifted sideways."""
 
-    def __init__(self, start: Mapping, views: Sequence[View], field: Field, every: int) -> None:
+    def __init__(self, start: Mapping, views: Sequence[MirrorView], field: Field, every: int) -> None:
         self.start, self.unit, self._body = start, views[0].unit, views[0].centre
         self.field, self.lines = field, line_map(field, self.unit)
         self.points = np.vstack([view.points[::every] for view in views])
@@ -125,7 +125,7 @@ class MirrorModel:
         matches, jacobian = np.empty((len(self.points), 5)), np.empty((len(self.points), len(parameters)))
         for view, (own, pose) in enumerate(zip(self._views, self.poses(parameters), strict=True)):
             mapping = self.mapping(self.in_view(parameters, view))
-            sightings = sight(partial(self.on_field, mapping, pose), self.points[own])
+            sightings = back_project(partial(self.on_field, mapping, pose), self.points[own])
             matches[own] = match_all(lines, sightings, tolerance * self.unit)
             pixels = np.ascontiguousarray(self.points[own, :2])
             jacobian[own] = self.jacobian(parameters, view, pixels, matches[own, BY_X : BY_Y + 1])

@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 
 from robocal_ros.arrays import Floats
+from robocal_ros.field_lines.averaging import CandidatePriors
+from robocal_ros.field_lines.fit import GaussianPrior
+from robocal_ros.field_lines.matching import line_map
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_blend import Rivals
-from robocal_ros.geometry.line_fit import GaussianPrior
-from robocal_ros.geometry.line_map import line_map
 from robocal_ros.omni.calibration.conic import conic_profiles
 from robocal_ros.omni.calibration.model import BUMPS, MirrorModel
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
@@ -53,15 +53,15 @@ def rough_prior(model: MirrorModel, stated: Floats, stretch: float, shift: float
     return GaussianPrior.joined([*mirror, _poses(stated, _BY_EYE, _ROCKING), markings(model, shift)])
 
 
-def optics(stretch: float) -> Rivals:
+def optics(stretch: float) -> CandidatePriors:
     return [(1.0, _optics(squint, stretch)) for squint in _SQUINTS]
 
 
-def free_forms() -> Rivals:
+def free_forms() -> CandidatePriors:
     return [(1 / (len(_FORMS) * len(_RIPPLES)), _free_form(*kind)) for kind in product(_FORMS, _RIPPLES)]
 
 
-def conics(model: MirrorModel, mapping: Mapping) -> Rivals:
+def conics(model: MirrorModel, mapping: Mapping) -> CandidatePriors:
     """Conic mirrors at about the stated height whose horizon is near that of `mapping`; none if it has no horizon."""
     profile = mapping.continued(1.0).profile
     beyond = int(np.argmax(profile <= 0))
@@ -80,7 +80,7 @@ def conics(model: MirrorModel, mapping: Mapping) -> Rivals:
     return [(_CONIC_ODDS / len(mirrors), GaussianPrior(w[0], _OFF_CONIC, (w[1:] - w[0]) / step)) for w in weights]
 
 
-def placements(stated: Floats, found: Floats) -> Rivals:
+def placements(stated: Floats, found: Floats) -> CandidatePriors:
     exact = np.hypot(*(found - stated)[:, :2].T).max() < _AS_STATED
     kinds = product((_BY_EYE, _BY_RULER)[: 1 + exact], (_STEADY, _ROCKING)[: len(stated)])
     return [(1.0, _poses(stated, *kind)) for kind in kinds]
@@ -94,7 +94,7 @@ def markings(model: MirrorModel, shift: float) -> GaussianPrior:
     return GaussianPrior(np.zeros(len(model.lines.markings)), np.full(len(model.lines.markings), max(shift, _EXACT)))
 
 
-def layings(model: MirrorModel) -> Rivals:
+def layings(model: MirrorModel) -> CandidatePriors:
     """The field as its file says, or with every line off by half its width; each laid more or less carefully."""
     misread = model.lines.shifts_to(line_map(measured_otherwise(model.field)))
     stated = [(odds, markings(model, multiple * as_laid(model))) for odds, multiple in _LAYINGS]

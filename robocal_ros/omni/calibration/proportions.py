@@ -6,8 +6,8 @@ shift sideways; on the right field that gains nothing.
 """
 
 from robocal_ros.arrays import Floats
-from robocal_ros.geometry.line_blend import log_evidence
-from robocal_ros.geometry.line_fit import descend
+from robocal_ros.field_lines.averaging import log_evidence
+from robocal_ros.field_lines.fit import descend
 from robocal_ros.omni.calibration import priors
 from robocal_ros.omni.calibration.refine import Refined
 

@@ -12,15 +12,15 @@ from itertools import product
 import numpy as np
 
 from robocal_ros.arrays import Bools, Floats
+from robocal_ros.field_lines.alignment import ALIGNMENT_TOLERANCES, align_poses
+from robocal_ros.field_lines.averaging import PriorAverage, average_over_priors, log_evidence
+from robocal_ros.field_lines.fit import LineFit, back_project, descend
+from robocal_ros.field_lines.matching import COST, LineMap, agreement
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_blend import Blend, blend, log_evidence
-from robocal_ros.geometry.line_fit import LineFit, descend, sight
-from robocal_ros.geometry.line_map import COST, LineMap, agreement
-from robocal_ros.geometry.line_pose import SETTLING, slide
 from robocal_ros.omni.calibration import priors
 from robocal_ros.omni.calibration.far_edge import Edge, far_edge
 from robocal_ros.omni.calibration.model import MirrorModel
-from robocal_ros.omni.calibration.view import View
+from robocal_ros.omni.calibration.view import MirrorView
 from robocal_ros.omni.mapping import Mapping
 
 TOLERANCE = 2.5
@@ -70,7 +70,7 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Refined(Fitted):
-    blend: Blend
+    average_over_priors: PriorAverage
     stretch: float
     """The freedom that the pixels' shape was given."""
     has_far_edge: bool
@@ -86,7 +86,7 @@ class Refined(Fitted):
 def refine(
     basins: Sequence[tuple[Mapping, Floats]],
     lead: int,
-    views: Sequence[View],
+    views: Sequence[MirrorView],
     stated: Floats,
     field: Field,
     height: float,
@@ -101,7 +101,7 @@ def refine(
     return max(fits, key=lambda fit: fit.score)
 
 
-def _full(rough: Fitted, lead: int, views: Sequence[View], stated: Floats, field: Field) -> Refined:
+def _full(rough: Fitted, lead: int, views: Sequence[MirrorView], stated: Floats, field: Field) -> Refined:
     if len(views) > 1:
         turned, lines = stated + np.array([0, 0, rough.poses[0, 2] - stated[lead, 2]]), rough.model.lines
         poses = [_nearby_pose(rough.mapping, view, pose, lines) for view, pose in zip(views, turned, strict=True)]
@@ -135,7 +135,7 @@ def _blended(model: MirrorModel, fit: LineFit, stated: Floats, stretch: float, e
         placements = priors.placements(stated, model.poses(fit.parameters))
         for edge in edges:
             fit = edge.joined_to(fit)
-        blended = blend(fit, [optics, profiles, placements, layings])
+        blended = average_over_priors(fit, [optics, profiles, placements, layings])
         fit = model.linearise(blended.parameters, _LAST_TOLERANCE)
     return Refined(model, fit, blended, stretch, bool(edges))
 
@@ -152,7 +152,7 @@ def _with_pixel_shape(model: MirrorModel, start: Floats, stated: Floats) -> tupl
     return descend(model.linearise, fit.parameters + fit.solve(square)[0], square, (_CLOSE,)), priors.SQUARE
 
 
-def _rough(start: Mapping, poses: Floats, views: Sequence[View], stated: Floats, field: Field) -> Fitted:
+def _rough(start: Mapping, poses: Floats, views: Sequence[MirrorView], stated: Floats, field: Field) -> Fitted:
     """Quick, on some of the points; good enough to choose among basins."""
     model = MirrorModel(
         start, views, field, every=1 + sum(len(view.points) for view in views) // (_ROUGH_POINTS * len(views))
@@ -161,8 +161,10 @@ def _rough(start: Mapping, poses: Floats, views: Sequence[View], stated: Floats,
     return Fitted(model, descend(model.linearise, model.parameters(poses), prior, _ROUGH_TOLERANCES))
 
 
-def _nearby_pose(mapping: Mapping, view: View, pose: Floats, lines: LineMap) -> Floats:
+def _nearby_pose(mapping: Mapping, view: MirrorView, pose: Floats, lines: LineMap) -> Floats:
     starts = pose + np.array(list(product((-0.2, 0, 0.2), (-0.2, 0, 0.2), (-0.15, 0, 0.15))))
-    sightings = sight(mapping.to_ground, view.points[::4])
-    poses, scores, _ = slide(lines, sightings[np.isfinite(sightings).all(axis=1)], starts, view.unit * SETTLING)
+    sightings = back_project(mapping.to_ground, view.points[::4])
+    poses, scores, _ = align_poses(
+        lines, sightings[np.isfinite(sightings).all(axis=1)], starts, view.unit * ALIGNMENT_TOLERANCES
+    )
     return poses[scores.argmax()]

@@ -8,10 +8,10 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Floats, Ints
+from robocal_ros.field_lines.matching import LineMap, agreement, farthest_corner, line_map, match
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_map import LineMap, agreement, farthest_corner, line_map, match
 from robocal_ros.kernels import kernel, non_literal
-from robocal_ros.omni.calibration.view import View
+from robocal_ros.omni.calibration.view import MirrorView
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping, image_axes, stiff_profiles, stiff_weights
 
 X, Y, TURN, CENTRE_A, CENTRE_B, TILT_A, TILT_B, NEAR, FAR, BEND, TWIST = range(11)
@@ -45,7 +45,7 @@ _DAMPING = 0.002
 
 
 def search(
-    view: View,
+    view: MirrorView,
     field: Field,
     pose: Floats,
     mirrored: bool,

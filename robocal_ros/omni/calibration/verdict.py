@@ -10,14 +10,14 @@ from scipy.spatial import cKDTree
 
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import RefusedError
+from robocal_ros.field_lines.matching import BY_X, BY_Y, MARKING, MISS, farthest_corner
+from robocal_ros.field_lines.misses import pixels_per_metre
+from robocal_ros.field_lines.projection import trace
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_map import BY_X, BY_Y, MARKING, MISS, farthest_corner
-from robocal_ros.geometry.line_misses import pixels_per_metre
-from robocal_ros.geometry.line_pose import from_field, to_field, wrap_angle
-from robocal_ros.geometry.line_trace import trace
+from robocal_ros.geometry.pose2d import from_field, to_field, wrap_angle
 from robocal_ros.omni.calibration.proportions import evidence_of_another_field
 from robocal_ros.omni.calibration.refine import TOLERANCE, WORKING_RANGE, Refined, working_area
-from robocal_ros.omni.calibration.view import View
+from robocal_ros.omni.calibration.view import MirrorView
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.omni.settings import MAX_TURN
 
@@ -75,7 +75,7 @@ class Findings:
     """Radians: the most that the robot leant in a view, from its mean."""
 
 
-def judge(refined: Refined, views: Sequence[View], stated: Floats, field: Field) -> Findings:
+def judge(refined: Refined, views: Sequence[MirrorView], stated: Floats, field: Field) -> Findings:
     """Raises RefusedError unless every check is passed."""
     model, fit, mapping, good = refined.model, refined.fit, refined.mapping, refined.explained
     # The image with the most lines led the search, so if it is at fault the others cannot fit either.
@@ -174,7 +174,7 @@ def _check_pose(found: Floats, stated: Floats, image: str) -> None:
         )
 
 
-def _missing_share(view: View, mapping: Mapping, pose: Floats, field: Field) -> float:
+def _missing_share(view: MirrorView, mapping: Mapping, pose: Floats, field: Field) -> float:
     """By length in the image. Markings that are hidden, or too far away to show, count neither way."""
     pixels, lengths, widths, _ = trace(field, lambda ground: mapping.to_pixels(from_field(pose, ground)))
     cells = (pixels + 0.5) / view.carpet.scale

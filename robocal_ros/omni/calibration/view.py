@@ -7,9 +7,9 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Floats, Ints
 from robocal_ros.errors import RefusedError
+from robocal_ros.field_lines.points import CARPET_SIDES, find_line_points
+from robocal_ros.field_lines.strokes import are_lines, link_strokes, mean_along
 from robocal_ros.imaging.carpet import Carpet, learn_carpet
-from robocal_ros.imaging.line_points import CARPET_SIDES, find_line_points
-from robocal_ros.imaging.strokes import are_lines, link_strokes, mean_along
 
 _LARGEST_SIDE = 900
 """Pixels. An image whose shorter side is longer is reduced first: its lines are several pixels wide anyway."""
@@ -27,7 +27,7 @@ _BEYOND_CARPET = 6
 
 
 @dataclass(frozen=True)
-class View:
+class MirrorView:
     """All pixels are those of the reduced image."""
 
     bgr: Bytes
@@ -56,7 +56,7 @@ def reduced(bgr: Bytes) -> Bytes:
     return cv2.resize(bgr[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
 
 
-def look(bgr: Bytes, leeway: float = 1.0) -> View:
+def mirror_view(bgr: Bytes, leeway: float = 1.0) -> MirrorView:
     bgr = reduced(bgr)
     carpet = learn_carpet(bgr, leeway)
     outline = carpet.outline()
@@ -76,7 +76,7 @@ def look(bgr: Bytes, leeway: float = 1.0) -> View:
             "too few field lines are seen in the image; check focus and exposure, and stand the robot on the field"
         )
     reach = float(np.percentile(np.hypot(*(points[keep, :2] - centre).T), 98))
-    return View(bgr, carpet, points[keep], strokes[keep], centre, reach, unit)
+    return MirrorView(bgr, carpet, points[keep], strokes[keep], centre, reach, unit)
 
 
 def _body_centre(carpet: Carpet, floor: Bytes) -> Floats:

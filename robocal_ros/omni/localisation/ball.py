@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.geometry.line_fit import sight
+from robocal_ros.field_lines.fit import back_project
 from robocal_ros.imaging.carpet import are_carpet
-from robocal_ros.omni.localisation.locate import Locator, Sight
+from robocal_ros.omni.localisation.locate import Locator, Observation
 from robocal_ros.omni.settings import LocatorSettings
 
 _WARM = 10.0, 60.0
@@ -27,7 +27,7 @@ _ON_CARPET = 0.4
 """The share of a ring around the ball that shows carpet; the robot's body or a line may take the rest."""
 
 
-def find_ball(locator: Locator, seen: Sight, settings: LocatorSettings) -> Floats | None:
+def find_ball(locator: Locator, seen: Observation, settings: LocatorSettings) -> Floats | None:
     """x, y and z of the centre of a ball that lies on the floor, in the robot's frame."""
     hue, tolerance = _WARM if settings.ball_hue is None else (settings.ball_hue, _HUE_TOLERANCE)
     hsv = cv2.cvtColor(seen.bgr, cv2.COLOR_BGR2HSV)
@@ -40,7 +40,7 @@ def find_ball(locator: Locator, seen: Sight, settings: LocatorSettings) -> Float
     return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
 
-def _as_ball(patch: Floats, locator: Locator, seen: Sight, radius: float) -> tuple[float, Floats] | None:
+def _as_ball(patch: Floats, locator: Locator, seen: Observation, radius: float) -> tuple[float, Floats] | None:
     """A patch's merit and position, unless it cannot be the ball."""
     hull = cv2.convexHull(patch)
     moments = cv2.moments(hull)
@@ -49,7 +49,7 @@ def _as_ball(patch: Floats, locator: Locator, seen: Sight, radius: float) -> tup
     if not moments["m00"] or area < _FEWEST_PIXELS or long > _LONGEST * narrow:
         return None
     pixel = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
-    x, y, x_u, x_v, y_u, y_v, _, _ = sight(locator.mapping.to_ground, np.array([[*pixel, 0, 0]]))[0]
+    x, y, x_u, x_v, y_u, y_v, _, _ = back_project(locator.mapping.to_ground, np.array([[*pixel, 0, 0]]))[0]
     # The ray through the ball's centre meets the floor behind the ball, where the ball hides an ellipse.
     height = locator.mapping.height
     nearer = 1 - min(radius / height, 0.9)

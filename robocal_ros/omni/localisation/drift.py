@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.geometry.line_fit import GaussianPrior, fit_to_lines
-from robocal_ros.geometry.line_map import COST, agreement
-from robocal_ros.geometry.line_pose import rotation, to_field
-from robocal_ros.omni.localisation.locate import Locator, PoseEstimate, Sight
+from robocal_ros.field_lines.fit import GaussianPrior, fit_to_lines
+from robocal_ros.field_lines.matching import COST, agreement
+from robocal_ros.geometry.pose2d import rotation, to_field
+from robocal_ros.omni.localisation.locate import Locator, Observation, PoseEstimate
 
 _DISTANCE, _SPOILT = 4.0, 0.17
 """Metres: the floor at this distance is misplaced by this much on average when the mirror leans by 0.8 degrees."""
@@ -23,12 +23,12 @@ _DEVIATIONS = np.array([0.3, 0.3, 0.1, 0.04, 0.04, 0.03, 0.03])
 _TOLERANCES = np.array([8.0, 6, 4, 3, 2, 2])
 
 
-def misplacement(locator: Locator, seen: Sight, fix: PoseEstimate) -> float:
+def misplacement(locator: Locator, seen: Observation, fix: PoseEstimate) -> float:
     """Metres by which the calibration misplaces the floor some metres away in this frame, on average."""
     return float(_length(_corrections(locator, seen, fix)))
 
 
-def _corrections(locator: Locator, seen: Sight, fix: PoseEstimate) -> Floats:
+def _corrections(locator: Locator, seen: Observation, fix: PoseEstimate) -> Floats:
     """For a ring around the robot, (n, 2) metres in its frame from where the calibration puts the floor to where a
     corrected one would."""
     mapping = locator.mapping
@@ -57,7 +57,7 @@ class DriftMonitor:
     def __init__(self) -> None:
         self._recent: deque[Floats] = deque([np.zeros_like(_RING)] * _MEMORY, _MEMORY)
 
-    def check(self, locator: Locator, seen: Sight, fix: PoseEstimate) -> None:
+    def check(self, locator: Locator, seen: Observation, fix: PoseEstimate) -> None:
         self._recent.append(_corrections(locator, seen, fix))
 
     @property
@@ -66,5 +66,5 @@ class DriftMonitor:
         return min(float(np.median(_length(recent))), float(_length(recent.mean(axis=0))))
 
     @property
-    def spoilt(self) -> bool:
+    def needs_calibration(self) -> bool:
         return self.drift > _SPOILT

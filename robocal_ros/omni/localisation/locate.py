@@ -8,12 +8,13 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Floats
 from robocal_ros.errors import RefusedError
+from robocal_ros.field_lines.alignment import ALIGNMENT_TOLERANCES, align_poses
+from robocal_ros.field_lines.fit import back_project
+from robocal_ros.field_lines.matching import line_map
+from robocal_ros.field_lines.points import CARPET_SIDES, find_line_points
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_fit import sight
-from robocal_ros.geometry.line_map import line_map
-from robocal_ros.geometry.line_pose import SETTLING, compose, slide, wrap_angle
+from robocal_ros.geometry.pose2d import compose, wrap_angle
 from robocal_ros.imaging.carpet import Carpet, learn_carpet
-from robocal_ros.imaging.line_points import CARPET_SIDES, find_line_points
 from robocal_ros.imaging.sizes import check_size
 from robocal_ros.omni.calibration.result import MirrorCalibration
 from robocal_ros.omni.calibration.view import RADIUS_IN_UNITS, reduced
@@ -48,14 +49,14 @@ _HALF_TURN = np.array([0.0, 0.0, math.pi])
 
 
 @dataclass(frozen=True)
-class Sight:
+class Observation:
     """One frame, in the reduced image's pixels."""
 
     bgr: Bytes
     carpet: Carpet
     points: Floats
     """(n, 7) line points."""
-    sightings: Floats
+    ground_points: Floats
     """(n, 8) the same points on the floor; the first two columns are x and y in the robot's frame."""
 
 
@@ -93,7 +94,7 @@ class Locator:
         if self._pose is not None:
             self._pose = compose(self._pose, step)
 
-    def see(self, bgr: Bytes) -> Sight:
+    def see(self, bgr: Bytes) -> Observation:
         check_size(bgr.shape[1::-1], self.calibration.image_size)
         bgr = reduced(bgr)
         if self._carpet is None or self._frames % _RELEARN == 0:
@@ -101,15 +102,15 @@ class Locator:
         self._frames += 1
         points = find_line_points(bgr, self._carpet, max(1, round(_SCAN_SPACING * self.unit)))
         points = points[points[:, CARPET_SIDES] > 0]
-        sightings = sight(self.mapping.to_ground, points)
+        sightings = back_project(self.mapping.to_ground, points)
         usable = np.flatnonzero(in_clear_view(sightings[:, :2], self.clear_from, self.range))
         usable = usable[np.linspace(0, len(usable) - 1, min(len(usable), _MOST_POINTS)).astype(int)]
-        return Sight(bgr, self._carpet, points[usable], sightings[usable])
+        return Observation(bgr, self._carpet, points[usable], sightings[usable])
 
-    def locate(self, seen: Sight) -> PoseEstimate:
+    def locate(self, seen: Observation) -> PoseEstimate:
         """Raises RefusedError when the lines do not give a pose; the last one is then kept as a hint."""
         try:
-            return self._locate(seen.sightings)
+            return self._locate(seen.ground_points)
         except RefusedError:
             self._carpet, self._level = None, math.inf  # the light may have changed
             raise
@@ -133,7 +134,7 @@ class Locator:
         return PoseEstimate(pose, covariance, fit, twin + self._rivals)
 
     def _settle(self, sightings: Floats, start: Floats) -> tuple[Floats, float, Floats]:
-        poses, fits, products = slide(self.lines, sightings, start[None], self.unit * SETTLING)
+        poses, fits, products = align_poses(self.lines, sightings, start[None], self.unit * ALIGNMENT_TOLERANCES)
         return np.array([*poses[0, :2], wrap_angle(poses[0, 2])]), float(fits[0]), products[0]
 
     def _search(self, sightings: Floats) -> list[Floats]:
@@ -148,7 +149,7 @@ class Locator:
             if stage == len(_SEARCH) - 1:  # the grid covers one half of the field, and a lab's halves may differ
                 last = [] if self._pose is None else [self._pose]
                 poses = np.vstack([poses, poses * [-1, -1, 1] + _HALF_TURN, *last])
-            poses, fits, _ = slide(self.lines, sightings[:count], poses, self.unit * np.array(tolerances))
+            poses, fits, _ = align_poses(self.lines, sightings[:count], poses, self.unit * np.array(tolerances))
             fits[(np.abs(poses[:, :2]) > np.add((x, y), OFF_FIELD)).any(axis=1)] = 0
             poses, fits = poses[np.argsort(-fits)], -np.sort(-fits)
         if fits[0] < _LEAST_FIT:

@@ -34,7 +34,7 @@ _STRUT_MARGIN = 5
 """Bearings over which a strut is widened, for its blur and for vibration."""
 
 
-class Rays:
+class ObstacleScanner:
     def __init__(self, mapping: Mapping, shape: tuple[int, ...]) -> None:
         radii = np.linspace(0.02, 1.05, _SAMPLES)
         distances = radii / np.maximum(np.interp(radii, PROFILE_RADII, mapping.profile), 1e-9)

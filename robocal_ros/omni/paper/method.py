@@ -12,10 +12,10 @@ from robocal_ros.arrays import Bytes, Floats
 from robocal_ros.evolution.minimise import Objective, Optimiser, Problem, minimise
 from robocal_ros.evolution.mutation import LazyParticles
 from robocal_ros.evolution.optimisers import EvolutionStrategy, GeneticAlgorithm, ParticleFilter
+from robocal_ros.field_lines.points import WIDTH
 from robocal_ros.geometry.field import Field
-from robocal_ros.imaging.line_points import WIDTH
 from robocal_ros.kernels import kernel
-from robocal_ros.omni.calibration.view import View
+from robocal_ros.omni.calibration.view import MirrorView
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping, image_axes
 
 EVALUATIONS = 1000
@@ -55,7 +55,7 @@ search from nothing has no slope to follow."""
 
 
 def paper_problem(
-    view: View,
+    view: MirrorView,
     field: Field,
     pose: Floats,
     mirrored: bool,
@@ -107,7 +107,7 @@ def paper_search(problem: Problem, method: str, farthest: float, seed: int) -> F
     return minimise(replace(problem, start=start), OPTIMISERS[method], left, seed).solution
 
 
-def paper_mapping(x: Floats, view: View, mirrored: bool) -> Mapping:
+def paper_mapping(x: Floats, view: MirrorView, mirrored: bool) -> Mapping:
     """Equations 3 and 4 as a profile. Its `mount_yaw` is the tenth parameter."""
     radii = np.maximum(PROFILE_RADII, PROFILE_RADII[1])
     distances = np.maximum(_distances(x, _REACH * radii), 0.1 * radii)
@@ -138,7 +138,7 @@ def _first_guess(problem: Problem, farthest: float, rng: np.random.Generator) ->
     return x[0]
 
 
-def _closest_parameters(previous: Mapping, view: View) -> Floats:
+def _closest_parameters(previous: Mapping, view: MirrorView) -> Floats:
     usable = (PROFILE_RADII > 0.15) & (PROFILE_RADII <= 1) & (previous.profile > 0)
     radii, distances = PROFILE_RADII[usable][::4], (PROFILE_RADII[usable] / previous.profile[usable])[::4]
     scale = _REACH / view.reach

@@ -8,18 +8,18 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats
 from robocal_ros.errors import RefusedError
+from robocal_ros.field_lines.matching import line_map
 from robocal_ros.files.camera_file import CameraFile, Pose, placed_camera
 from robocal_ros.geometry.camera import floor_pixels, onto_plane
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.lens import Lens
-from robocal_ros.geometry.line_map import line_map
 from robocal_ros.imaging.curves import draw_curve
 from robocal_ros.overhead.calibration import orientation, refine, search, straights, verdict
 from robocal_ros.overhead.calibration.model import CameraModel, as_complex, half_turned
 from robocal_ros.overhead.calibration.refine import Fitted
 from robocal_ros.overhead.calibration.result import Findings, OverheadCalibration, OverheadReport
 from robocal_ros.overhead.calibration.settings import OverheadCalibrationSettings
-from robocal_ros.overhead.calibration.view import View, look
+from robocal_ros.overhead.calibration.view import FieldView, overhead_view
 
 _TIE = 0.03
 """Fits whose merits differ by less than this share are as good as each other."""
@@ -34,7 +34,7 @@ def calibrate(
 ) -> OverheadCalibration:
     """Raises RefusedError, with the reason and what to try, unless the lines bear the result out."""
     corners = as_complex(np.reshape(settings.corners, (-1, 2)))
-    fitted, rival = _choose(_rough_fits(look(bgr), lens, field, settings, corners), settings)
+    fitted, rival = _choose(_rough_fits(overhead_view(bgr), lens, field, settings, corners), settings)
     x0, y0, x1, y1 = _part_box(field, settings)
     fine = partial(refine.fine, corners=corners, box=(np.array([x0, x1]) + 1j * np.array([[y0], [y1]])).ravel())
 
@@ -64,7 +64,7 @@ def pictures(calibration: OverheadCalibration, bgr: Bytes, field: Field) -> dict
 
 
 def _rough_fits(
-    view: View, lens: Lens | None, field: Field, settings: OverheadCalibrationSettings, corners: Complexes
+    view: FieldView, lens: Lens | None, field: Field, settings: OverheadCalibrationSettings, corners: Complexes
 ) -> list[Fitted]:
     flatten = straights.by_lens(view, lens) if lens else straights.by_straightness(view)
     model, lines = CameraModel(view, lens, abs(flatten(np.zeros(1, complex))[0])), line_map(field, view.unit)

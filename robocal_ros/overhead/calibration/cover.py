@@ -7,15 +7,15 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from robocal_ros.arrays import Bools, Complexes, Floats, Ints
+from robocal_ros.field_lines.fit import back_project
+from robocal_ros.field_lines.matching import COST, MARKING, MISS, LineMap, match_all
+from robocal_ros.field_lines.misses import pixels_per_metre
+from robocal_ros.field_lines.projection import trace
 from robocal_ros.geometry.camera import Camera, floor_pixels, onto_plane
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_fit import sight
-from robocal_ros.geometry.line_map import COST, MARKING, MISS, LineMap, match_all
-from robocal_ros.geometry.line_misses import pixels_per_metre
-from robocal_ros.geometry.line_trace import trace
 from robocal_ros.imaging.carpet import are_carpet
 from robocal_ros.overhead.calibration.model import as_complex, as_pairs
-from robocal_ros.overhead.calibration.view import View
+from robocal_ros.overhead.calibration.view import FieldView
 
 ON_MARKING, _FINEST = 0.03, 2.5
 """A point this many metres from a marking, or this many units, lies on it. Tape is laid to a centimetre or two."""
@@ -54,9 +54,9 @@ class Cover:
         return float(self.found.sum() - (self.bare.sum() + self.stray.sum()) / 2)
 
 
-def cover(view: View, camera: Camera, field: Field, lines: LineMap) -> Cover:
+def cover(view: FieldView, camera: Camera, field: Field, lines: LineMap) -> Cover:
     count = len(lines.markings)
-    sightings = sight(lambda pixels: as_pairs(onto_plane(camera, as_complex(pixels), 0.0)), view.points)
+    sightings = back_project(lambda pixels: as_pairs(onto_plane(camera, as_complex(pixels), 0.0)), view.points)
     near, far = (match_all(lines, sightings, tolerance * view.unit) for tolerance in (_FINEST, _ANY_DISTANCE))
     reach = np.maximum(_FINEST * view.unit, ON_MARKING * pixels_per_metre(near))
     on = near[:, COST] < reach**2

@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Bytes
+from robocal_ros.field_lines.matching import MISS, line_map
+from robocal_ros.field_lines.misses import pixels_per_metre
 from robocal_ros.geometry.camera import Camera, onto_plane
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_map import MISS, line_map
-from robocal_ros.geometry.line_misses import pixels_per_metre
 from robocal_ros.imaging.sizes import check_size
 from robocal_ros.overhead.calibration.model import CameraModel
 from robocal_ros.overhead.calibration.refine import rough
-from robocal_ros.overhead.calibration.view import look
+from robocal_ros.overhead.calibration.view import overhead_view
 
-MOVED = 0.005
+MAX_MISPLACEMENT = 0.005
 """Metres by which the floor may be misplaced on average. A truss sways by less."""
 _POINTS = 1000
 _LEAST_FOUND = 0.35
@@ -27,7 +27,7 @@ def misplacement(bgr: Bytes, camera: Camera, field: Field) -> float:
     Raises RefusedError if the image shows too few lines to tell.
     """
     check_size(bgr.shape[1::-1], (camera.width, camera.height))
-    view = look(bgr).thinned(_POINTS)
+    view = overhead_view(bgr).thinned(_POINTS)
     model = CameraModel(view, camera.lens)
     start = model.parameters(camera.field_from_camera, camera.position, camera.lens.matrix[0, 0])
     fitted = rough(model, field, line_map(field, view.unit), start, camera.position[2], _POINTS)

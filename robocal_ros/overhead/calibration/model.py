@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
+from robocal_ros.field_lines.fit import GaussianPrior
 from robocal_ros.geometry.camera import Camera, onto_plane
 from robocal_ros.geometry.lens import Lens
-from robocal_ros.geometry.line_fit import GaussianPrior
-from robocal_ros.overhead.calibration.view import View
+from robocal_ros.overhead.calibration.view import FieldView
 
 AIM_X, AIM_Y, YAW, TILT_X, TILT_Y, HEIGHT, ZOOM, AXIS_U, AXIS_V, OBLONG = range(10)
 """Where the optical axis meets the floor; the turn about the vertical, then the tilt as a rotation vector; and the logs
@@ -37,7 +37,7 @@ _DOWNWARDS = np.diag([1.0, -1, -1])
 
 @dataclass(frozen=True)
 class CameraModel:
-    view: View
+    view: FieldView
     lens: Lens | None
     """If it is known, the parameters end with HEIGHT."""
     reach: float = 1.0

@@ -7,18 +7,18 @@ from functools import cached_property, partial
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
+from robocal_ros.field_lines.averaging import log_evidence
+from robocal_ros.field_lines.fit import FAR_OFF, GaussianPrior, LineFit, back_project, derivatives, descend, linearised
+from robocal_ros.field_lines.matching import COST, LineMap
+from robocal_ros.field_lines.misses import by_shifts
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_blend import log_evidence
-from robocal_ros.geometry.line_fit import FAR_OFF, GaussianPrior, LineFit, derivatives, descend, linearised, sight
-from robocal_ros.geometry.line_map import COST, LineMap
-from robocal_ros.geometry.line_misses import by_shifts
 from robocal_ros.geometry.rigid import nearest_rotation
 from robocal_ros.overhead.calibration.cover import Cover, cover
 from robocal_ros.overhead.calibration.model import CameraModel, as_complex, as_pairs
 from robocal_ros.overhead.calibration.search import squeezes, transformed
 from robocal_ros.overhead.calibration.straights import Flatten
-from robocal_ros.overhead.calibration.view import View
+from robocal_ros.overhead.calibration.view import FieldView
 
 _ROUGH, _FINE = (6.0, 5, 4, 3, 2, 2), (4.0, 3, 2, 2, 2)
 """Tolerances in units, one for each step."""
@@ -136,7 +136,7 @@ def fine(fitted: Fitted, height: float, doubt: float, corners: Complexes, box: C
     return replace(fitted, fit=linearise(parameters, tolerance), prior=prior)
 
 
-def _linearised(model: CameraModel, view: View, lines: LineMap, parameters: Floats, tolerance: float) -> LineFit:
+def _linearised(model: CameraModel, view: FieldView, lines: LineMap, parameters: Floats, tolerance: float) -> LineFit:
     """Points far off count for nothing: however faintly, a barrier would pull a missing line towards itself."""
     fit = linearised(model.ground, lines, view.points, view.pieces, parameters, tolerance * view.unit)
     return replace(fit, weights=fit.weights * (fit.matches[:, COST] < (FAR_OFF * tolerance * view.unit) ** 2))
@@ -144,7 +144,7 @@ def _linearised(model: CameraModel, view: View, lines: LineMap, parameters: Floa
 
 def _pinned(fit: LineFit, model: CameraModel, pixels: Floats, ground: Floats, error: float) -> LineFit:
     """`fit`, with the knowledge that (n, 2) pixels show those points of the field, to `error` units."""
-    seen = sight(partial(model.ground, fit.parameters), np.pad(pixels, ((0, 0), (0, 2))))
+    seen = back_project(partial(model.ground, fit.parameters), np.pad(pixels, ((0, 0), (0, 2))))
     known = np.isfinite(seen).all(axis=1)
     per_metre = np.linalg.pinv(seen[known, 2:6].reshape(-1, 2, 2)) / (error * model.view.unit)
     moves = derivatives(model.ground, fit.parameters, pixels[known]).transpose(1, 2, 0)

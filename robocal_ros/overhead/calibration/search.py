@@ -10,13 +10,13 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.errors import RefusedError
+from robocal_ros.field_lines.fit import back_project
+from robocal_ros.field_lines.matching import LineMap, agreement, match
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.line_fit import sight
-from robocal_ros.geometry.line_map import LineMap, agreement, match
 from robocal_ros.kernels import kernel
 from robocal_ros.overhead.calibration.model import as_complex, as_pairs
 from robocal_ros.overhead.calibration.straights import Flatten
-from robocal_ros.overhead.calibration.view import HALF_DIAGONAL, View
+from robocal_ros.overhead.calibration.view import HALF_DIAGONAL, FieldView
 
 FOCALS = np.geomspace(0.35, 8, 24)
 """In half diagonals: from 140 to 14 degrees of view."""
@@ -65,12 +65,12 @@ def rectangles(field: Field) -> Floats:
 
 
 def search(
-    view: View, flatten: Flatten, lines: LineMap, field: Field, quads: Complexes, boxes: Floats, focals: Floats
+    view: FieldView, flatten: Flatten, lines: LineMap, field: Field, quads: Complexes, boxes: Floats, focals: Floats
 ) -> Floats:
     """(n, 3, 3) homographies that lay one of `quads` on one of `boxes`: the best few that differ, the best first."""
     guesses = _guesses(quads, boxes, focals)
     for count, tolerance, kept in _ROUNDS:
-        sightings = sight(lambda pixels: as_pairs(flatten(as_complex(pixels))), view.thinned(count).points)
+        sightings = back_project(lambda pixels: as_pairs(flatten(as_complex(pixels))), view.thinned(count).points)
         sightings = sightings[np.isfinite(sightings).all(axis=1)]
         guesses = guesses[np.argsort(-_scores(lines, sightings, guesses, tolerance * view.unit))[:kept]]
     grounds, left = transformed(guesses, sightings[::10, :2] @ (1, 1j)), np.ones(len(guesses), bool)

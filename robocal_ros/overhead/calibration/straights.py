@@ -12,7 +12,7 @@ import numpy as np
 from robocal_ros.arrays import Bools, Complexes, Floats
 from robocal_ros.geometry.lens import Lens, directions_of, pack
 from robocal_ros.overhead.calibration.model import as_complex
-from robocal_ros.overhead.calibration.view import HALF_DIAGONAL, View
+from robocal_ros.overhead.calibration.view import HALF_DIAGONAL, FieldView
 
 Flatten = Callable[[Complexes], Complexes]
 """From pixels to flat coordinates."""
@@ -30,7 +30,7 @@ _MOST_LINES = 14
 """A whole field has twelve. Fewer would let the barriers around a field crowd its own lines out."""
 
 
-def by_lens(view: View, lens: Lens) -> Flatten:
+def by_lens(view: FieldView, lens: Lens) -> Flatten:
     def flatten(pixels: Complexes) -> Complexes:
         x, y, z = directions_of(pack(lens), pixels).T
         return (x + 1j * y) * (lens.matrix[0, 0] / view.radius / np.where(z > 0, z, np.nan))
@@ -38,7 +38,7 @@ def by_lens(view: View, lens: Lens) -> Flatten:
     return flatten
 
 
-def by_straightness(view: View) -> Flatten:
+def by_straightness(view: FieldView) -> Flatten:
     """Pieces of one line point at each other; the bend is taken under which most pairs of pieces do."""
     rivals = [partial(_divided, view, bend) for bend in _BENDS]
     ends = _piece_ends(view)
@@ -47,7 +47,7 @@ def by_straightness(view: View) -> Flatten:
     return max(rivals, key=lambda flatten: np.sum(distances / (1 + (_kinks(flatten(ends)) / _IN_LINE) ** 2) ** 2))
 
 
-def straight_lines(view: View, flatten: Flatten) -> Complexes:
+def straight_lines(view: FieldView, flatten: Flatten) -> Complexes:
     """(2, n) flat ends of the longest lines."""
     ends = flatten(_piece_ends(view).ravel()).reshape(2, -1)
     ends = ends[:, np.isfinite(ends).all(axis=0)]
@@ -68,12 +68,12 @@ def straight_lines(view: View, flatten: Flatten) -> Complexes:
     return np.array(lines, np.complex128).reshape(-1, 2).T
 
 
-def _divided(view: View, bend: float, pixels: Complexes) -> Complexes:
+def _divided(view: FieldView, bend: float, pixels: Complexes) -> Complexes:
     offsets = (pixels - view.middle) / view.radius
     return offsets / (1 + bend * np.minimum(np.abs(offsets) ** 2, 1.2))  # a given corner may lie outside the image
 
 
-def _piece_ends(view: View) -> Complexes:
+def _piece_ends(view: FieldView) -> Complexes:
     """(2, n) pixels, for the longest pieces."""
     pieces = np.unique(view.pieces, return_inverse=True)[1]
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import RefusedError
+from robocal_ros.field_lines.fit import derivatives
+from robocal_ros.field_lines.misses import pixels_per_metre
 from robocal_ros.geometry.camera import floor_pixels
-from robocal_ros.geometry.line_fit import derivatives
-from robocal_ros.geometry.line_misses import pixels_per_metre
 from robocal_ros.overhead.calibration.cover import ON_MARKING
 from robocal_ros.overhead.calibration.model import AXIS_U, HEIGHT, OBLONG
 from robocal_ros.overhead.calibration.refine import Fitted

@@ -8,9 +8,9 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats, Ints
 from robocal_ros.errors import RefusedError
+from robocal_ros.field_lines.points import NORMAL_U, NORMAL_V, WIDTH, find_line_points
+from robocal_ros.field_lines.strokes import are_lines, cut_strokes, link_strokes, mean_along
 from robocal_ros.imaging.carpet import Carpet, learn_carpet
-from robocal_ros.imaging.line_points import NORMAL_U, NORMAL_V, WIDTH, find_line_points
-from robocal_ros.imaging.strokes import are_lines, cut_strokes, link_strokes, mean_along
 
 HALF_DIAGONAL = 500
 """Units, in which tolerances are stated. A unit is a pixel of an 800x600 image."""
@@ -26,7 +26,7 @@ _MOST_POINTS = 20_000
 
 
 @dataclass(frozen=True)
-class View:
+class FieldView:
     bgr: Bytes
     carpet: Carpet
     points: Floats
@@ -55,14 +55,14 @@ class View:
     def pixels(self) -> Complexes:
         return self.points[:, :2] @ (1, 1j)
 
-    def thinned(self, count: int) -> "View":
+    def thinned(self, count: int) -> "FieldView":
         """With about that many of the points, spread evenly."""
         every = -(-len(self.points) // count)
         points, pieces = self.points[::every].copy(), self.pieces[::every]
-        return View(self.bgr, self.carpet, points, pieces, every * self.lengths[::every], self.unit)
+        return FieldView(self.bgr, self.carpet, points, pieces, every * self.lengths[::every], self.unit)
 
 
-def look(bgr: Bytes) -> View:
+def overhead_view(bgr: Bytes) -> FieldView:
     unit = math.hypot(*bgr.shape[:2]) / (2 * HALF_DIAGONAL)
     carpet, spacing = learn_carpet(bgr), max(round(unit), 1)
     points = find_line_points(bgr, carpet, spacing)
@@ -75,7 +75,7 @@ def look(bgr: Bytes) -> View:
     keep &= contrast >= min(_FAINTEST * np.median(contrast[keep]), contrast[keep].max())
     points, pieces = points[keep], cut_strokes(points[keep], strokes[keep], _PIECE * unit)
     order = np.argsort(pieces, kind="stable")
-    return View(bgr, carpet, points[order], pieces[order], lengths[keep][order], unit).thinned(_MOST_POINTS)
+    return FieldView(bgr, carpet, points[order], pieces[order], lengths[keep][order], unit).thinned(_MOST_POINTS)
 
 
 def _contrasts(bgr: Bytes, points: Floats) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from robocal_ros.arrays import Bytes, Floats
 from robocal_ros.files.documents import read_field
 from robocal_ros.geometry.field import Field
-from robocal_ros.omni.calibration.calibrate import Station, calibrate
+from robocal_ros.omni.calibration.calibrate import PosedImage, calibrate
 from robocal_ros.omni.calibration.priors import measured_otherwise
 from robocal_ros.omni.calibration.result import MirrorCalibration
 from robocal_ros.omni.mapping import Mapping
@@ -38,7 +38,7 @@ class Case:
 
     def calibrate(self, previous: MirrorCalibration | None = None, **settings: object) -> MirrorCalibration:
         return calibrate(
-            [Station(self.bgr, tuple(self.pose))], self.field, MirrorCalibrationSettings(**settings), previous
+            [PosedImage(self.bgr, tuple(self.pose))], self.field, MirrorCalibrationSettings(**settings), previous
         )
 
     def error(self, mapping: Mapping) -> float:

@@ -17,7 +17,7 @@ from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.overhead.calibration.result import OverheadCalibration
 from robocal_ros.overhead.calibration.settings import OverheadCalibrationSettings
-from robocal_ros.overhead.calibration.view import look
+from robocal_ros.overhead.calibration.view import overhead_view
 from robocal_ros.overhead.detections import BLUE, DETECTION, YELLOW
 from robocal_ros.overhead.pattern import read_pattern_file
 from robocal_ros.sim.overhead_render import Look, Renderer
@@ -177,7 +177,7 @@ last field's scale; its proportions were measured in the picture."""
 
 def drawn_error(bgr: Bytes, calibration: OverheadCalibration, field: Field) -> float:
     """Pixels: the median distance from the drawn field of all line points on it, stray ones included."""
-    camera, pixels = placed_camera(calibration)[0], look(bgr).pixels
+    camera, pixels = placed_camera(calibration)[0], overhead_view(bgr).pixels
     drawn, ground = floor_pixels(camera, np.vstack(field.polylines(0.0005))), onto_plane(camera, pixels, 0.0)
     pixels = pixels[(np.abs(ground.real) < field.corner[0] + 0.1) & (np.abs(ground.imag) < field.corner[1] + 0.1)]
     return float(np.median(cKDTree(drawn[np.isfinite(drawn[:, 0])]).query(pixels[:, None].view(float))[0]))

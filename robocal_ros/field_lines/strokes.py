@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from robocal_ros.arrays import Bools, Floats, Ints
-from robocal_ros.imaging.line_points import CARPET_SIDES, NORMAL_U, NORMAL_V, WIDTH
+from robocal_ros.field_lines.points import CARPET_SIDES, NORMAL_U, NORMAL_V, WIDTH
 
 _LINK_OFFSET, _LINK_TURN = 0.7, math.cos(math.radians(25))
 """Neighbours on one stroke lie within this many pixels, plus a tenth of its width, of each other's tangent, and turn

@@ -7,9 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from robocal_ros.arrays import Floats, Ints
-from robocal_ros.geometry.line_map import BY_X, BY_Y, COST, MARKING, MISS, LineMap, agreement, match_all
+from robocal_ros.field_lines.matching import BY_X, BY_Y, COST, MARKING, MISS, LineMap, agreement, match_all
 
-Camera = Callable[[Floats, Floats], Floats]
+GroundFunction = Callable[[Floats, Floats], Floats]
 """Takes parameters and (n, 2) pixels; gives (n, 2) points on the field, NaN where a pixel does not show the ground."""
 
 PARAMETER_STEP, _PIXEL_STEP = 1e-6, 1e-3
@@ -110,7 +110,7 @@ class LineFit:
         return misses
 
 
-def sight(to_ground: Callable[[Floats], Floats], points: Floats) -> Floats:
+def back_project(to_ground: Callable[[Floats], Floats], points: Floats) -> Floats:
     """(n, 8) sightings of line points, whose first columns are the pixel and the normal."""
     pixels = np.ascontiguousarray(points[:, :2])
     ground = to_ground(pixels)
@@ -121,7 +121,7 @@ def sight(to_ground: Callable[[Floats], Floats], points: Floats) -> Floats:
     return sightings
 
 
-def derivatives(camera: Camera, parameters: Floats, pixels: Floats) -> Floats:
+def derivatives(camera: GroundFunction, parameters: Floats, pixels: Floats) -> Floats:
     """(parameters, n, 2): how the ground under each pixel moves with each parameter; 0 where there is none."""
     moved = np.array([camera(parameters + step, pixels) for step in PARAMETER_STEP * np.eye(len(parameters))])
     moved -= camera(parameters, pixels)
@@ -145,10 +145,10 @@ def descend(
 
 
 def linearised(
-    camera: Camera, lines: LineMap, points: Floats, pieces: Ints, parameters: Floats, tolerance: float
+    camera: GroundFunction, lines: LineMap, points: Floats, pieces: Ints, parameters: Floats, tolerance: float
 ) -> LineFit:
     """With numerical derivatives. The `tolerance` is in pixels; `LineFit.weighed` explains `pieces`."""
-    sightings = sight(partial(camera, parameters), points)
+    sightings = back_project(partial(camera, parameters), points)
     matches = match_all(lines, sightings, tolerance)
     # Derivatives are taken on the markings. Beside them, they would say that shrinking the world shrinks the misses.
     normals = np.nan_to_num(matches[:, [BY_X]] * sightings[:, 2:4] + matches[:, [BY_Y]] * sightings[:, 4:6])
@@ -160,7 +160,7 @@ def linearised(
 
 
 def fit_to_lines(
-    camera: Camera,
+    camera: GroundFunction,
     start: Floats,
     prior: GaussianPrior,
     lines: LineMap,

@@ -5,43 +5,18 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.geometry.line_map import LineMap, agreement, match
+from robocal_ros.field_lines.matching import LineMap, agreement, match
 from robocal_ros.kernels import kernel
 
-SETTLING = np.array([12.0, 8, 5, 3, 2, 2])
+ALIGNMENT_TOLERANCES = np.array([12.0, 8, 5, 3, 2, 2])
 """Tolerances, in pixels of a 640x480 image, that bring a pose in from some decimetres away."""
 
 _STIFFNESS = np.array([1.0, 1.0, 10.0]) * 0.1
 """Damping per metre and radian squared. Along a lone line, a pose then stays where it was."""
 
 
-def rotation(yaw: float) -> Floats:
-    return np.array([[math.cos(yaw), -math.sin(yaw)], [math.sin(yaw), math.cos(yaw)]])
-
-
-def wrap_angle(angle: float) -> float:
-    return math.remainder(angle, math.tau)
-
-
-def to_field(pose: Floats, points: Floats) -> Floats:
-    return points @ rotation(pose[2]).T + pose[:2]
-
-
-def from_field(pose: Floats, points: Floats) -> Floats:
-    return (points - pose[:2]) @ rotation(pose[2])
-
-
-def compose(first: Floats, second: Floats) -> Floats:
-    """The pose `second`, which is given in the frame of `first`, in the frame that `first` is given in."""
-    return np.array([*to_field(first, second[:2]), wrap_angle(first[2] + second[2])])
-
-
-def inverse(pose: Floats) -> Floats:
-    return np.array([*from_field(pose, np.zeros(2)), -pose[2]])
-
-
 @kernel
-def slide(lines: LineMap, sightings: Floats, starts: Floats, tolerances: Floats) -> tuple[Floats, Floats, Floats]:
+def align_poses(lines: LineMap, sightings: Floats, starts: Floats, tolerances: Floats) -> tuple[Floats, Floats, Floats]:
     """Move each of the (m, 3) `starts` by one robust Gauss-Newton step per tolerance. Sightings must be finite.
 
     Returns the poses; and from the last step, each one's mean agreement and (4, 4) weighted products of the

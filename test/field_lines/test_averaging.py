@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from robocal_ros.geometry.line_blend import blend, log_evidence
-from robocal_ros.geometry.line_fit import GaussianPrior, LineFit
+from robocal_ros.field_lines.averaging import average_over_priors, log_evidence
+from robocal_ros.field_lines.fit import GaussianPrior, LineFit
 
 
 def linear_fit(rng, count):
@@ -40,7 +40,7 @@ def test_evidence_is_the_probability_of_the_misses(seed):
 
 def test_priors_that_the_lines_cannot_tell_apart_widen_the_result():
     fit = LineFit(np.zeros(1), np.zeros((1, 5)), np.zeros((1, 1)), np.ones(1))
-    found = blend(
+    found = average_over_priors(
         fit, [[(odds, GaussianPrior(np.array([mean]), np.array([0.1]))) for odds, mean in ((3, 0.0), (1, 4.0))]]
     )
     assert found.parameters[0] == pytest.approx(1)

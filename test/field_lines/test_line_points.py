@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
+from robocal_ros.field_lines.points import CARPET_SIDES, IMBALANCE, WIDTH, find_line_points
+from robocal_ros.field_lines.strokes import link_strokes
 from robocal_ros.imaging.carpet import CARPET_LIMIT, carpet_distance, learn_carpet
-from robocal_ros.imaging.line_points import CARPET_SIDES, IMBALANCE, WIDTH, find_line_points
-from robocal_ros.imaging.strokes import link_strokes
 
 GREEN = np.array([50, 120, 40])
 

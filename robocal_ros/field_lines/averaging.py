@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.geometry.line_fit import GaussianPrior, LineFit
+from robocal_ros.field_lines.fit import GaussianPrior, LineFit
 
-Rivals = Sequence[tuple[float, GaussianPrior]]
+CandidatePriors = Sequence[tuple[float, GaussianPrior]]
 """Priors for one block of the parameters, each with its odds before any line is seen."""
 
 _DRAWS = 24
@@ -17,14 +17,14 @@ _DRAWS = 24
 
 
 @dataclass(frozen=True)
-class Blend:
+class PriorAverage:
     parameters: Floats
     covariance: Floats
     """With the disagreement between the priors that the lines leave in the race."""
     likeliest: GaussianPrior
 
 
-def log_evidence(fit: LineFit, blocks: Sequence[Rivals]) -> Floats:
+def log_evidence(fit: LineFit, blocks: Sequence[CandidatePriors]) -> Floats:
     """The log probability, up to a constant, of each combination of priors; with one axis for each block."""
     matrix, vector = fit.normal_equations
     # Twice the cost of a step s is [1, s] form [1, s]. Blocks are integrated out from the last, so that the
@@ -51,7 +51,7 @@ def log_evidence(fit: LineFit, blocks: Sequence[Rivals]) -> Floats:
     return -(form[..., 0, 0] + volume).T / 2
 
 
-def blend(fit: LineFit, blocks: Sequence[Rivals]) -> Blend:
+def average_over_priors(fit: LineFit, blocks: Sequence[CandidatePriors]) -> PriorAverage:
     """To first order about the fit's parameters, which `blocks` cover in order."""
     evidence = log_evidence(fit, blocks)
     order = np.argsort(-evidence, axis=None)
@@ -67,4 +67,4 @@ def blend(fit: LineFit, blocks: Sequence[Rivals]) -> Blend:
     shares = counts / _DRAWS
     step = shares @ steps
     covariance = np.tensordot(shares, np.linalg.inv(informations), 1) + ((steps - step).T * shares) @ (steps - step)
-    return Blend(fit.parameters + step, covariance, priors[0])
+    return PriorAverage(fit.parameters + step, covariance, priors[0])

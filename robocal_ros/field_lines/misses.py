@@ -3,7 +3,7 @@
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.geometry.line_map import BY_X, BY_Y, MARKING
+from robocal_ros.field_lines.matching import BY_X, BY_Y, MARKING
 
 
 def pixels_per_metre(matches: Floats) -> Floats:

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
+from robocal_ros.field_lines.alignment import ALIGNMENT_TOLERANCES, align_poses
+from robocal_ros.field_lines.fit import GaussianPrior, back_project, fit_to_lines
+from robocal_ros.field_lines.matching import COST, MARKING, MISS, line_map, match_all
 from robocal_ros.files.documents import read_field
-from robocal_ros.geometry.line_fit import GaussianPrior, fit_to_lines, sight
-from robocal_ros.geometry.line_map import COST, MARKING, MISS, line_map, match_all
-from robocal_ros.geometry.line_pose import SETTLING, compose, from_field, inverse, slide, to_field
+from robocal_ros.geometry.pose2d import compose, from_field, inverse, to_field
 
 FIELD = read_field("msl_18x12")
 POSE, METRES_PER_PIXEL = np.array([1.0, -2.0, 0.4]), 0.02
@@ -27,7 +28,7 @@ def line_points(noise, outliers=0):
 
 
 def test_a_miss_is_the_plain_distance_in_pixels():
-    sightings = sight(partial(looking_down, [*POSE, 1]), line_points(1.5))
+    sightings = back_project(partial(looking_down, [*POSE, 1]), line_points(1.5))
     plain = cKDTree(np.vstack(FIELD.polylines(0.001))).query(sightings[:, :2])[0] / METRES_PER_PIXEL
     same = np.isclose(np.abs(match_all(line_map(FIELD), sightings, 2.0)[:, MISS]), plain, atol=0.03)
     assert same.mean() > 0.99  # at a junction, the marking that runs the right way wins over the nearest
@@ -53,8 +54,10 @@ def test_fits_any_camera_despite_outliers():
 
 
 def test_a_pose_slides_onto_the_lines():
-    sightings = sight(partial(looking_down, [0, 0, 0, 1]), line_points(0.3))
-    poses, scores, _ = slide(line_map(FIELD), sightings, POSE + np.array([[0.2, -0.2, 0.03], [3, 2, 1]]), SETTLING)
+    sightings = back_project(partial(looking_down, [0, 0, 0, 1]), line_points(0.3))
+    poses, scores, _ = align_poses(
+        line_map(FIELD), sightings, POSE + np.array([[0.2, -0.2, 0.03], [3, 2, 1]]), ALIGNMENT_TOLERANCES
+    )
     np.testing.assert_allclose(poses[0], POSE, atol=0.002)
     assert scores[0] > 0.95 > 0.4 > scores[1]
 
