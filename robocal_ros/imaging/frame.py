@@ -137,3 +137,12 @@ def require_colour(frame: Frame, other_remedy: str = "") -> None:
             f"player's 'bayer', or a bayer_* encoding from the driver); if JPEG transport made it grey, {keep_mosaic}"
         )
     raise ImageError(f"{message}; or {other_remedy}" if other_remedy else message)
+
+
+def check_size(size: tuple[int, ...], made_for: tuple[int, int], source: str = "the calibration") -> None:
+    """Refuse an image of another size than a calibration was made for. Both are (width, height) in pixels."""
+    if size != made_for:
+        raise ImageError(
+            f"the image is {size[0]}x{size[1]}, but {source} is for {made_for[0]}x{made_for[1]}; "
+            "set the camera to that size, or calibrate again"
+        )

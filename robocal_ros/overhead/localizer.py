@@ -13,9 +13,8 @@ from robocal_ros.files.layouts import in_layout
 from robocal_ros.geometry.camera import Camera, onto_plane
 from robocal_ros.geometry.helmert import fit_helmert, weight_exponents
 from robocal_ros.imaging.colours import Colour
-from robocal_ros.imaging.frame import MAX_SIDE
+from robocal_ros.imaging.frame import MAX_SIDE, check_size
 from robocal_ros.imaging.segments import SEGMENT
-from robocal_ros.imaging.sizes import check_size
 from robocal_ros.kernels import kernel, leaf_kernel
 from robocal_ros.overhead.detection.matching import match_pattern
 from robocal_ros.overhead.detections import BALL, BLUE, DETECTION, YELLOW

@@ -15,7 +15,7 @@ from robocal_ros.field_lines.points import CARPET_SIDES, find_line_points
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.pose2d import compose, wrap_angle
 from robocal_ros.imaging.carpet import Carpet, learn_carpet
-from robocal_ros.imaging.sizes import check_size
+from robocal_ros.imaging.frame import check_size
 from robocal_ros.omni.calibration.result import MirrorCalibration
 from robocal_ros.omni.calibration.view import RADIUS_IN_UNITS, reduced
 from robocal_ros.omni.localisation.obstacles import in_clear_view

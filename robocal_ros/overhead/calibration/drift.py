@@ -9,7 +9,7 @@ from robocal_ros.field_lines.matching import MISS, line_map
 from robocal_ros.field_lines.misses import pixels_per_metre
 from robocal_ros.geometry.camera import Camera, onto_plane
 from robocal_ros.geometry.field import Field
-from robocal_ros.imaging.sizes import check_size
+from robocal_ros.imaging.frame import check_size
 from robocal_ros.overhead.calibration.model import CameraModel
 from robocal_ros.overhead.calibration.refine import rough
 from robocal_ros.overhead.calibration.view import overhead_view
