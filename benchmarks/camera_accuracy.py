@@ -11,14 +11,14 @@ import numpy as np
 from benchmarks import DATA, Row, on_all_cores, without_data
 from robocal_ros.arrays import Bools
 from robocal_ros.camera.calibration.calibrate import calibrate, observations
-from robocal_ros.camera.calibration.pair import distances_from_board
-from robocal_ros.camera.calibration.seed import posed
+from robocal_ros.camera.calibration.initial_guess import bundle_with_lens
+from robocal_ros.camera.calibration.multi_camera import distances_from_board
 from robocal_ros.camera.settings import CameraCalibrationSettings
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.geometry.held_out import reposed_residuals, rms
-from robocal_ros.geometry.lens import CX, CY, FX, FY, SKEW, directions_of, images_of, unpack
-from robocal_ros.geometry.lens_models import MODELS, off_axis
+from robocal_ros.geometry.lens import CX, CY, FX, FY, SKEW, project_points, unpack, unproject_pixels
+from robocal_ros.geometry.lens_models import MODELS, angles_from_axis
 from robocal_ros.geometry.triangulation import POSITION, pack_cameras, triangulate
 from robocal_ros.sim.scenarios.camera import (
     CHESSBOARD,
@@ -52,9 +52,9 @@ def left_out_error(case: Case) -> tuple[float, float, str]:
     for index, (sighting,) in enumerate(views):
         camera = calibrate(views[:index] + views[index + 1 :], case.board, [case.size], SETTINGS).cameras[0]
         seen, _ = observations([sighting], case.board.points)
-        ours.append(reposed_residuals(posed(camera.lens, seen, case.board.points), seen))
+        ours.append(reposed_residuals(bundle_with_lens(camera.lens, seen, case.board.points), seen))
         models[camera.model.name] += 1
-        if off_axis(camera.lens, sighting.pixels).max() < np.radians(85):
+        if angles_from_axis(camera.lens, sighting.pixels).max() < np.radians(85):
             file = CameraFile.of("camera", case.size, unpack(camera.lens))
             theirs.append(squares_through_opencv(file, sighting, case.board.points))
     return rms(np.concatenate(ours)), np.sqrt(np.concatenate(theirs).mean()), models.most_common(1)[0][0]
@@ -105,8 +105,8 @@ def trial(kind: str, bow: float, seed: int) -> tuple[Bools, float, float] | None
     places = [FX, FY, CX, CY, *camera.model.terms * comparable]
     within = np.abs(camera.lens - lens)[places] < 2 * np.sqrt(camera.covariance.diagonal()[places])
     grid = (np.linspace(0, size[0] - 1, 17) + 1j * np.linspace(0, size[1] - 1, 13)[:, None]).ravel()
-    lit = grid[off_axis(lens, grid) < np.radians(90)]
-    round_trip = np.abs(images_of(camera.lens, directions_of(camera.lens, lit)) - lit).max()
+    lit = grid[angles_from_axis(lens, grid) < np.radians(90)]
+    round_trip = np.abs(project_points(camera.lens, unproject_pixels(camera.lens, lit)) - lit).max()
     return within, abs(camera.lens[FX] / lens[FX] - 1), round_trip
 
 

@@ -10,7 +10,7 @@ from benchmarks import DATA, PICTURES, Row, without_data
 from robocal_ros.camera.calibration.calibrate import observations
 from robocal_ros.camera.paper.population import OPTIMISERS, evolve
 from robocal_ros.camera.paper.zhang import closed_form
-from robocal_ros.geometry.adjustment import Freedom, adjust
+from robocal_ros.geometry.adjustment import FreeParameters, adjust
 from robocal_ros.geometry.held_out import reposed_residuals, rms
 from robocal_ros.geometry.lens import CX, CY, FX, FY
 from robocal_ros.geometry.lens_models import MODELS
@@ -23,14 +23,14 @@ MODEL = MODELS["pinhole"]
 def compare(name: str, case: Case, axes) -> Iterator[Row]:
     seen, _ = observations([view[0] for view in case.views[:10]], case.board.points)
     start = closed_form(seen, case.board.points, case.size)
-    best = rms(adjust(start, seen, Freedom((MODEL,))).residuals(seen))
+    best = rms(adjust(start, seen, FreeParameters((MODEL,))).residuals(seen))
     yield Row(f"{name}: the closed-form start", f"{rms(reposed_residuals(start, seen)):.3f} px")
     for method in ("zhang", *OPTIMISERS):
         runs, curves = [], []
         for seed in range(1, SEEDS + 1):
             began = time.perf_counter()
             if method == "zhang":
-                bundle = adjust(start, seen, Freedom((MODEL,)))
+                bundle = adjust(start, seen, FreeParameters((MODEL,)))
             else:
                 bundle, outcome = evolve(start, seen, MODEL, OPTIMISERS[method], seed)
                 curves.append([score for _, score in outcome.history])

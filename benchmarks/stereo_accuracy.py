@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks import DATA, Row, on_all_cores, without_data
 from robocal_ros.arrays import Floats
 from robocal_ros.camera.calibration.calibrate import View
-from robocal_ros.camera.calibration.corner_table import Points, read_corners
-from robocal_ros.camera.calibration.fixed import first_shared_view, fixed_cameras
-from robocal_ros.camera.calibration.pair import distances_from_board
+from robocal_ros.camera.calibration.corner_table import BoardPoints, read_corners
+from robocal_ros.camera.calibration.fixed_cameras import first_shared_view, fixed_cameras
+from robocal_ros.camera.calibration.multi_camera import distances_from_board
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import RefusedError
 from robocal_ros.sim.scenarios.camera import KINDS
@@ -38,7 +38,7 @@ def table(training: str, test: str, baseline: str) -> Row:
     return Row(test, f"mean {errors.mean():.2f} mm; the fit reported {1e3 * rig.held_out_error:.2f}", baseline)
 
 
-def distances_without(views: list[View], board: Points, index: int) -> Floats | None:
+def distances_without(views: list[View], board: BoardPoints, index: int) -> Floats | None:
     """Millimetres, for every corner of that view, when the whole calibration runs without it; None for a refusal."""
     try:
         found = fixed_cameras(views[:index] + views[index + 1 :], board, [(1280, 720)] * len(views[0]), np.empty(0))

@@ -13,7 +13,7 @@ from robocal_ros.cli.source_options import SourceOptions, topic_list
 from robocal_ros.errors import SettingError
 
 if TYPE_CHECKING:
-    from robocal_ros.camera.capture.gather import Gathered
+    from robocal_ros.camera.capture.gather import GatheredViews
     from robocal_ros.camera.targets.target import Target
     from robocal_ros.files.sources import LazyFrame
 
@@ -49,13 +49,13 @@ def together(reading: SourceOptions, sources: list[Path], pairing: PairingSettin
     return paired([reading.model_copy(update={"topic": t}).takes(source) for source, t in cameras], pairing.max_skew)
 
 
-def gathered_from(moments: Iterable[Sequence["LazyFrame"]], target: "Target") -> "Gathered":
+def gathered_from(moments: Iterable[Sequence["LazyFrame"]], target: "Target") -> "GatheredViews":
     from robocal_ros.camera.capture.gather import gather
 
     with progress_bar("looking for the target") as show:
         return gather(moments, target, lambda views, done, total: show(done, total, f"{done} images, {views} views"))
 
 
-def note_skipped(gathered: "Gathered") -> None:
+def note_skipped(gathered: "GatheredViews") -> None:
     for line in gathered.skipped:
         print(line, file=sys.stderr)

@@ -110,7 +110,7 @@ def board(
     import numpy as np
 
     from robocal_ros.camera.calibration.corner_table import read_corners
-    from robocal_ros.camera.calibration.fixed import fixed_cameras
+    from robocal_ros.camera.calibration.fixed_cameras import fixed_cameras
     from robocal_ros.files.tables import SUFFIXES
     from robocal_ros.stereo.calibration.result import RigFit
 
@@ -179,7 +179,7 @@ def origin(
     height: Annotated[float, typer.Option(min=0, max=10, help="Metres from the floor to the board or markers.")] = 0.0,
 ) -> None:
     """Set a rig's origin and up direction from a board, or three markers in an L, on the floor."""
-    from robocal_ros.camera.calibration.fixed import first_shared_view
+    from robocal_ros.camera.calibration.fixed_cameras import first_shared_view
     from robocal_ros.files.saving import save_documents
     from robocal_ros.stereo.calibration.origin import on_board, on_markers
     from robocal_ros.stereo.calibration.recording import fixtures, read_recording

@@ -25,7 +25,7 @@ _NEVER_OUTLIER = 1.0
 
 
 @dataclass(frozen=True)
-class Freedom:
+class FreeParameters:
     """What an adjustment may change. By default, only the poses of the target."""
 
     lenses: tuple[LensModel | None, ...] = ()
@@ -65,7 +65,7 @@ class Reduced(NamedTuple):
 @dataclass
 class _Adjustment:
     seen: Observations
-    free: Freedom
+    free: FreeParameters
     scale: float
     basis: Floats
     extended: Floats = field(init=False)
@@ -113,7 +113,9 @@ class _Adjustment:
         return Reduced(shared[:-1, :-1], shared[:-1, -1], following)
 
 
-def adjust(bundle: Bundle, seen: Observations, free: Freedom, scale: float = math.inf, steps: int = 100) -> Bundle:
+def adjust(
+    bundle: Bundle, seen: Observations, free: FreeParameters, scale: float = math.inf, steps: int = 100
+) -> Bundle:
     """The bundle that explains `seen` best. With a `scale` in pixels, larger residuals lose their pull."""
     problem = _Adjustment(seen, free, scale, free.basis(bundle))
     equations, damping = problem.equations(bundle), 1e-6
@@ -131,7 +133,7 @@ def adjust(bundle: Bundle, seen: Observations, free: Freedom, scale: float = mat
     return bundle
 
 
-def refitter(bundle: Bundle, seen: Observations, free: Freedom) -> Callable[[Observations], Bundle]:
+def refitter(bundle: Bundle, seen: Observations, free: FreeParameters) -> Callable[[Observations], Bundle]:
     """Adjusts a solved bundle to some of its views, many times over.
 
     Their equations are those of all, less those of the rest, and with many points one step serves.
@@ -158,7 +160,7 @@ def _squares(values: Floats | Complexes) -> float:
     return float(np.vdot(values, values).real)
 
 
-def adjust_robustly(bundle: Bundle, seen: Observations, free: Freedom) -> tuple[Bundle, Bools]:
+def adjust_robustly(bundle: Bundle, seen: Observations, free: FreeParameters) -> tuple[Bundle, Bools]:
     """Adjust without the observations that are too far off to be noise; also say which were kept."""
     for _ in range(2):
         bundle = adjust(bundle, seen, free, 2 * _noise(bundle, seen), 25)
@@ -172,12 +174,12 @@ def _noise(bundle: Bundle, seen: Observations) -> float:
     return float(np.median(lengths)) / math.sqrt(2 * math.log(2)) + 1e-6
 
 
-def linearise(bundle: Bundle, seen: Observations, free: Freedom) -> Reduced:
+def linearise(bundle: Bundle, seen: Observations, free: FreeParameters) -> Reduced:
     problem = _Adjustment(seen, free, math.inf, free.basis(bundle))
     return problem.reduce(problem.equations(bundle), _LEAST_DAMPING)
 
 
-def covariance(bundle: Bundle, seen: Observations, free: Freedom) -> Floats:
+def covariance(bundle: Bundle, seen: Observations, free: FreeParameters) -> Floats:
     """(size, size), of the shared parameters at a solution, if its residuals are independent noise."""
     basis, matrix = free.basis(bundle), linearise(bundle, seen, free).matrix
     poses = np.broadcast_to(free.views, (len(bundle.rig_from_target), 6))[np.unique(seen.view)]

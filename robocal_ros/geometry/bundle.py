@@ -22,9 +22,9 @@ from robocal_ros.geometry.lens import (
     TERMS,
     distort,
     distortion_derivatives,
-    image_of,
     normalise,
-    stretch,
+    project_point,
+    scale_to_pixels,
 )
 from robocal_ros.geometry.rigid import rotate_vector, transform_point, updated_poses
 from robocal_ros.kernels import inline_kernel, kernel
@@ -115,7 +115,7 @@ def _residuals(
     for i in range(len(at)):
         x, y, z = transform_point(views[view[i]], points[point[i], 0], points[point[i], 1], points[point[i], 2])
         x, y, z = transform_point(cameras[camera[i]], x, y, z)
-        residuals[i] = image_of(lenses[camera[i]], x, y, z)[0] - at[i]
+        residuals[i] = project_point(lenses[camera[i]], x, y, z)[0] - at[i]
     return residuals
 
 
@@ -136,12 +136,12 @@ def _derive(
     """
     a, b, c = rotate_vector(view, point[0], point[1], point[2])
     x, y, z = transform_point(camera, a + view[0, 3], b + view[1, 3], c + view[2, 3])
-    pixel, by_x, by_y, by_z = image_of(lens, x, y, z)
+    pixel, by_x, by_y, by_z = project_point(lens, x, y, z)
     flat = normalise(lens[FISHEYE] > 0, x, y, z)[0]
     bent = distort(lens, lens[FISHEYE] > 0, flat)[0]
     distortion_derivatives(lens, lens[FISHEYE] > 0, flat, row)
     for term in range(TERMS):
-        row[term] = stretch(lens, row[term])
+        row[term] = scale_to_pixels(lens, row[term])
     row[FX], row[FY], row[CX], row[CY], row[SKEW] = bent.real, complex(0, bent.imag), 1, 1j, bent.imag
     _by_pose(row, POSE, (by_x, by_y, by_z), x - camera[0, 3], y - camera[1, 3], z - camera[2, 3])
     in_rig = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.geometry.adjustment import Freedom, adjust, adjust_robustly, refitter
+from robocal_ros.geometry.adjustment import FreeParameters, adjust, adjust_robustly, refitter
 from robocal_ros.geometry.bundle import POSE, Bundle, Observations
 from robocal_ros.geometry.held_out import HeldOut, held_out
 from robocal_ros.geometry.unfolding import unfolded
@@ -20,7 +20,7 @@ class BundleFit:
     bundle: Bundle
     seen: Observations
     """Without the outliers."""
-    free: Freedom
+    free: FreeParameters
     rivals: dict[str, float] = field(default_factory=dict)
     """The held-out error of each lens model that was tried."""
     doubt: Floats = field(default_factory=lambda: np.zeros(POSE))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Bools, Complexes, Floats
-from robocal_ros.geometry.adjustment import Freedom, adjust, without_warp
+from robocal_ros.geometry.adjustment import FreeParameters, adjust, without_warp
 from robocal_ros.geometry.bundle import Bundle, Observations
 
 Refit = Callable[[Observations], Bundle]
@@ -30,7 +30,7 @@ class PointSamples(NamedTuple):
 class HeldOut(NamedTuple):
     """Residuals in pixels, one for each observation, with each left-out view's pose solved again."""
 
-    flat: Complexes
+    nominal: Complexes
     """Against the board as it was meant to be."""
     warped: Complexes
     """Against the board as the other views show it."""
@@ -39,21 +39,21 @@ class HeldOut(NamedTuple):
 
 
 def held_out(seen: Observations, refit: Refit, most: int = MOST_FOLDS, views: bool | Bools = True) -> HeldOut:
-    """`views` says, as in `Freedom`, what of a left-out view's pose is solved again."""
+    """`views` says, as in `FreeParameters`, what of a left-out view's pose is solved again."""
     rank = np.unique(seen.view, return_inverse=True)[1]
     result = HeldOut(np.empty_like(seen.pixel), np.empty_like(seen.pixel), [])
     for fold in range(min(most, rank.max() + 1)):
         left_out = rank % most == fold
         bundle, unseen = refit(seen.only(~left_out)), seen.only(left_out)
         result.folds.append((left_out, bundle))
-        result.flat[left_out] = result.warped[left_out] = reposed_residuals(bundle, unseen, views)
+        result.nominal[left_out] = result.warped[left_out] = reposed_residuals(bundle, unseen, views)
         if bundle.warp.any():
-            result.flat[left_out] = reposed_residuals(without_warp(bundle), unseen, views)
+            result.nominal[left_out] = reposed_residuals(without_warp(bundle), unseen, views)
     return result
 
 
 def reposed_residuals(bundle: Bundle, seen: Observations, views: bool | Bools = True) -> Complexes:
-    posed = bundle if views is False else adjust(bundle, seen, Freedom(views=views))
+    posed = bundle if views is False else adjust(bundle, seen, FreeParameters(views=views))
     return np.nan_to_num(posed.residuals(seen), nan=1e4)
 
 

@@ -111,18 +111,18 @@ def undistort(k: Floats, fisheye: bool, bent: complex, nearly: float) -> complex
 
 
 @inline_kernel
-def stretch(packed: Floats, bent: complex) -> complex:
+def scale_to_pixels(packed: Floats, bent: complex) -> complex:
     """From focal lengths to pixels, for a place or a derivative."""
     return complex(packed[FX] * bent.real + packed[SKEW] * bent.imag, packed[FY] * bent.imag)
 
 
 @inline_kernel
-def image_of(packed: Floats, x: float, y: float, z: float) -> tuple[complex, complex, complex, complex]:
+def project_point(packed: Floats, x: float, y: float, z: float) -> tuple[complex, complex, complex, complex]:
     """The pixel of a point in the optical frame, and its derivatives by x, y and z."""
     flat, by_x, by_y, by_z = normalise(packed[FISHEYE] > 0, x, y, z)
     bent, dx, dy = distort(packed, packed[FISHEYE] > 0, flat)
-    dx, dy = stretch(packed, dx), stretch(packed, dy)
-    pixel = stretch(packed, bent) + complex(packed[CX], packed[CY])
+    dx, dy = scale_to_pixels(packed, dx), scale_to_pixels(packed, dy)
+    pixel = scale_to_pixels(packed, bent) + complex(packed[CX], packed[CY])
     return pixel, _chain(dx, dy, by_x), _chain(dx, dy, by_y), _chain(dx, dy, by_z)
 
 
@@ -143,7 +143,7 @@ def _direction(k: Floats, fisheye: bool, bent: complex, nearly: float) -> tuple[
 
 
 @inline_kernel
-def direction_of(packed: Floats, pixel: complex, nearly: float = _NEARLY) -> tuple[float, float, float]:
+def unproject_pixel(packed: Floats, pixel: complex, nearly: float = _NEARLY) -> tuple[float, float, float]:
     """The unit vector towards what a pixel shows; a fisheye's may point backwards."""
     y = (pixel.imag - packed[CY]) / packed[FY]
     bent = complex((pixel.real - packed[CX] - packed[SKEW] * y) / packed[FX], y)
@@ -151,25 +151,25 @@ def direction_of(packed: Floats, pixel: complex, nearly: float = _NEARLY) -> tup
 
 
 @kernel
-def directions_of(packed: Floats, pixels: Complexes) -> Floats:
+def unproject_pixels(packed: Floats, pixels: Complexes) -> Floats:
     """(n, 3) unit vectors."""
     directions = np.empty((len(pixels), 3))
     for i in range(len(pixels)):
-        directions[i, 0], directions[i, 1], directions[i, 2] = direction_of(packed, pixels[i])
+        directions[i, 0], directions[i, 1], directions[i, 2] = unproject_pixel(packed, pixels[i])
     return directions
 
 
 @kernel
-def images_of(packed: Floats, points: Floats) -> Complexes:
+def project_points(packed: Floats, points: Floats) -> Complexes:
     """The pixels of (n, 3) points in the optical frame."""
     pixels = np.empty(len(points), np.complex128)
     for i in range(len(points)):
-        pixels[i] = image_of(packed, points[i, 0], points[i, 1], points[i, 2])[0]
+        pixels[i] = project_point(packed, points[i, 0], points[i, 1], points[i, 2])[0]
     return pixels
 
 
 def pixels_of(lens: Lens, rays: Complexes) -> Complexes:
-    return images_of(pack(lens), np.column_stack([rays.real, rays.imag, np.ones(len(rays))]))
+    return project_points(pack(lens), np.column_stack([rays.real, rays.imag, np.ones(len(rays))]))
 
 
 @leaf_kernel

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from robocal_ros.arrays import Complexes, Floats
-from robocal_ros.geometry.lens import CX, CY, FISHEYE, FX, FY, TERMS, directions_of, images_of
+from robocal_ros.geometry.lens import CX, CY, FISHEYE, FX, FY, TERMS, project_points, unproject_pixels
 
 _MATRIX = ((FX,), (FY,), (CX,), (CY,))
 _WIDEST_PERSPECTIVE = math.radians(85)
@@ -58,27 +58,27 @@ MODELS = {
 """The simplest first. The first three are ROS's plumb_bob, and the next two its equidistant."""
 
 
-def plain_lens(focal_length: float, size: tuple[int, int], fisheye: bool = False) -> Floats:
+def ideal_lens(focal_length: float, size: tuple[int, int], fisheye: bool = False) -> Floats:
     """Packed, centred and without distortion."""
     return np.array([*[0] * TERMS, focal_length, focal_length, (size[0] - 1) / 2, (size[1] - 1) / 2, 0, fisheye], float)
 
 
-def corners(size: tuple[int, int]) -> Complexes:
+def image_corners(size: tuple[int, int]) -> Complexes:
     return np.array([0, size[0] - 1, complex(size[0] - 1, size[1] - 1), complex(0, size[1] - 1)])
 
 
-def off_axis(packed: Floats, pixels: Complexes) -> Floats:
+def angles_from_axis(packed: Floats, pixels: Complexes) -> Floats:
     """Radians between the optical axis and what each pixel shows."""
-    x, y, z = directions_of(packed, pixels).T
+    x, y, z = unproject_pixels(packed, pixels).T
     return np.arctan2(np.hypot(x, y), z)
 
 
 def widest_angle(packed: Floats, pixels: Complexes) -> float:
-    """The greatest of `off_axis`, where it is defined."""
-    return float(np.nanmax(off_axis(packed, pixels), initial=0.01))
+    """The greatest of `angles_from_axis`, where it is defined."""
+    return float(np.nanmax(angles_from_axis(packed, pixels), initial=0.01))
 
 
-def converted(packed: Floats, model: LensModel, widest: float) -> Floats:
+def convert_lens(packed: Floats, model: LensModel, widest: float) -> Floats:
     """The lens in `model` that is most like `packed`, from the axis out to `widest` radians."""
     angles = np.linspace(0, widest if model.fisheye else min(widest, _WIDEST_PERSPECTIVE), 24)
     rows = np.vstack([_profile_rows(model.fisheye, angles, _radii(packed, angles)) * packed[FX], _small_terms(0.1)])
@@ -98,13 +98,13 @@ def reaches_corners(packed: Floats, size: tuple[int, int]) -> bool:
     fold = math.sqrt(roots.real[(roots.imag == 0) & (roots.real > 0)].min(initial=np.inf))
     if packed[FISHEYE] and fold > _WIDEST_FISHEYE:
         return True
-    return bool((off_axis(packed, corners(size)) < (fold if packed[FISHEYE] else math.atan(fold))).all())
+    return bool((angles_from_axis(packed, image_corners(size)) < (fold if packed[FISHEYE] else math.atan(fold))).all())
 
 
 def continuation(packed: Floats, widest: float, size: tuple[int, int]) -> Floats:
     """A prior that carries a lens on evenly from `widest` radians, where its data end, to the image's corners."""
     inner, outer = _radii(packed, np.array([0.7, 0.9]) * widest)
-    offsets = corners(size) - complex(packed[CX], packed[CY])
+    offsets = image_corners(size) - complex(packed[CX], packed[CY])
     radii = np.linspace(outer, 1.05 * np.hypot(offsets.real / packed[FX], offsets.imag / packed[FY]).max(), 6)
     angles = widest * (0.9 + 0.2 * (radii - outer) / max(outer - inner, 1e-6))
     within = np.minimum(angles, max(1.05 * _WIDEST_FISHEYE, widest) if packed[FISHEYE] else _WIDEST_PERSPECTIVE)
@@ -115,7 +115,7 @@ def continuation(packed: Floats, widest: float, size: tuple[int, int]) -> Floats
 def _radii(packed: Floats, angles: Floats) -> Floats:
     """How far from the centre these angles land, in focal lengths, without the tangential terms."""
     points = np.column_stack([np.sin(angles), np.zeros_like(angles), np.cos(angles)])
-    return (images_of(packed, points) - images_of(packed, points * (-1, 1, 1))).real / (2 * packed[FX])
+    return (project_points(packed, points) - project_points(packed, points * (-1, 1, 1))).real / (2 * packed[FX])
 
 
 def _profile_rows(fisheye: bool, angles: Floats, radii: Floats) -> Floats:

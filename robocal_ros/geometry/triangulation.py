@@ -6,7 +6,7 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.geometry.helmert import squared_norm
-from robocal_ros.geometry.lens import PACKED, direction_of, image_of
+from robocal_ros.geometry.lens import PACKED, project_point, unproject_pixel
 from robocal_ros.geometry.rigid import Vector, rotate_vector_back, transform_point
 from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel
 
@@ -58,7 +58,7 @@ def _nearest_to_rays(cameras: Floats, pixels: Complexes) -> Vector:
     for i in range(len(pixels)):
         if not math.isnan(pixels[i].real):
             camera = cameras[i]
-            x, y, z = direction_of(camera[3], pixels[i], _ROUGHLY)
+            x, y, z = unproject_pixel(camera[3], pixels[i], _ROUGHLY)
             along = x * camera[0, 3] + y * camera[1, 3] + z * camera[2, 3]
             a, b, c = rotate_vector_back(
                 camera, along * x - camera[0, 3], along * y - camera[1, 3], along * z - camera[2, 3]
@@ -79,7 +79,7 @@ def triangulate_into(cameras: Floats, pixels: Complexes, out: Floats) -> None:
         for i in range(len(pixels)):
             if not math.isnan(pixels[i].real):
                 a, b, c = transform_point(cameras[i], x, y, z)
-                pixel, by_x, by_y, by_z = image_of(cameras[i, 3], a, b, c)
+                pixel, by_x, by_y, by_z = project_point(cameras[i, 3], a, b, c)
                 gap = pixels[i] - pixel
                 a, b, c = rotate_vector_back(cameras[i], by_x.real, by_y.real, by_z.real)
                 m, gx, gy, gz = _plus_outer(m, 1.0, a, b, c), gx + a * gap.real, gy + b * gap.real, gz + c * gap.real

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from robocal_ros.geometry.adjustment import Freedom, adjust
+from robocal_ros.geometry.adjustment import FreeParameters, adjust
 from robocal_ros.geometry.bundle import Bundle, Observations
 from robocal_ros.geometry.lens_models import continuation, reaches_corners, widest_angle
 
@@ -14,8 +14,8 @@ _WEIGHTS = 1e-3 * 2.0 ** np.arange(16)
 
 
 def unfolded(
-    bundle: Bundle, seen: Observations, free: Freedom, sizes: Sequence[tuple[int, int]]
-) -> tuple[Bundle, Freedom]:
+    bundle: Bundle, seen: Observations, free: FreeParameters, sizes: Sequence[tuple[int, int]]
+) -> tuple[Bundle, FreeParameters]:
     """A solved bundle, solved again with a prior on each fitted lens that folds back; and `free` with those priors."""
     for camera, model in enumerate(free.lenses):
         lens = bundle.lenses[camera]

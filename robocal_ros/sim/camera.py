@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation, Slerp
 from robocal_ros.arrays import Bytes, Complexes, Floats
 from robocal_ros.camera.targets.artwork import DIAMETER, artwork_of, paint
 from robocal_ros.camera.targets.target import Target, parse_target
-from robocal_ros.geometry.lens import Lens, directions_of, images_of, pack
+from robocal_ros.geometry.lens import Lens, pack, project_points, unproject_pixels
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.kernels import kernel
 from robocal_ros.sim.scene import Shot
@@ -62,7 +62,7 @@ class Renderer:
         self._look = look = look or Look()
         self._artwork = artwork_of(target, look.inverted, look.marked, look.diameter)
         v, u = np.mgrid[: height + 1, : width + 1] - 0.5
-        self._directions = directions_of(pack(lens), (u + 1j * v).ravel()).reshape(*u.shape, 3)
+        self._directions = unproject_pixels(pack(lens), (u + 1j * v).ravel()).reshape(*u.shape, 3)
         self._background = np.full((height, width), look.background, np.float32)
 
     def render(self, poses: list[Pose], seed: int = 0) -> Bytes:
@@ -79,7 +79,7 @@ class Renderer:
 
 def true_pixels(points: Floats, lens: Lens, pose: Pose) -> Complexes:
     """Where (n, 3) points of the board are in the image."""
-    return images_of(pack(lens), points @ pose.rotation.T + pose.translation)
+    return project_points(pack(lens), points @ pose.rotation.T + pose.translation)
 
 
 @kernel
@@ -126,7 +126,7 @@ def varied_poses(
         # From the image's edge, the board is drawn inwards and at last backwards until all of it shows.
         for step in np.linspace(1, -1, 101):
             pixel = middle + complex(aim.real * middle.real, aim.imag * middle.imag) * max(step, 0)
-            x, y, z = direction = directions_of(pack(lens), np.array([pixel]))[0]
+            x, y, z = direction = unproject_pixels(pack(lens), np.array([pixel]))[0]
             if not np.isfinite(z):
                 continue
             facing = Rotation.from_rotvec(np.array([-y, x, 0]) / np.sinc(np.arccos(z) / np.pi))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats, Ints
-from robocal_ros.geometry.lens import Lens, images_of, pack
+from robocal_ros.geometry.lens import Lens, pack, project_points
 from robocal_ros.geometry.rigid import apply, invert
 from robocal_ros.imaging.colours import Colour
 from robocal_ros.stereo.rig import Rig, RigCamera
@@ -112,7 +112,7 @@ class Flight:
         packed = self.rig.packed[camera]
         seen = apply(packed[:3, :4], points)
         order = np.argsort(-seen[:, 2])
-        pixels, brightness = images_of(packed[3], seen[order]), brightness[order]
+        pixels, brightness = project_points(packed[3], seen[order]), brightness[order]
         radii = MARKER_RADIUS * self.rig.cameras[camera].focal_length[0] / seen[order, 2]
         if self.troubles and lap > STANDING + 0.5:
             pixels, radii = np.append(self._glints[camera], pixels), np.append([3.0, 4.0], radii)

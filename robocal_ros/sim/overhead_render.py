@@ -9,7 +9,7 @@ import numpy as np
 from robocal_ros.arrays import Bytes, Complexes, Floats, Table
 from robocal_ros.geometry.camera import Camera, onto_plane, project
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.lens import directions_of, pack
+from robocal_ros.geometry.lens import pack, unproject_pixels
 from robocal_ros.imaging.colours import NOMINAL, Colour
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.overhead.detections import BALL, BLUE
@@ -157,7 +157,9 @@ class Renderer:
 def _view_normals(camera: Camera) -> Floats:
     """(4, 3), in the field's frame: inwards from the sides of a pyramid that holds all that the camera sees."""
     shares = np.linspace(-_BEYOND_VIEW, 1 + _BEYOND_VIEW, 9)
-    x, y, z = directions_of(pack(camera.lens), (camera.width * shares + 1j * camera.height * shares[:, None]).ravel()).T
+    x, y, z = unproject_pixels(
+        pack(camera.lens), (camera.width * shares + 1j * camera.height * shares[:, None]).ravel()
+    ).T
     across, down = (x / z)[z > 0], (y / z)[z > 0]
     normals = np.array([(1, 0, -across.min()), (-1, 0, across.max()), (0, 1, -down.min()), (0, -1, down.max())])
     return normals @ camera.field_from_camera.T

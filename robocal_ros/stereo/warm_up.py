@@ -37,12 +37,12 @@ def warm_up_positioner() -> None:
 
 
 def warm_up_fit() -> None:
-    from robocal_ros.geometry.lens import images_of
-    from robocal_ros.geometry.lens_models import plain_lens
+    from robocal_ros.geometry.lens import project_points
+    from robocal_ros.geometry.lens_models import ideal_lens
     from robocal_ros.stereo.calibration.samples import fit_samples
 
-    points, lens = np.random.default_rng(0).random((30, 3)) + np.array([0, 0, 2]), plain_lens(500, (640, 480))
-    pixels = np.column_stack([images_of(lens, points - shift) for shift in np.eye(2, 3)])
+    points, lens = np.random.default_rng(0).random((30, 3)) + np.array([0, 0, 2]), ideal_lens(500, (640, 480))
+    pixels = np.column_stack([project_points(lens, points - shift) for shift in np.eye(2, 3)])
     fit_samples(pixels, points).rig.locate(pixels)
 
 

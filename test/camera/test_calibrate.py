@@ -12,13 +12,13 @@ from robocal_ros.camera.settings import CameraCalibrationSettings
 from robocal_ros.camera.targets.target import Sighting, parse_target
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.held_out import rms
-from robocal_ros.geometry.lens import CX, CY, FX, FY, images_of, unpack
-from robocal_ros.geometry.lens_models import MODELS, plain_lens, reaches_corners
+from robocal_ros.geometry.lens import CX, CY, FX, FY, project_points, unpack
+from robocal_ros.geometry.lens_models import MODELS, ideal_lens, reaches_corners
 from robocal_ros.geometry.rigid import IDENTITY, apply, updated_poses
 from robocal_ros.sim.scenarios.camera import CHESSBOARD, KINDS, random_lens, random_views, real_case, solve, zhang_case
 
 SIZE, MATRIX = (640, 480), [FX, FY, CX, CY]
-LENS = plain_lens(550, SIZE) + np.pad([-0.2, 0.08, 0.002, -0.001], (0, 10))
+LENS = ideal_lens(550, SIZE) + np.pad([-0.2, 0.08, 0.002, -0.001], (0, 10))
 SQUARE = parse_target("chessboard:7x7:0.03")
 
 
@@ -159,7 +159,7 @@ def test_rectified_rows_line_up_and_disparity_gives_depth(axis, shift):
     second, points = placed((0.02, -0.03, 0.01, *shift))[1], np.random.default_rng(0).normal((0, 0, 2), 0.2, (20, 3))
     rectified, places = rectify([LENS, LENS], [SIZE, SIZE], second), []
     for (rotation, projection), camera in zip(rectified, (IDENTITY, second), strict=True):
-        pixels = images_of(LENS, apply(camera, points)).view(float).reshape(-1, 1, 2)
+        pixels = project_points(LENS, apply(camera, points)).view(float).reshape(-1, 1, 2)
         places.append(cv2.undistortPoints(pixels, *unpack(LENS)[:2], R=rotation, P=projection[:, :3])[:, 0])
     disparity = places[0] - places[1]
     np.testing.assert_allclose(disparity[:, 1 - axis], 0, atol=0.01)

@@ -4,16 +4,16 @@ import pytest
 
 from robocal_ros.camera.capture.guidance import READY, next_step
 from robocal_ros.camera.capture.moments import Moments
-from robocal_ros.camera.capture.selection import MOST_VIEWS, Glimpse, Selector, examine
+from robocal_ros.camera.capture.selection import MOST_VIEWS, ExaminedView, ViewSelector, examine
 from robocal_ros.camera.targets.target import Sighting
-from robocal_ros.geometry.lens import images_of
-from robocal_ros.geometry.lens_models import plain_lens
+from robocal_ros.geometry.lens import project_points
+from robocal_ros.geometry.lens_models import ideal_lens
 from robocal_ros.geometry.rigid import IDENTITY, apply, updated_poses
 from robocal_ros.sim.camera import CameraScene
 from robocal_ros.sim.scenarios.camera import CHESSBOARD, random_views
 
 SIZE = (640, 480)
-LENS = plain_lens(550, SIZE)
+LENS = ideal_lens(550, SIZE)
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def scene():
 
 
 def test_only_sharp_still_and_new_views_are_kept(scene):
-    selector, grey = Selector(scene.target, strict=True), scene.shot(0).frame.pixels
+    selector, grey = ViewSelector(scene.target, strict=True), scene.shot(0).frame.pixels
 
     def offer(*images):
         return [selector.offer(examine([np.ascontiguousarray(image)], scene.target)) for image in images]
@@ -34,23 +34,23 @@ def test_only_sharp_still_and_new_views_are_kept(scene):
 
 
 def test_a_recording_keeps_the_sharper_of_two_like_views(scene):
-    selector, grey = Selector(scene.target, strict=False), scene.shot(0).frame.pixels
+    selector, grey = ViewSelector(scene.target, strict=False), scene.shot(0).frame.pixels
     for image in (cv2.GaussianBlur(grey, (0, 0), 2), grey, cv2.GaussianBlur(grey, (0, 0), 1.5)):
         selector.offer(examine([image], scene.target), [image])
     assert [kept.greys[0] is grey for kept in selector.kept] == [True]
 
 
 def test_an_endless_recording_keeps_a_bounded_number_of_views():
-    selector = Selector(CHESSBOARD, strict=False)
+    selector = ViewSelector(CHESSBOARD, strict=False)
     for view in random_views(LENS, SIZE, np.random.default_rng(0), 600):
-        selector.offer(Glimpse(view, view[0].pixels[None] / 800, 1.0))
+        selector.offer(ExaminedView(view, view[0].pixels[None] / 800, 1.0))
     assert MOST_VIEWS / 3 < len(selector.kept) <= MOST_VIEWS
 
 
 def test_advice_asks_for_the_missing_tilt_then_for_coverage():
     def tilted(x, y):
         pose = updated_poses(np.array([IDENTITY]), np.array([[x, y, 0, 0, 0, 0.8]]))[0]
-        return [Sighting(np.arange(54), images_of(LENS, apply(pose, CHESSBOARD.points - (0.12, 0.075, 0))))]
+        return [Sighting(np.arange(54), project_points(LENS, apply(pose, CHESSBOARD.points - (0.12, 0.075, 0))))]
 
     def advice(views):
         return next_step(views, CHESSBOARD.points, [SIZE])

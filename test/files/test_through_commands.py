@@ -3,7 +3,7 @@
 import numpy as np
 
 from robocal_ros.files.documents import write_document
-from robocal_ros.geometry.lens import images_of
+from robocal_ros.geometry.lens import project_points
 from robocal_ros.geometry.rigid import apply, invert
 from robocal_ros.omni.calibration.result import BEARINGS, Mirror, MirrorCalibration, MirrorReport
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
@@ -24,7 +24,7 @@ def test_a_rig_is_the_same_from_an_untidy_table_and_outlives_a_cut(run, tmp_path
     cameras, rig = flight_rig().cameras, tmp_path / "día 1" / "rig.yaml"
     random = np.random.default_rng(0)
     points = apply(cameras[0].pose.frame_from_camera, random.uniform((-0.6, -0.6, 2.4), (0.6, 0.6, 3.6), (60, 3)))
-    pixels = np.column_stack([images_of(c.lens, apply(invert(c.pose.frame_from_camera), points)) for c in cameras])
+    pixels = np.column_stack([project_points(c.lens, apply(invert(c.pose.frame_from_camera), points)) for c in cameras])
     values = np.column_stack([random.normal(pixels.view(float), 0.1), points])
     clean, untidy = saved_twice(tmp_path, "u1,v1,u2,v2,x,y,z", values)
     assert [run("stereo", "fit", table, "--out", rig)[0] for table in (clean, untidy)] == [0, 0]

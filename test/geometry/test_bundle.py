@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from robocal_ros.geometry.adjustment import Freedom, adjust, adjust_robustly, refitter
+from robocal_ros.geometry.adjustment import FreeParameters, adjust, adjust_robustly, refitter
 from robocal_ros.geometry.bundle import Bundle, Observations
-from robocal_ros.geometry.lens import FX, directions_of, images_of
-from robocal_ros.geometry.lens_models import MODELS, converted, corners, plain_lens, reaches_corners
+from robocal_ros.geometry.lens import FX, project_points, unproject_pixels
+from robocal_ros.geometry.lens_models import MODELS, convert_lens, ideal_lens, image_corners, reaches_corners
 from robocal_ros.geometry.plane_pose import plane_poses
 from robocal_ros.geometry.rigid import IDENTITY, align, apply, compose, invert, updated_poses
 from robocal_ros.geometry.triangulation import COVARIANCE, ERROR, POSITION, pack_cameras, triangulate
@@ -24,7 +24,7 @@ def motions(rng, count, mean=(0, 0, 0), turn=0.3, shift=0.1):
 def scene(seed, views=6):
     """A rational lens and a fisheye, each of which sees all of a flexible target in every view."""
     rng = np.random.default_rng(seed)
-    lenses = np.array([plain_lens(500, SIZE), plain_lens(250, SIZE, True)])
+    lenses = np.array([ideal_lens(500, SIZE), ideal_lens(250, SIZE, True)])
     lenses[0, :8], lenses[1, :4] = rng.normal(0, 0.02, 8), rng.normal(0, 0.01, 4)
     points, modes = rng.normal(0, 0.15, (70, 3)), rng.normal(0, 1, (2, 70, 3))
     cameras = np.array([IDENTITY, *motions(rng, 1, turn=0.1)])
@@ -57,7 +57,7 @@ def test_equations_match_numeric_derivatives(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_adjustment_returns_to_the_truth_despite_outliers(seed):
     truth, seen, rng = scene(seed)
-    free = Freedom((replace(MODELS["rational"], terms=()), MODELS["fisheye"]), cameras=(1,), modes=2)
+    free = FreeParameters((replace(MODELS["rational"], terms=()), MODELS["fisheye"]), cameras=(1,), modes=2)
     start = truth.stepped(
         free.basis(truth) @ rng.normal(0, 0.005, free.basis(truth).shape[1]), rng.normal(0, 0.05, (6, 6))
     )
@@ -72,7 +72,10 @@ def test_adjustment_returns_to_the_truth_despite_outliers(seed):
 def test_a_refit_to_some_views_is_their_full_adjustment_even_from_a_poor_start(knock):
     truth, seen, rng = scene(0, views=12)
     seen = seen._replace(pixel=seen.pixel + rng.normal(0, 0.2, 2 * len(seen.pixel)).view(complex))
-    free, some = Freedom((MODELS["rational"], MODELS["fisheye2"]), cameras=(1,), modes=2), seen.only(seen.view != 3)
+    free, some = (
+        FreeParameters((MODELS["rational"], MODELS["fisheye2"]), cameras=(1,), modes=2),
+        seen.only(seen.view != 3),
+    )
     start = adjust(truth, seen, free).stepped(np.zeros(truth.size), rng.normal(0, knock, (12, 6)))
     quick, full = refitter(start, seen, free)(some), adjust(start, some, free)
     change = np.abs(full.residuals(some) - start.residuals(some)).mean()
@@ -82,7 +85,7 @@ def test_a_refit_to_some_views_is_their_full_adjustment_even_from_a_poor_start(k
 def test_what_is_not_free_stays():
     truth, seen, _ = scene(0)
     start = replace(truth, lenses=truth.lenses * np.where(np.arange(14) == FX, 1.01, 1))
-    found = adjust(start, seen, Freedom((None, MODELS["fisheye"]), views=False))
+    found = adjust(start, seen, FreeParameters((None, MODELS["fisheye"]), views=False))
     assert (found.lenses[0] == start.lenses[0]).all()
     np.testing.assert_allclose(found.rig_from_target, start.rig_from_target, atol=1e-14)
     assert found.lenses[1, FX] == pytest.approx(250)
@@ -109,22 +112,22 @@ def test_plane_poses_are_exact_even_beside_and_behind_a_fisheye():
 
 @pytest.mark.parametrize("focal_length", [140, 170, 330])
 def test_unprojection_inverts_projection_out_to_the_corners(focal_length):
-    lens = plain_lens(focal_length, SIZE, True)
+    lens = ideal_lens(focal_length, SIZE, True)
     lens[0] = 0.01
-    lenses = [lens] + [converted(lens, MODELS["rational"], 1.3)] * (focal_length > 300)
-    pixels = np.append(np.random.default_rng(0).uniform(0, SIZE, (500, 2)) @ (1, 1j), corners(SIZE))
+    lenses = [lens] + [convert_lens(lens, MODELS["rational"], 1.3)] * (focal_length > 300)
+    pixels = np.append(np.random.default_rng(0).uniform(0, SIZE, (500, 2)) @ (1, 1j), image_corners(SIZE))
     for each in lenses:
         assert reaches_corners(each, SIZE)
-        assert np.abs(images_of(each, directions_of(each, pixels)) - pixels).max() < 1e-5
+        assert np.abs(project_points(each, unproject_pixels(each, pixels)) - pixels).max() < 1e-5
 
 
 def test_a_lens_that_folds_beyond_its_data_is_carried_to_the_corners():
-    lens, points = plain_lens(400, SIZE), np.random.default_rng(0).uniform((-0.35, -0.35, 1), (0.35, 0.35, 1), (99, 3))
+    lens, points = ideal_lens(400, SIZE), np.random.default_rng(0).uniform((-0.35, -0.35, 1), (0.35, 0.35, 1), (99, 3))
     lens[0] = -0.3
     bundle = Bundle(lens[None], np.array([IDENTITY]), np.array([IDENTITY]), points)
-    seen = Observations(np.zeros(99, int), np.zeros(99, int), np.arange(99), images_of(lens, points))
+    seen = Observations(np.zeros(99, int), np.zeros(99, int), np.arange(99), project_points(lens, points))
     assert not reaches_corners(lens, SIZE)
-    mended, _ = unfolded(bundle, seen, Freedom((MODELS["pinhole"],), views=False), [SIZE])
+    mended, _ = unfolded(bundle, seen, FreeParameters((MODELS["pinhole"],), views=False), [SIZE])
     assert reaches_corners(mended.lenses[0], SIZE)
     assert np.abs(mended.residuals(seen)).max() < 0.1
 
@@ -142,7 +145,7 @@ def test_triangulation_is_exact_and_its_covariance_matches_the_scatter():
 
 def test_one_ray_or_rays_that_part_give_nothing():
     cameras = pack_cameras(
-        np.array([plain_lens(500, SIZE)] * 2), np.array([IDENTITY, IDENTITY - 0.2 * np.eye(3, 4, 3)])
+        np.array([ideal_lens(500, SIZE)] * 2), np.array([IDENTITY, IDENTITY - 0.2 * np.eye(3, 4, 3)])
     )
     found = triangulate(cameras, np.array([[300 + 200j, np.nan], [300 + 200j, 400 + 200j], [300 + 200j, 200 + 200j]]))
     assert np.isnan(found[:2, POSITION]).all()

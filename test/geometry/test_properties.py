@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from robocal_ros.geometry.camera import Camera, onto_plane, project
 from robocal_ros.geometry.field import Field
 from robocal_ros.geometry.helmert import fit_helmert
-from robocal_ros.geometry.lens import Lens, directions_of, images_of, pack, unpack
+from robocal_ros.geometry.lens import Lens, pack, project_points, unpack, unproject_pixels
 from robocal_ros.geometry.plane_pose import mirrored_poses, plane_poses
 from robocal_ros.geometry.rigid import IDENTITY, align, angle_between, apply, compose, invert, nearest_rotation
 from robocal_ros.geometry.triangulation import COVARIANCE, ERROR, POSITION, pack_cameras, triangulate
@@ -66,7 +66,9 @@ def test_a_pixel_leads_back_to_its_direction_at_any_distance(random, model):
     off_axis, about = random.uniform(0, 1.7 if model == "fisheye" else 0.7, 200), random.uniform(0, 7, 200)
     off_axis[0] = 0
     directions = np.column_stack([np.sin(off_axis) * np.cos(about), np.sin(off_axis) * np.sin(about), np.cos(off_axis)])
-    close(directions_of(packed, images_of(packed, directions * 10 ** random.uniform(-3, 3, (200, 1)))), directions)
+    close(
+        unproject_pixels(packed, project_points(packed, directions * 10 ** random.uniform(-3, 3, (200, 1)))), directions
+    )
     close(pack(unpack(packed)), packed, 0)
 
 
@@ -83,7 +85,9 @@ def test_triangulation_depends_neither_on_the_frame_nor_on_the_order_of_cameras(
     count, points = random.integers(3, 7), random.uniform(-0.5, 0.5, (40, 3))
     lenses = np.array([pack(lens(random)) for _ in range(count)])
     poses = np.array([motion(random, shift=0.2) + 4 * np.eye(3, 4, 1) * [[0], [0], [1]] for _ in range(count)])
-    pixels = np.column_stack([images_of(each, apply(pose, points)) for each, pose in zip(lenses, poses, strict=True)])
+    pixels = np.column_stack(
+        [project_points(each, apply(pose, points)) for each, pose in zip(lenses, poses, strict=True)]
+    )
     pixels[np.arange(40), random.integers(count, size=40)] = np.nan
     close(triangulate(pack_cameras(lenses, poses), pixels)[:, POSITION], points, 1e-6)
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from benchmarks.stereo_accuracy import BOARD, HEIGHTS, by_held_board
-from robocal_ros.camera.calibration.fixed import first_shared_view, fixed_cameras
+from robocal_ros.camera.calibration.fixed_cameras import first_shared_view, fixed_cameras
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.lens import FX, FY
 from robocal_ros.sim.scenarios.stereo import random_room, waved

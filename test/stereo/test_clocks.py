@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from robocal_ros.geometry.lens import images_of
+from robocal_ros.geometry.lens import project_points
 from robocal_ros.geometry.rigid import apply
 from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.sim.flight import flight_rig
@@ -25,7 +25,7 @@ def errors(direction, clock=0.0, delay=0.0, bias=0.0):
     shots = [(frame / 60 + 0.008 * camera, camera) for frame in range(FRAMES) for camera in (0, 1)]
     for time, index in sorted(shots, key=lambda shot: shot[0] + delay * shot[1]):
         camera, segments = RIG.packed[index], np.ones(1, SEGMENT)
-        pixel = images_of(camera[3], apply(camera[:3, :4], place(time, direction)[None]))[0] + 1j * bias * index
+        pixel = project_points(camera[3], apply(camera[:3, :4], place(time, direction)[None]))[0] + 1j * bias * index
         segments["u"], segments["v"] = rng.normal([pixel.real, pixel.imag], 0.1)
         fixes += positioner.add(index, round((1 + time + clock * index) * SECOND), segments)
     gaps = [np.linalg.norm(fix.pose[:, 3] - place(fix.stamp / SECOND - 1, direction)) for fix in fixes]

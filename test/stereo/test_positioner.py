@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from robocal_ros.errors import RobocalError
-from robocal_ros.geometry.lens import images_of
+from robocal_ros.geometry.lens import project_points
 from robocal_ros.geometry.quaternions import difference, quaternion_of
 from robocal_ros.geometry.rigid import angle_between, apply, compose, invert
 from robocal_ros.imaging.segments import SEGMENT
@@ -38,7 +38,7 @@ def show(positioner, points_at, start, end, cameras=RIG.packed, colours=1):
         points = points_at(frame / 60)
         for index, camera in enumerate(cameras):
             own = np.reshape(points[index] if isinstance(points, tuple) else points, (-1, 3))
-            pixels = images_of(camera[3], apply(camera[:3, :4], own))
+            pixels = project_points(camera[3], apply(camera[:3, :4], own))
             segments = np.zeros(len(own), SEGMENT)
             segments["u"], segments["v"] = rng.normal([pixels.real, pixels.imag], 0.1)
             segments["area"], segments["color"] = 30, colours
@@ -250,7 +250,7 @@ def test_a_third_camera_that_was_moved_is_named_and_the_others_carry_on():
 
 def test_a_network_gives_no_pose_outside_its_samples():
     points = MIDDLE + np.random.default_rng(0).uniform(-0.4, 0.4, (400, 3))
-    pixels = np.column_stack([images_of(camera[3], apply(camera[:3, :4], points)) for camera in RIG.packed])
+    pixels = np.column_stack([project_points(camera[3], apply(camera[:3, :4], points)) for camera in RIG.packed])
     positioner = Positioner(RIG.but(method="bp", network=fit_network(pixels, points, "bp")[0]))
     fixes = show(positioner, lambda time: np.add(MIDDLE, (0.5 * time, 0, 0)), 0, 2)
     reached = np.array([fix.pose[:, 3] - MIDDLE for fix in fixes])

@@ -8,9 +8,9 @@ import numpy as np
 
 from robocal_ros.arrays import Floats, Ints
 from robocal_ros.camera.calibration import verdict
-from robocal_ros.camera.calibration.models import best_lens, survey
-from robocal_ros.camera.calibration.pair import board_samples, join
+from robocal_ros.camera.calibration.multi_camera import board_samples, join
 from robocal_ros.camera.calibration.result import CameraCalibration, describe_camera
+from robocal_ros.camera.calibration.single_camera import best_lens, survey
 from robocal_ros.camera.calibration.uncertainty import camera_covariances
 from robocal_ros.camera.paper.population import OPTIMISERS, evolve
 from robocal_ros.camera.paper.zhang import closed_form
@@ -18,7 +18,7 @@ from robocal_ros.camera.settings import CameraCalibrationSettings
 from robocal_ros.camera.targets.target import Sighting
 from robocal_ros.errors import SettingError
 from robocal_ros.files.storage import errors_about
-from robocal_ros.geometry.adjustment import Freedom, adjust
+from robocal_ros.geometry.adjustment import FreeParameters, adjust
 from robocal_ros.geometry.bundle import POSE, Bundle, Observations
 from robocal_ros.geometry.fit import FEWEST_POINTS, BundleFit
 from robocal_ros.geometry.held_out import HeldOut, held_out
@@ -100,7 +100,7 @@ def _by_named_method(
 ) -> tuple[BundleFit, HeldOut]:
     """As the paper does it: one model, a flat board, every point, and no polishing."""
     model = MODELS.get(settings.model, MODELS["radial" if settings.method == "zhang" else "pinhole"])
-    free, start = Freedom((model,)), closed_form(seen, points, size)
+    free, start = FreeParameters((model,)), closed_form(seen, points, size)
 
     def refit(some: Observations) -> Bundle:
         if settings.method == "zhang":

@@ -8,8 +8,8 @@ import numpy as np
 
 from robocal_ros.arrays import Floats
 from robocal_ros.camera.calibration.calibrate import calibrate, observations
-from robocal_ros.camera.calibration.seed import posed, with_best_poses
-from robocal_ros.camera.capture.gather import Gathered
+from robocal_ros.camera.calibration.initial_guess import bundle_with_lens, with_best_poses
+from robocal_ros.camera.capture.gather import GatheredViews
 from robocal_ros.camera.capture.sharpness import DIAGONAL
 from robocal_ros.camera.settings import CameraCalibrationSettings
 from robocal_ros.camera.targets.target import Target
@@ -18,7 +18,7 @@ from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.foreign_cameras import UnsizedCamera
 from robocal_ros.geometry.held_out import reposed_residuals, rms
 from robocal_ros.geometry.lens import CX, CY, FX, FY, pack
-from robocal_ros.geometry.lens_models import off_axis, reaches_corners
+from robocal_ros.geometry.lens_models import angles_from_axis, reaches_corners
 
 _WORST_ALONE = 1.0
 """Pixels at DIAGONAL, where the views are too few for a fresh calibration to compare with."""
@@ -37,7 +37,7 @@ def describe(file: CameraFile | UnsizedCamera) -> dict[str, Any]:
         return figures
     (width, height), p = file.size, file.projection_matrix.data if file.projection_matrix else ()
     edges = np.array([complex(0, lens[CY]), complex(width - 1, lens[CY]), lens[CX], complex(lens[CX], height - 1)])
-    angles = off_axis(lens, edges).reshape(2, 2).sum(axis=1)
+    angles = angles_from_axis(lens, edges).reshape(2, 2).sum(axis=1)
     return figures | {
         "width": width,
         "height": height,
@@ -49,7 +49,7 @@ def describe(file: CameraFile | UnsizedCamera) -> dict[str, Any]:
     }
 
 
-def measure(file: CameraFile, gathered: Gathered, target: Target) -> dict[str, Any]:
+def measure(file: CameraFile, gathered: GatheredViews, target: Target) -> dict[str, Any]:
     """The file's error on the views, with only their poses solved. Raises a RefusedError if it does not fit them."""
     width, height = gathered.sizes[0]
     if (width, height) != file.size:
@@ -60,7 +60,7 @@ def measure(file: CameraFile, gathered: Gathered, target: Target) -> dict[str, A
     seen, _ = observations([view[0] for view in gathered.views], target.points)
 
     def error_of(lens: Floats) -> float:
-        return rms(reposed_residuals(with_best_poses(posed(lens, seen, target.points), seen), seen))
+        return rms(reposed_residuals(with_best_poses(bundle_with_lens(lens, seen, target.points), seen), seen))
 
     error = error_of(pack(file.lens))
     pixel = math.hypot(width, height) / DIAGONAL

@@ -14,7 +14,7 @@ from robocal_ros.errors import FileError
 from robocal_ros.files.tables import read_columns
 
 
-class Points(NamedTuple):
+class BoardPoints(NamedTuple):
     """A flat board whose points have fixed ids."""
 
     points: Floats
@@ -24,7 +24,7 @@ class Points(NamedTuple):
         return [np.arange(len(self.points))]
 
 
-def read_corners(path: Path, cameras: Sequence[int] = ()) -> tuple[list[View], Points]:
+def read_corners(path: Path, cameras: Sequence[int] = ()) -> tuple[list[View], BoardPoints]:
     """The views of the `cameras` with these ids, in this order; by default, of all."""
     table = read_columns(path, ["sync_index", "cam_id", "img_loc_x", "img_loc_y", "obj_loc_x", "obj_loc_y"])
     keys = list(zip(table.whole_numbers("sync_index").tolist(), table.whole_numbers("cam_id").tolist(), strict=True))
@@ -40,4 +40,4 @@ def read_corners(path: Path, cameras: Sequence[int] = ()) -> tuple[list[View], P
     sightings = {key: Sighting(np.array(list(each)), np.array(list(each.values()))) for key, each in seen.items()}
     moments = sorted({moment for moment, _ in seen})
     views: list[View] = [[sightings.get((moment, camera)) for camera in cameras or there] for moment in moments]
-    return views, Points(np.pad(np.array(list(ids)), ((0, 0), (0, 1))))
+    return views, BoardPoints(np.pad(np.array(list(ids)), ((0, 0), (0, 1))))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.geometry.lens import FY, directions_of
+from robocal_ros.geometry.lens import FY, unproject_pixels
 from robocal_ros.geometry.rigid import invert
 
 
@@ -23,7 +23,7 @@ def rectify(
     rotations = common, common @ second[:, :3]
     centres = (np.array(sizes) - 1) / 2
     middle = sum(
-        rotation @ directions_of(lens, np.array([complex(*centre)]))[0]
+        rotation @ unproject_pixels(lens, np.array([complex(*centre)]))[0]
         for rotation, lens, centre in zip(rotations, lenses, centres, strict=True)
     )
     focal_length = np.mean([lens[FY] for lens in lenses])

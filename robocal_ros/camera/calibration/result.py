@@ -155,7 +155,7 @@ def describe_camera(
         camera_from_rig=fit.bundle.camera_from_rig[camera],
         covariance=covariance,
         seen=fit.seen.only(own),
-        residuals=held.flat[own],
+        residuals=held.nominal[own],
         warped_error=rms(held.warped[own]),
         fit_error=rms(fit.bundle.residuals(fit.seen.only(own))),
         offered_views=int(offered.view.max()) + 1,

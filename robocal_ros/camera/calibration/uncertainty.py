@@ -9,7 +9,7 @@ from robocal_ros.geometry.adjustment import covariance
 from robocal_ros.geometry.bundle import PER_CAMERA, POSE
 from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.held_out import HeldOut
-from robocal_ros.geometry.lens import CY, FX, directions_of, images_of
+from robocal_ros.geometry.lens import CY, FX, project_points, unproject_pixels
 
 _TINY = 1e-4
 
@@ -37,12 +37,12 @@ def pixel_deviations(lens: Floats, covariance: Floats, pixels: Complexes, observ
 
     What a turn of the whole camera would undo at the `observed` pixels does not count: users measure that turn anyway.
     """
-    rays = directions_of(lens, np.concatenate([pixels, observed]))
+    rays = unproject_pixels(lens, np.concatenate([pixels, observed]))
     values, vectors = np.linalg.eigh(covariance[:POSE, :POSE])
     steps = np.pad((vectors * np.sqrt(np.abs(values))).T, ((0, 0), (0, 1)))
-    here = images_of(lens, rays)
-    shifts = np.array([images_of(lens + _TINY * step, rays) - here for step in steps]) / _TINY
-    turns = np.array([images_of(lens, rays + _TINY * np.cross(axis, rays)) - here for axis in np.eye(3)])
+    here = project_points(lens, rays)
+    shifts = np.array([project_points(lens + _TINY * step, rays) - here for step in steps]) / _TINY
+    turns = np.array([project_points(lens, rays + _TINY * np.cross(axis, rays)) - here for axis in np.eye(3)])
     by_turn, by_lens = (np.nan_to_num(part[:, len(pixels) :]).view(float).T for part in (turns, shifts))
     shifts -= np.linalg.lstsq(by_turn, by_lens, rcond=None)[0].T @ turns
     return np.linalg.norm(shifts[:, : len(pixels)], axis=0)

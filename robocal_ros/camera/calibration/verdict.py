@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.camera.calibration.models import STRETCH
+from robocal_ros.camera.calibration.single_camera import STRETCH
 from robocal_ros.camera.calibration.uncertainty import camera_covariances
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.adjustment import adjust, without_warp

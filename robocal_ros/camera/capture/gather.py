@@ -10,7 +10,7 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes
 from robocal_ros.camera.calibration.calibrate import View
-from robocal_ros.camera.capture.selection import Glimpse, Selector, examine
+from robocal_ros.camera.capture.selection import ExaminedView, ViewSelector, examine
 from robocal_ros.camera.targets.find import find_target, guess_target
 from robocal_ros.camera.targets.target import Target
 from robocal_ros.errors import FileError, RefusedError
@@ -26,7 +26,7 @@ _WORST_SMEAR = 2.0
 
 
 @dataclass
-class Gathered:
+class GatheredViews:
     views: list[View] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)
     """Of each view's moment, from 0."""
@@ -46,43 +46,43 @@ class Gathered:
 
 def gather(
     moments: Iterable[Sequence[LazyFrame]], target: Target, progress: Callable[[int, int, int], object] | None = None
-) -> Gathered:
+) -> GatheredViews:
     """Every picture that shows the target, and the best of the frames of recordings.
 
     `progress` is called for each moment with the views so far, the moments so far, and those known to exist.
     """
-    gathered, selector = Gathered(), Selector(target, strict=False)
+    gathered, selector = GatheredViews(), ViewSelector(target, strict=False)
     first: list[str] = []
     samples: list[Bytes] = []
     missed = 0
     for number, (takes, job) in enumerate(_examined(moments, target)):
         try:
-            greys, glimpse = job.result()
+            greys, examined = job.result()
         except FileError as error:
             gathered.skipped.append(f"skipped {error}")
             continue
-        for take, grey, sighting in zip(takes, greys, glimpse.view, strict=True):
+        for take, grey, sighting in zip(takes, greys, examined.view, strict=True):
             if not sighting:
                 missed += 1
                 if missed & (missed - 1) == 0:  # the 1st, 2nd, 4th...: spread over a recording of any length
                     samples = [*samples[1 - _SAMPLES :], grey]
                 gathered.skipped += [f"no target in {take.name}"] * (take.kind == "picture")
-        if any(glimpse.view):
+        if any(examined.view):
             sizes = [(grey.shape[1], grey.shape[0]) for grey in greys]
             gathered.sizes, first = gathered.sizes or sizes, first or [take.name for take in takes]
             _check_sizes(first, gathered.sizes, takes, sizes)
             if takes[0].kind != "picture":
-                selector.offer(glimpse._replace(number=number))
+                selector.offer(examined._replace(number=number))
             elif len(gathered.views) < MOST_PICTURES:
-                gathered.add(number, glimpse.view)
+                gathered.add(number, examined.view)
             else:
                 raise RefusedError(f"more than {MOST_PICTURES} pictures show the target; give fewer, or a video")
         if progress:
             progress(len(gathered.views) + len(selector.kept), number + 1, max(number + 1, takes[0].total))
     limit = _WORST_SMEAR * np.median([kept.smear for kept in selector.kept] or [0])
-    for kept in sorted(selector.kept, key=lambda kept: kept.glimpse.number):
+    for kept in sorted(selector.kept, key=lambda kept: kept.examined.number):
         if kept.smear <= limit:
-            gathered.add(kept.glimpse.number, kept.glimpse.view)
+            gathered.add(kept.examined.number, kept.examined.view)
     if not (missed or gathered.views):
         raise FileError(f"none of the images can be read{gathered.skipped_in_brief()}")
     if missed > len(gathered.views):
@@ -124,15 +124,15 @@ def _check_sizes(
 
 def _examined(
     moments: Iterable[Sequence[LazyFrame]], target: Target
-) -> Iterator[tuple[Sequence[LazyFrame], Future[tuple[list[Bytes], Glimpse]]]]:
+) -> Iterator[tuple[Sequence[LazyFrame], Future[tuple[list[Bytes], ExaminedView]]]]:
     """On all cores, in order, and without reading further ahead than keeps them busy."""
 
-    def work(takes: Sequence[LazyFrame]) -> tuple[list[Bytes], Glimpse]:
+    def work(takes: Sequence[LazyFrame]) -> tuple[list[Bytes], ExaminedView]:
         greys = [to_grey(take.decode()) for take in takes]
         return greys, examine(greys, target, with_blur=takes[0].kind != "picture")
 
     with ThreadPoolExecutor(_WORKERS) as pool:
-        jobs: deque[tuple[Sequence[LazyFrame], Future[tuple[list[Bytes], Glimpse]]]] = deque()
+        jobs: deque[tuple[Sequence[LazyFrame], Future[tuple[list[Bytes], ExaminedView]]]] = deque()
         for takes in moments:
             jobs.append((takes, pool.submit(work, takes)))
             if len(jobs) > _WORKERS:

@@ -9,12 +9,12 @@ import numpy as np
 
 from robocal_ros.arrays import Bytes, Floats
 from robocal_ros.camera.calibration.calibrate import View, observations
-from robocal_ros.camera.calibration.seed import posed
+from robocal_ros.camera.calibration.initial_guess import bundle_with_lens
 from robocal_ros.camera.calibration.verdict import FEWEST_VIEWS
 from robocal_ros.camera.capture.coverage import visits
 from robocal_ros.camera.capture.selection import Outcome
 from robocal_ros.errors import RefusedError
-from robocal_ros.geometry.lens_models import plain_lens
+from robocal_ros.geometry.lens_models import ideal_lens
 from robocal_ros.geometry.rigid import apply
 
 READY = "ready: call 'calibrate'"
@@ -45,7 +45,7 @@ def next_step(views: Sequence[View], points: Floats, sizes: Sequence[tuple[int, 
             return f"show the whole target in the image{whose}, and hold it still"
         seen, _ = observations(sightings, points)
         # A guessed lens shows which way the board leans well enough.
-        poses = posed(plain_lens(0.7 * math.hypot(*size), size), seen, points).rig_from_target
+        poses = bundle_with_lens(ideal_lens(0.7 * math.hypot(*size), size), seen, points).rig_from_target
         sight = apply(poses, points.mean(axis=0)[None])[:, 0]
         normals = poses[:, :, 2] * np.sign((poses[:, :, 2] * sight).sum(axis=1, keepdims=True))
         x, y, _ = (normals - sight / np.linalg.norm(sight, axis=1, keepdims=True)).T

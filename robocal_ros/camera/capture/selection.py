@@ -28,7 +28,7 @@ _RECENT = 64
 """Frames. Stillness is judged against the nearest of these, so that a loop of photographs counts as still too."""
 
 
-class Glimpse(NamedTuple):
+class ExaminedView(NamedTuple):
     """One moment, examined."""
 
     view: View
@@ -39,7 +39,7 @@ class Glimpse(NamedTuple):
     """Its place in a recording."""
 
 
-def examine(greys: Sequence[Bytes], target: Target, with_blur: bool = True) -> Glimpse:
+def examine(greys: Sequence[Bytes], target: Target, with_blur: bool = True) -> ExaminedView:
     view = [find_target(grey, target) for grey in greys]
     view = [sighting if sighting and fixes_a_pose(sighting, target.points) else None for sighting in view]
     places, blurs = np.full((len(greys), len(target.points)), np.nan, complex), [0.0]
@@ -47,36 +47,36 @@ def examine(greys: Sequence[Bytes], target: Target, with_blur: bool = True) -> G
         if sighting:
             row[sighting.ids] = sighting.pixels / math.hypot(*grey.shape)
             blurs.append(blur(grey, sighting.pixels) if with_blur else 0.0)
-    return Glimpse(view, places, max(blurs))
+    return ExaminedView(view, places, max(blurs))
 
 
 @dataclass(frozen=True)
-class Kept:
-    glimpse: Glimpse
+class KeptView:
+    examined: ExaminedView
     smear: float
     """Blur and motion together."""
     greys: Sequence[Bytes]
 
 
-class Selector:
+class ViewSelector:
     def __init__(self, target: Target, strict: bool) -> None:
         """A `strict` one refuses poor views, as it can ask for better; otherwise it makes the best of a recording."""
         self.target, self._strict = target, strict
-        self.kept: list[Kept] = []
+        self.kept: list[KeptView] = []
         self._recent: deque[Complexes] = deque(maxlen=_RECENT)
         self._spacing = 1.0
 
-    def offer(self, glimpse: Glimpse, greys: Sequence[Bytes] = ()) -> Outcome:
+    def offer(self, examined: ExaminedView, greys: Sequence[Bytes] = ()) -> Outcome:
         """`greys` are kept with the view."""
-        if not any(glimpse.view):
+        if not any(examined.view):
             return "absent"
-        motion = self._motion(glimpse.places)
-        self._recent.append(glimpse.places)
+        motion = self._motion(examined.places)
+        self._recent.append(examined.places)
         if self._strict and motion > _MOST_MOTION:
             return "moving"
-        if self._strict and glimpse.blur > _MOST_BLUR:
+        if self._strict and examined.blur > _MOST_BLUR:
             return "blurred"
-        outcome = self._consider(Kept(glimpse, math.hypot(0.5, glimpse.blur, min(motion, 10.0) / 4), greys))
+        outcome = self._consider(KeptView(examined, math.hypot(0.5, examined.blur, min(motion, 10.0) / 4), greys))
         while len(self.kept) > MOST_VIEWS:
             self._spacing *= 1.2
             crowd, self.kept = sorted(self.kept, key=lambda kept: kept.smear), []
@@ -84,14 +84,16 @@ class Selector:
                 self._consider(kept)
         return outcome
 
-    def _consider(self, new: Kept) -> Outcome:
-        novelty = self._novelty(new.glimpse.places) if self.kept else np.array([np.inf])
+    def _consider(self, new: KeptView) -> Outcome:
+        novelty = self._novelty(new.examined.places) if self.kept else np.array([np.inf])
         nearest = int(novelty.argmin())
         if novelty[nearest] > self._spacing:
             self.kept.append(new)
             return "kept"
         old = self.kept[nearest]
-        if new.smear < _SHARPER * old.smear and list(map(bool, new.glimpse.view)) == list(map(bool, old.glimpse.view)):
+        if new.smear < _SHARPER * old.smear and list(map(bool, new.examined.view)) == list(
+            map(bool, old.examined.view)
+        ):
             self.kept[nearest] = new
         return "known"
 
@@ -106,7 +108,7 @@ class Selector:
     def _novelty(self, places: Complexes) -> Floats:
         """Against each kept view, in the camera in which it is greatest; above 1 is new."""
         seeing = np.isfinite(places).any(axis=1)
-        old = np.array([kept.glimpse.places[seeing] for kept in self.kept])
+        old = np.array([kept.examined.places[seeing] for kept in self.kept])
         return np.min([_difference(old, places[seeing][:, turn]).max(axis=1) for turn in self.target.turns], axis=0)
 
 

@@ -9,10 +9,10 @@ from robocal_ros.arrays import Floats, Ints
 from robocal_ros.evolution.minimise import Optimiser, Outcome, Problem, exact, minimise
 from robocal_ros.evolution.optimisers import GeneticAlgorithm
 from robocal_ros.evolution.swarm import DifferentialEvolution, IdePso, ParticleSwarm
-from robocal_ros.geometry.adjustment import Freedom, adjust, linearise
+from robocal_ros.geometry.adjustment import FreeParameters, adjust, linearise
 from robocal_ros.geometry.bundle import Bundle, Observations
 from robocal_ros.geometry.helmert import squared_norm
-from robocal_ros.geometry.lens import CX, CY, FX, FY, distort, stretch
+from robocal_ros.geometry.lens import CX, CY, FX, FY, distort, scale_to_pixels
 from robocal_ros.geometry.lens_models import LensModel
 from robocal_ros.geometry.rigid import transform_point, update_pose
 from robocal_ros.kernels import kernel, leaf_kernel, unsigned
@@ -40,10 +40,10 @@ class Reprojection:
     def __init__(self, start: Bundle, seen: Observations, model: LensModel) -> None:
         """`seen` is sorted by view."""
         self.places = [place for (place,) in model.groups]
-        self._start, self._seen = adjust(start, seen, Freedom()), seen
+        self._start, self._seen = adjust(start, seen, FreeParameters()), seen
         views = np.unique(seen.view)
         self._poses, self._edges = self._start.rig_from_target[views], np.searchsorted(seen.view, [*views, np.inf])
-        self._following = -linearise(self._start, seen, Freedom((model,))).following[views, :, :-1]
+        self._following = -linearise(self._start, seen, FreeParameters((model,))).following[views, :, :-1]
         here, tiny = self._start.residuals(seen), 1e-7
         steps = [np.tile(tiny * axis, (len(start.rig_from_target), 1)) for axis in np.eye(6)]
         by_pose = np.array([self._start.stepped(np.zeros(start.size), step).residuals(seen) - here for step in steps])
@@ -64,7 +64,7 @@ class Reprojection:
         """This lens as it is, with the poses solved in full."""
         lens = self._start.lenses[0].copy()
         lens[self.places] = solution
-        return adjust(replace(self._start, lenses=lens[None]), self._seen, Freedom())
+        return adjust(replace(self._start, lenses=lens[None]), self._seen, FreeParameters())
 
 
 def evolve(
@@ -104,7 +104,7 @@ def _view_squares(lens: Floats, pose: Floats, c: Floats, first: int, last: int, 
     squares = a0 = a1 = a2 = a3 = a4 = a5 = 0.0
     for j in range(first, last):
         x, y, z = transform_point(pose, c[0, j], c[1, j], 0.0)
-        gap = stretch(lens, distort(lens, False, complex(x / z, y / z))[0]) + complex(
+        gap = scale_to_pixels(lens, distort(lens, False, complex(x / z, y / z))[0]) + complex(
             lens[CX] - c[2, j], lens[CY] - c[3, j]
         )
         u, v = gap.real, gap.imag

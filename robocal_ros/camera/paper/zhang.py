@@ -5,19 +5,19 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.camera.calibration.seed import posed
+from robocal_ros.camera.calibration.initial_guess import bundle_with_lens
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.bundle import Bundle, Observations
-from robocal_ros.geometry.lens import CX, CY, FX, FY, directions_of
-from robocal_ros.geometry.lens_models import plain_lens
+from robocal_ros.geometry.lens import CX, CY, FX, FY, unproject_pixels
+from robocal_ros.geometry.lens_models import ideal_lens
 from robocal_ros.geometry.plane_pose import homographies
 
 
 def closed_form(seen: Observations, points: Floats, size: tuple[int, int]) -> Bundle:
     """The matrix from the views' homographies, without skew. The distortion starts at zero."""
-    lens = plain_lens(math.hypot(*size), size)  # it only normalises the pixels
+    lens = ideal_lens(math.hypot(*size), size)  # it only normalises the pixels
     centred = (points - points.mean(axis=0))[seen.point]
-    h = homographies(centred, directions_of(lens, seen.pixel), seen.view, int(seen.view.max()) + 1)
+    h = homographies(centred, unproject_pixels(lens, seen.pixel), seen.view, int(seen.view.max()) + 1)
     h = h[np.unique(seen.view), :, :2]
     first, second = (h / np.linalg.norm(h, axis=(1, 2), keepdims=True)).T
     rows = np.hstack([_products(first, second), _products(first, first) - _products(second, second)])
@@ -27,7 +27,7 @@ def closed_form(seen: Observations, points: Floats, size: tuple[int, int]) -> Bu
         raise RefusedError("Zhang's closed form has no solution for this lens and these views; use the default method")
     lens[[CX, CY]] -= lens[FX] * np.array([b13 / b11, b23 / b22])
     lens[[FX, FY]] *= np.sqrt([scale / b11, scale / b22])
-    return posed(lens, seen, points)
+    return bundle_with_lens(lens, seen, points)
 
 
 def _products(a: Floats, b: Floats) -> Floats:

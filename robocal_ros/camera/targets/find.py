@@ -12,7 +12,7 @@ from robocal_ros.camera.targets.guess import likely_targets
 from robocal_ros.camera.targets.lattice import SQUARE, Lattice
 from robocal_ros.camera.targets.marker_corners import corners_by_markers
 from robocal_ros.camera.targets.markers import clear_reach, place_on_board, read_markers
-from robocal_ros.camera.targets.order import by_large_circles, labellings
+from robocal_ros.camera.targets.numbering import by_large_circles, labellings
 from robocal_ros.camera.targets.pyramid import Pyramid, scale_for
 from robocal_ros.camera.targets.saddles import corner_lattices
 from robocal_ros.camera.targets.target import Sighting, Target

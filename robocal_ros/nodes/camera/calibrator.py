@@ -17,7 +17,7 @@ from robocal_ros.camera.calibration.saving import camera_files, camera_paths, re
 from robocal_ros.camera.capture.gather import check_target
 from robocal_ros.camera.capture.guidance import check_kept, guide_picture, next_step
 from robocal_ros.camera.capture.moments import Moments
-from robocal_ros.camera.capture.selection import Outcome, Selector, examine
+from robocal_ros.camera.capture.selection import Outcome, ViewSelector, examine
 from robocal_ros.camera.settings import CameraCalibrationSettings, PairingSettings
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.camera.warm_up import warm_up
@@ -51,7 +51,7 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         self._coverage = self.create_publisher(Image, "~/coverage", 1)
         self._report = self.create_publisher(Image, "~/report", LATCHED)
         self._inputs: dict[str, FrameInput] = {}
-        self._selector: Selector | None = None
+        self._selector: ViewSelector | None = None
         self._sizes: list[tuple[int, int]] = []
         self._missed: deque[Bytes] = deque(maxlen=2)
         self._outcomes: Counter[Outcome] = Counter()
@@ -66,7 +66,7 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         self._moments: Moments[Frame] = Moments(len(prefixes), settings.max_skew)
         if prefixes == list(self._inputs) and target == (self._selector and self._selector.target):
             return
-        self._selector = Selector(target, strict=True) if target else None
+        self._selector = ViewSelector(target, strict=True) if target else None
         self._forget()
         for old in self._inputs.values():
             old.close()
@@ -77,13 +77,13 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
 
     def _forget(self) -> None:
         if self._selector:
-            self._selector = Selector(self._selector.target, strict=True)
+            self._selector = ViewSelector(self._selector.target, strict=True)
         self._missed.clear()
         self._outcomes.clear()
         self._sizes, self._result, self._step = [], {}, ""
         self.status["views"] = 0
 
-    def _ready_selector(self) -> Selector:
+    def _ready_selector(self) -> ViewSelector:
         if self._selector is None:
             raise SettingError("no target is set; set 'target', such as to chessboard:9x6:0.025")
         return self._selector
@@ -104,9 +104,9 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
             raise ImageError(
                 f"the image size changed from {self._sizes} to {sizes}; change it back, or call 'reset' to start again"
             )
-        self._sizes, glimpse = sizes, examine(greys, selector.target)
-        outcome = selector.offer(glimpse, greys)
-        views = [kept.glimpse.view for kept in selector.kept]
+        self._sizes, examined = sizes, examine(greys, selector.target)
+        outcome = selector.offer(examined, greys)
+        views = [kept.examined.view for kept in selector.kept]
         self._outcomes[outcome] += 1
         if outcome == "absent":
             self._missed.append(greys[0])
@@ -118,7 +118,7 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
             self.get_logger().info(f"{len(views)} views; {self._step}")
         if self.watched(self._coverage):
             self._coverage.publish(
-                picture_message(header, guide_picture(greys, glimpse.view, outcome, views, self._step))
+                picture_message(header, guide_picture(greys, examined.view, outcome, views, self._step))
             )
 
     async def _calibrate(self) -> str:
@@ -134,7 +134,7 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         out = self.file_to_save(settings.calibration_file, "camera.yaml")
         camera_paths(out, len(prefixes))
         calibration = await background(
-            calibrate, [each.glimpse.view for each in kept], selector.target, sizes, settings
+            calibrate, [each.examined.view for each in kept], selector.target, sizes, settings
         )
         files = camera_files(calibration, out, settings.camera_name)
         png = await background(report_png, calibration)

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from robocal_ros.arrays import Bools, Complexes, Floats
-from robocal_ros.geometry.lens import Lens, directions_of, pack
+from robocal_ros.geometry.lens import Lens, pack, unproject_pixels
 from robocal_ros.overhead.calibration.model import as_complex
 from robocal_ros.overhead.calibration.view import HALF_DIAGONAL, FieldView
 
@@ -32,7 +32,7 @@ _MOST_LINES = 14
 
 def by_lens(view: FieldView, lens: Lens) -> Flatten:
     def flatten(pixels: Complexes) -> Complexes:
-        x, y, z = directions_of(pack(lens), pixels).T
+        x, y, z = unproject_pixels(pack(lens), pixels).T
         return (x + 1j * y) * (lens.matrix[0, 0] / view.radius / np.where(z > 0, z, np.nan))
 
     return flatten

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from robocal_ros.arrays import Bools, Floats
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.field import Field
-from robocal_ros.geometry.lens import directions_of, pack
+from robocal_ros.geometry.lens import pack, unproject_pixels
 from robocal_ros.overhead.league.schema import MILLIMETRES, SOURCE_OTHER, Wrapper
 from robocal_ros.overhead.pattern import BALL_RADIUS
 from robocal_ros.overhead.tracking.tracks import ROBOT_RADIUS
@@ -39,7 +39,7 @@ def league_lens(camera: Camera, field: Field | None = None) -> LeagueLens:
     One term cannot follow a lens everywhere, so it is spent on the pixels that show the `field`.
     """
     pixels = ((camera.width - 1) * _GRID + 1j * (camera.height - 1) * _GRID[:, None]).ravel()
-    directions = directions_of(pack(camera.lens), pixels)
+    directions = unproject_pixels(pack(camera.lens), pixels)
     x, y, z = directions.T
     centre, ahead = complex(*camera.lens.matrix[:2, 2]), z > _LEAST_FORWARD
     if field and (on_field := ahead & _meet_surface(camera, directions, field)).sum() >= _FEWEST_PIXELS:

@@ -10,17 +10,17 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from robocal_ros.arrays import Floats
-from robocal_ros.camera.calibration.corner_table import Points
-from robocal_ros.camera.calibration.seed import seed
+from robocal_ros.camera.calibration.corner_table import BoardPoints
+from robocal_ros.camera.calibration.initial_guess import initial_bundle
 from robocal_ros.camera.targets.find import find_target
 from robocal_ros.camera.targets.target import Sighting, Target, parse_target
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.sources import read_frames
-from robocal_ros.geometry.adjustment import Freedom
+from robocal_ros.geometry.adjustment import FreeParameters
 from robocal_ros.geometry.bundle import Observations
 from robocal_ros.geometry.fit import BundleFit
-from robocal_ros.geometry.lens import CX, CY, FISHEYE, FX, FY, directions_of, images_of
-from robocal_ros.geometry.lens_models import LensModel, plain_lens
+from robocal_ros.geometry.lens import CX, CY, FISHEYE, FX, FY, project_points, unproject_pixels
+from robocal_ros.geometry.lens_models import LensModel, ideal_lens
 from robocal_ros.geometry.rigid import IDENTITY, apply
 from robocal_ros.imaging.decode import to_grey
 
@@ -38,7 +38,7 @@ KINDS = {"normal": (0.6, 1.3), "long": (2.0, 5.0), "action": (0.38, 0.5), "fishe
 
 class Case(NamedTuple):
     views: list[list[Sighting | None]]
-    board: Target | Points
+    board: Target | BoardPoints
     size: tuple[int, int]
 
 
@@ -53,12 +53,12 @@ def zhang_case(data: Path) -> Case:
     points = np.pad(np.loadtxt(folder / "Model.txt").reshape(-1, 2), ((0, 0), (0, 1)))
     ids = np.arange(len(points))
     views = [[Sighting(ids, np.loadtxt(path).ravel().view(complex))] for path in sorted(folder.glob("data*.txt"))]
-    return Case(views, Points(points), (640, 480))
+    return Case(views, BoardPoints(points), (640, 480))
 
 
 def random_lens(kind: str, rng: np.random.Generator) -> tuple[Floats, tuple[int, int]]:
     size = [(640, 480), (1280, 720), (1920, 1200)][rng.integers(3)]
-    lens = plain_lens(rng.uniform(*KINDS[kind]) * math.hypot(*size), size, kind in ("action", "fisheye"))
+    lens = ideal_lens(rng.uniform(*KINDS[kind]) * math.hypot(*size), size, kind in ("action", "fisheye"))
     lens[FY] *= rng.normal(1, 0.002)
     lens[[CX, CY]] += rng.normal(0, 0.01 * math.hypot(*size), 2)
     if lens[FISHEYE]:
@@ -81,13 +81,13 @@ def random_views(
     """`points` held about the first camera's image, and seen in full by all `cameras`, which share the lens."""
     views, centred = [], points - points.mean(axis=0)
     while len(views) < count:
-        sight = directions_of(lens, np.array([complex(*rng.uniform(0.15, 0.85, 2) * size)]))[0]
+        sight = unproject_pixels(lens, np.array([complex(*rng.uniform(0.15, 0.85, 2) * size)]))[0]
         if not sight[2] > 0.1:
             continue
         facing = Rotation.align_vectors([sight if tilt else (0, 0, 1)], [(0, 0, 1)])[0]
         turn = facing * Rotation.from_rotvec(rng.normal(0, (tilt, tilt, 0.5)))
         placed = turn.apply(centred) + sight * lens[FX] * np.ptp(points) / size[0] / rng.uniform(0.3, 0.6)
-        pixels = np.array([images_of(lens, apply(camera, placed)) for camera in cameras])
+        pixels = np.array([project_points(lens, apply(camera, placed)) for camera in cameras])
         flat = pixels.view(float).reshape(-1, 2)
         if turn.apply([0, 0, 1]) @ sight > 0.5 and ((flat > 0) & (flat < size)).all():
             flat += rng.normal(0, noise, flat.shape)
@@ -97,7 +97,7 @@ def random_views(
 
 def solve(seen: Observations, points: Floats, size: tuple[int, int], model: LensModel) -> BundleFit:
     """Plain least squares in one model, from nothing, as cv2.calibrateCamera does it."""
-    return BundleFit(seed(seen, points, size, model.fisheye), seen, Freedom((model,))).solved()
+    return BundleFit(initial_bundle(seen, points, size, model.fisheye), seen, FreeParameters((model,))).solved()
 
 
 def squares_through_opencv(file: CameraFile, sighting: Sighting, points: Floats) -> Floats:

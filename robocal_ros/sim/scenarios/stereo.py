@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.camera.targets.target import Sighting, Target
-from robocal_ros.geometry.lens import images_of
+from robocal_ros.geometry.lens import project_points
 from robocal_ros.geometry.rigid import align, apply, invert
 from robocal_ros.sim.scenarios.camera import random_lens
 from robocal_ros.stereo.rig import Rig, RigCamera
@@ -25,7 +25,7 @@ class Room(NamedTuple):
     def pixels(self, points: Floats, noise: float = 0.15) -> Complexes:
         """(n, cameras); NaN outside an image."""
         poses = zip(self.lenses, self.camera_from_world, strict=True)
-        pixels = np.column_stack([images_of(lens, apply(pose, points)) for lens, pose in poses])
+        pixels = np.column_stack([project_points(lens, apply(pose, points)) for lens, pose in poses])
         pixels += self.rng.normal(0, noise, (len(points), 2 * len(self.lenses))).view(complex)
         width, height = np.array(self.sizes).T
         inside = (pixels.real > 0) & (pixels.real < width) & (pixels.imag > 0) & (pixels.imag < height)

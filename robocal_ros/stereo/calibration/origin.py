@@ -8,7 +8,7 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats, Ints
 from robocal_ros.errors import RefusedError
-from robocal_ros.geometry.adjustment import Freedom, adjust
+from robocal_ros.geometry.adjustment import FreeParameters, adjust
 from robocal_ros.geometry.bundle import Bundle, Observations
 from robocal_ros.geometry.rigid import align, apply, invert
 from robocal_ros.geometry.triangulation import ERROR, POSITION
@@ -33,7 +33,7 @@ def on_board(rig: Rig, pixels: Complexes, board: Floats, turns: Sequence[Ints], 
     camera, point = map(np.ascontiguousarray, np.nonzero(np.isfinite(pixels.T)))
     start = Bundle(rig.packed[:, 3].copy(), rig.packed[:, :3, :4].copy(), pose[None], board)
     seen = Observations(camera, np.zeros_like(camera), point, pixels[point, camera])
-    pose = adjust(start, seen, Freedom(), scale=1.0).rig_from_target[0]
+    pose = adjust(start, seen, FreeParameters(), scale=1.0).rig_from_target[0]
     return _standing_on(rig, pose[:, 3], pose[:, 0], pose[:, 1], height)
 
 

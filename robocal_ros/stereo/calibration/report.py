@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from robocal_ros.geometry.lens import directions_of
+from robocal_ros.geometry.lens import unproject_pixels
 from robocal_ros.geometry.rigid import apply
 from robocal_ros.stereo.calibration.result import RigFit
 
@@ -45,7 +45,7 @@ def _draw_cameras(axes: Any, fit: RigFit, shown: list[int]) -> None:
         corners = np.array([left, right, right, left, left]) + 1j * np.array([top, top, bottom, bottom, top])
         eye = np.array(camera.pose.position)
         reach = 0.15 * np.linalg.norm(fit.samples.points.mean(axis=0) - eye)
-        rim = apply(camera.pose.frame_from_camera, reach * directions_of(camera.lens, corners))
+        rim = apply(camera.pose.frame_from_camera, reach * unproject_pixels(camera.lens, corners))
         for line in (rim, *([eye, corner] for corner in rim)):
             axes.plot(*np.array(line)[:, shown].T, color="tab:red", linewidth=1)
         axes.annotate(str(number), eye[shown], (4, 4), textcoords="offset points")

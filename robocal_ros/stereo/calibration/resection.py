@@ -8,12 +8,12 @@ from scipy.linalg import rq
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.errors import RefusedError
-from robocal_ros.geometry.adjustment import Freedom, adjust, adjust_robustly, covariance
+from robocal_ros.geometry.adjustment import FreeParameters, adjust, adjust_robustly, covariance
 from robocal_ros.geometry.bundle import Bundle, Observations
 from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.held_out import HeldOut
 from robocal_ros.geometry.lens import CX, CY, FX, FY, TERMS, Lens, pack
-from robocal_ros.geometry.lens_choice import best_model, in_model, plausible, possible
+from robocal_ros.geometry.lens_choice import best_model, convert_fit, plausible_models, possible_models
 from robocal_ros.geometry.lens_models import MODELS, LensModel
 from robocal_ros.geometry.rigid import IDENTITY
 
@@ -47,12 +47,12 @@ def resect(seen: Observations, points: Floats, size: tuple[int, int] | None) -> 
     camera[:, :3] *= flip
     views = np.array([IDENTITY] * (seen.view.max() + 1))
     start = Bundle(pack(Lens(matrix, np.zeros(TERMS), False))[None], camera[None], views, points * flip)
-    fit = _surveyed(BundleFit(start, seen, Freedom(cameras=(0,), views=False)))
+    fit = _surveyed(BundleFit(start, seen, FreeParameters(cameras=(0,), views=False)))
     if mirrored:
         raise RefusedError("its image is a mirror image of the samples; make x, y, z right-handed, and u the column")
     _check_determined(fit)
     reach = np.maximum(2 * fit.bundle.lenses[0, [CX, CY]], [seen.pixel.real.max(), seen.pixel.imag.max()])
-    models = [*possible(fit, _SIMPLE * (len(fit.seen.pixel) < _FEW)), *plausible(fit)]
+    models = [*possible_models(fit, _SIMPLE * (len(fit.seen.pixel) < _FEW)), *plausible_models(fit)]
     return best_model(fit, [size or (math.ceil(reach[0]), math.ceil(reach[1]))], models)
 
 
@@ -82,13 +82,13 @@ def _surveyed(start: BundleFit) -> BundleFit:
     seen, spread = start.seen, float(start.seen.pixel.std())
     trials = []
     for model in (MODELS["radial"], MODELS["fisheye2"]):
-        trial = in_model(start, model)
+        trial = convert_fit(start, model)
         trials.append(replace(trial, bundle=adjust(trial.bundle, seen, trial.free, scale=_SOFTENING * spread)))
     fit = min(trials, key=lambda trial: trial.bundle.equations(seen, _SOFTENING * spread).cost)
     misses = np.nan_to_num(np.abs(fit.bundle.residuals(seen)), nan=np.inf)
     if np.median(misses) < 3 * _WORST_MISS * spread:
         if len(seen.pixel) >= _FEW:
-            fit = in_model(fit, MODELS["fisheye"] if fit.bundle.lenses[0, -1] else MODELS["pinhole"])
+            fit = convert_fit(fit, MODELS["fisheye"] if fit.bundle.lenses[0, -1] else MODELS["pinhole"])
         bundle, kept = adjust_robustly(fit.bundle, seen, fit.free)
         if kept.mean() >= _LEAST_KEPT and np.median(np.abs(bundle.residuals(seen.only(kept)))) < _WORST_MISS * spread:
             return replace(fit, bundle=bundle, seen=seen.only(kept))

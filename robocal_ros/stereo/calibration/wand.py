@@ -8,7 +8,7 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.errors import RefusedError
-from robocal_ros.geometry.adjustment import Freedom, adjust, adjust_robustly
+from robocal_ros.geometry.adjustment import FreeParameters, adjust, adjust_robustly
 from robocal_ros.geometry.bundle import Bundle, Observations
 from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.held_out import HeldOut, PointSamples, held_out, rms
@@ -38,7 +38,7 @@ def fit_wand(ends: Complexes, length: float, lenses: Floats, sizes: Sequence[Siz
     ends = ends[:: math.ceil(len(ends) / _MOST_MOMENTS) or 1]
     wand = np.array([[-length / 2, 0, 0], [length / 2, 0, 0]])
     bundle = Bundle(lenses, first_poses(ends, length, lenses), np.empty((0, 3, 4)), wand)
-    moving = Freedom(cameras=tuple(range(1, len(lenses))))
+    moving = FreeParameters(cameras=tuple(range(1, len(lenses))))
     matrices = tuple(LensModel("matrix", (), bool(lens[FISHEYE]), ((FX, FY), (CX,), (CY,))) for lens in lenses)
     refining = replace(moving, lenses=matrices)
     # Better cameras tell the ends apart in more moments.
@@ -54,7 +54,7 @@ def fit_wand(ends: Complexes, length: float, lenses: Floats, sizes: Sequence[Siz
     refined = BundleFit(bundle, whole, refining).solved()
     held, held_refined = (held_out(whole, fit.refit, _FOLDS) for fit in (given, refined))
     fit, held = (
-        (refined, held_refined) if rms(held_refined.flat) < (1 - _LEAST_GAIN) * rms(held.flat) else (given, held)
+        (refined, held_refined) if rms(held_refined.nominal) < (1 - _LEAST_GAIN) * rms(held.nominal) else (given, held)
     )
     _check_lenses(fit.bundle.lenses, lenses)
     samples = _samples(fit, held, length)

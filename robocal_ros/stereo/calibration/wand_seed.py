@@ -5,7 +5,7 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.errors import RefusedError
-from robocal_ros.geometry.lens import directions_of
+from robocal_ros.geometry.lens import unproject_pixels
 from robocal_ros.geometry.rigid import IDENTITY, compose
 from robocal_ros.geometry.triangulation import POSITION, pack_cameras
 from robocal_ros.stereo.calibration.ordering import in_common_order, triangulated
@@ -38,7 +38,7 @@ def first_poses(ends: Complexes, length: float, lenses: Floats) -> Floats:
 def _second_from_first(ends: Complexes, length: float, lenses: Floats) -> Floats:
     middles = np.array(
         [
-            directions_of(lens, own.ravel()).reshape(-1, 2, 3).sum(axis=1)
+            unproject_pixels(lens, own.ravel()).reshape(-1, 2, 3).sum(axis=1)
             for lens, own in zip(lenses, ends.transpose(2, 0, 1), strict=True)
         ]
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats, Ints, Table
 from robocal_ros.geometry.helmert import squared_norm
-from robocal_ros.geometry.lens import image_of
+from robocal_ros.geometry.lens import project_point
 from robocal_ros.geometry.rigid import transform_point
 from robocal_ros.geometry.triangulation import COLUMNS, ERROR, triangulate_into
 from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel, non_literal
@@ -74,7 +74,7 @@ def _is_inside(point: Floats, volume: Floats) -> bool:
 @inline_kernel
 def pixel_of(camera: Floats, x: float, y: float, z: float) -> complex:
     x, y, z = transform_point(camera, x, y, z)
-    return image_of(camera[3], x, y, z)[0]
+    return project_point(camera[3], x, y, z)[0]
 
 
 @inline_kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats, Ints, Table
 from robocal_ros.geometry.helmert import squared_norm
-from robocal_ros.geometry.lens import image_of
+from robocal_ros.geometry.lens import project_point
 from robocal_ros.geometry.rigid import rotate_vector, rotate_vector_back, transform_point, update_pose
 from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel, non_literal
 from robocal_ros.stereo.positioning.matching import Points, nearest_blob, pixel_of
@@ -192,7 +192,7 @@ def _add_slopes(camera: Floats, pose: Floats, marker: Floats, share: float, slop
     """A marker's pixel. The derivatives of its u and v by the unknowns are added to the first two rows of `slopes`."""
     arm = rotate_vector(pose, marker[0], marker[1], marker[2])
     x, y, z = transform_point(camera, arm[0] + pose[0, 3], arm[1] + pose[1, 3], arm[2] + pose[2, 3])
-    pixel, by_x, by_y, by_z = image_of(camera[3], x, y, z)
+    pixel, by_x, by_y, by_z = project_point(camera[3], x, y, z)
     for row, axis in enumerate((share + 0j, -1j * share)):
         along = rotate_vector_back(camera, (by_x * axis).real, (by_y * axis).real, (by_z * axis).real)
         about = cross(arm, along)

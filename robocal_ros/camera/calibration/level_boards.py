@@ -7,7 +7,7 @@ import numpy as np
 
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import RefusedError
-from robocal_ros.geometry.adjustment import Freedom, adjust
+from robocal_ros.geometry.adjustment import FreeParameters, adjust
 from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.held_out import rms
 from robocal_ros.geometry.lens import FX, FY
@@ -33,7 +33,7 @@ def levelled(fit: BundleFit, heights: Floats) -> BundleFit:
     poses = fit.bundle.rig_from_target.copy()
     poses[:, :, :3] = nearest_rotation(poses[:, :, :3] * [[1, 1, 0], [1, 1, 0], [0, 0, 0]])
     poses[:, 2, 3] = heights
-    free = Freedom(fit.free.lenses, tuple(range(len(fit.bundle.lenses))), np.tile(_SLIDING, (len(poses), 1)))
+    free = FreeParameters(fit.free.lenses, tuple(range(len(fit.bundle.lenses))), np.tile(_SLIDING, (len(poses), 1)))
     return BundleFit(adjust(replace(fit.bundle, rig_from_target=poses), fit.seen, free, scale=3.0), fit.seen, free)
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.camera.calibration.seed import seed, with_best_poses
-from robocal_ros.geometry.adjustment import Freedom, adjust, without_warp
+from robocal_ros.camera.calibration.initial_guess import initial_bundle, with_best_poses
+from robocal_ros.geometry.adjustment import FreeParameters, adjust, without_warp
 from robocal_ros.geometry.bundle import POSE, Observations
 from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.held_out import clearly_better, rms
-from robocal_ros.geometry.lens_choice import best_model, in_model, possible
+from robocal_ros.geometry.lens_choice import best_model, convert_fit, possible_models
 from robocal_ros.geometry.lens_models import MODELS
 
 STRETCH = 3
@@ -36,19 +36,19 @@ def board_modes(points: Floats) -> Floats:
 
 def survey(seen: Observations, points: Floats, size: tuple[int, int]) -> BundleFit:
     """A flexible fit without the outliers, so that a model that is too stiff cannot blame its faults on the data."""
-    free = Freedom((MODELS["fisheye"],))  # its four terms can imitate any other lens
-    bundle = with_best_poses(adjust(seed(seen, points, size, True), seen, free, scale=2.0), seen)
+    free = FreeParameters((MODELS["fisheye"],))  # its four terms can imitate any other lens
+    bundle = with_best_poses(adjust(initial_bundle(seen, points, size, True), seen, free, scale=2.0), seen)
     modes = board_modes(points)
     fit = BundleFit(replace(bundle, modes=modes, warp=np.zeros(len(modes))), seen, replace(free, modes=len(modes)))
     fit = replace(fit, bundle=adjust(fit.bundle, seen, fit.free, scale=1.0))
-    trials = [fit, *(in_model(fit, model) for model in possible(fit, [MODELS["rational"]]))]
+    trials = [fit, *(convert_fit(fit, model) for model in possible_models(fit, [MODELS["rational"]]))]
     trials = [replace(trial, bundle=adjust(trial.bundle, seen, trial.free, scale=1.0)) for trial in trials]
     return min(trials, key=lambda trial: trial.bundle.equations(seen, 1.0).cost).without_outliers()
 
 
 def best_lens(surveyed: BundleFit, size: tuple[int, int], name: str) -> BundleFit:
     """The simplest fit that no other clearly beats on views that it has not seen."""
-    models = [MODELS[name]] if name in MODELS else possible(surveyed, MODELS.values())
+    models = [MODELS[name]] if name in MODELS else possible_models(surveyed, MODELS.values())
     best, error = best_model(_with_modes(surveyed, 0), [size], models)
     doubt = best.doubt
     for count in _WARPS:
@@ -56,7 +56,7 @@ def best_lens(surveyed: BundleFit, size: tuple[int, int], name: str) -> BundleFi
         tried = trial.held_out()
         if not clearly_better(tried.warped, error.warped, best.seen, _LEAST_WARP_GAIN):
             continue
-        gain, loss = 1 - rms(tried.warped) / rms(error.warped), rms(tried.flat) / rms(error.flat) - 1
+        gain, loss = 1 - rms(tried.warped) / rms(error.warped), rms(tried.nominal) / rms(error.nominal) - 1
         if loss < np.interp(gain, *_FLAT_LOSS):
             best, error = trial, tried
         doubt = (trial.bundle.lenses - best.bundle.lenses)[0, :POSE]

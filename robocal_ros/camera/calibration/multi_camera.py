@@ -9,7 +9,7 @@ import numpy as np
 
 from robocal_ros.arrays import Bools, Floats, Ints
 from robocal_ros.errors import RefusedError
-from robocal_ros.geometry.adjustment import Freedom, adjust
+from robocal_ros.geometry.adjustment import FreeParameters, adjust
 from robocal_ros.geometry.bundle import Bundle, Observations
 from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.held_out import HeldOut, PointSamples, clearly_better, rms
@@ -47,7 +47,9 @@ def agreed(
 ) -> BundleFit:
     """Joined in the cameras' own models, without the outliers."""
     start = _chained(fits, views, turns)
-    rough = replace(start, bundle=adjust(start.bundle, start.seen, Freedom(cameras=start.free.cameras), scale=2.0))
+    rough = replace(
+        start, bundle=adjust(start.bundle, start.seen, FreeParameters(cameras=start.free.cameras), scale=2.0)
+    )
     joined = rough.without_outliers()
     for camera, fit in enumerate(fits):
         before, after = _shared_views(start.seen, camera), _shared_views(joined.seen, camera)
@@ -91,7 +93,7 @@ def _chained(fits: Sequence[BundleFit], views: Sequence[Ints], turns: Sequence[I
         parts.append(Observations(np.full(len(view), camera), common[view], np.array(turns)[turn[view], point], pixel))
     seen = Observations(*map(np.concatenate, zip(*parts, strict=True)))
     lenses, modes = np.vstack([fit.bundle.lenses for fit in fits]), fits[0].bundle.modes
-    free = Freedom(
+    free = FreeParameters(
         lenses=tuple(fit.free.lenses[0] for fit in fits),
         cameras=tuple(range(1, len(fits))),
         modes=max(fit.free.modes for fit in fits),

@@ -9,17 +9,17 @@ import numpy as np
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.camera.calibration import verdict
 from robocal_ros.camera.calibration.calibrate import Board, View, observations
-from robocal_ros.camera.calibration.levels import check_heights, check_level, from_first_board, levelled, moved
-from robocal_ros.camera.calibration.pair import agreed, board_samples
-from robocal_ros.camera.calibration.seed import seed, with_best_poses
+from robocal_ros.camera.calibration.initial_guess import initial_bundle, with_best_poses
+from robocal_ros.camera.calibration.level_boards import check_heights, check_level, from_first_board, levelled, moved
+from robocal_ros.camera.calibration.multi_camera import agreed, board_samples
 from robocal_ros.camera.calibration.uncertainty import camera_covariances
 from robocal_ros.files.storage import errors_about
-from robocal_ros.geometry.adjustment import Freedom, adjust
+from robocal_ros.geometry.adjustment import FreeParameters, adjust
 from robocal_ros.geometry.bundle import Observations
 from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.held_out import PointSamples, rms
 from robocal_ros.geometry.lens import FISHEYE, FX, FY
-from robocal_ros.geometry.lens_choice import best_model, plausible
+from robocal_ros.geometry.lens_choice import best_model, plausible_models
 from robocal_ros.geometry.lens_models import MODELS, LensModel
 
 _ROUGH = [LensModel("rough", (0,), fisheye, ((FX, FY),)) for fisheye in (False, True)]
@@ -53,14 +53,14 @@ def fixed_cameras(
                 fit = levelled(fit, heights[own])
                 fit = moved(fit, fit.bundle.camera_from_rig[0])
         model = MODELS["fisheye2" if fit.bundle.lenses[0, FISHEYE] else "radial"]
-        fits.append(replace(fit, free=Freedom((model,))))
+        fits.append(replace(fit, free=FreeParameters((model,))))
         numbers.append(own)
     fit = agreed(fits, numbers, board.turns, sizes)
     if len(heights):
         loose, fit = fit, levelled(fit, heights[: len(fit.bundle.rig_from_target)]).solved()
         check_level(fit, loose, sizes[0])
     # Bending a lens to reach corners that the board never did would cost accuracy in the volume.
-    fit, held = best_model(fit, (), plausible(fit))
+    fit, held = best_model(fit, (), plausible_models(fit))
     if len(heights):
         fit = from_first_board(fit)
     else:
@@ -68,7 +68,7 @@ def fixed_cameras(
         for camera, covariance in enumerate(camera_covariances(fit)):
             with errors_about(f"camera {camera + 1}"):
                 verdict.check_focal_length(fit.bundle.lenses[camera], covariance)
-    verdict.check_error(rms(held.flat), max(sizes))
+    verdict.check_error(rms(held.nominal), max(sizes))
     outliers = sum(len(each.seen.pixel) for each in fits) - len(fit.seen.pixel)
     return FixedCameras(fit.bundle.lenses, fit.bundle.camera_from_rig, sizes, board_samples(fit, held), outliers)
 
@@ -76,7 +76,7 @@ def fixed_cameras(
 def _rough(seen: Observations, points: Floats, size: tuple[int, int]) -> BundleFit:
     trials = []
     for model in _ROUGH:
-        start, free = with_best_poses(seed(seen, points, size, model.fisheye), seen), Freedom((model,))
+        start, free = with_best_poses(initial_bundle(seen, points, size, model.fisheye), seen), FreeParameters((model,))
         trials.append(BundleFit(with_best_poses(adjust(start, seen, free, scale=2.0, steps=10), seen), seen, free))
     plain, fisheye = (trial.bundle.equations(seen, 2.0).cost for trial in trials)
     return trials[fisheye < _FISHEYE_GAIN * plain]
