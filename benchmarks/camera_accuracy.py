@@ -6,14 +6,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import cv2
 import numpy as np
+from scipy.optimize import least_squares
 
 from benchmarks import DATA, Row, on_all_cores, without_data
-from robocal_ros.arrays import Bools
+from robocal_ros.arrays import Bools, Floats
 from robocal_ros.camera.calibration.calibrate import calibrate, observations
 from robocal_ros.camera.calibration.initial_guess import bundle_with_lens
 from robocal_ros.camera.calibration.multi_camera import distances_from_board
 from robocal_ros.camera.settings import CameraCalibrationSettings
+from robocal_ros.camera.targets.target import Sighting
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.geometry.held_out import reposed_residuals, rms
@@ -28,7 +31,6 @@ from robocal_ros.sim.scenarios.camera import (
     random_views,
     real_case,
     solve,
-    squares_through_opencv,
     zhang_case,
 )
 
@@ -40,6 +42,21 @@ BASELINES = {
 }
 SETTINGS = CameraCalibrationSettings()
 CAMERAS = 100
+
+
+def squares_through_opencv(file: CameraFile, sighting: Sighting, points: Floats) -> Floats:
+    """Squared residuals of a view whose pose OpenCV solves, with the file's numbers as a ROS node would use them."""
+    matrix, terms = file.lens.matrix, np.array(file.distortion_coefficients.data)
+    board, pixels = points[sighting.ids], sighting.pixels.view(float).reshape(-1, 1, 2)
+    if not file.lens.fisheye:
+        pose = cv2.solvePnP(board, pixels, matrix, terms)[1:]
+        return np.square(cv2.projectPoints(board, *pose, matrix, terms)[0] - pixels).sum(axis=2).ravel()
+
+    def gaps(pose: Floats) -> Floats:
+        return (cv2.fisheye.projectPoints(board[:, None], pose[:3], pose[3:], matrix, terms)[0] - pixels).ravel()
+
+    start = cv2.solvePnP(board, cv2.fisheye.undistortPoints(pixels, matrix, terms), np.eye(3), None)[1:]
+    return np.square(least_squares(gaps, np.ravel(start), method="lm").fun).reshape(-1, 2).sum(axis=1)
 
 
 def left_out_error(case: Case) -> tuple[float, float, str]:

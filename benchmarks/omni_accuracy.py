@@ -14,11 +14,11 @@ from robocal_ros.files.documents import read_field
 from robocal_ros.omni.localisation.drift import misplacement
 from robocal_ros.omni.localisation.locate import Locator
 from robocal_ros.omni.mapping import Mapping
+from robocal_ros.schema import Schema
 from robocal_ros.sim.scenarios.omni import (
     ALTERATIONS,
     LEAGUE_FIELDS,
     Case,
-    mismeasured,
     misread,
     random_case,
     real_cases,
@@ -28,6 +28,18 @@ from robocal_ros.sim.scenarios.omni import (
 FIRST_SEED, TRIALS = 20000, 100
 """The defaults were chosen on other seeds."""
 OWN_MAPPINGS = {"kassel": "8 to 14 cm", "hawking": "5 cm", "minho17": "15 cm"}
+
+
+def mismeasured(case: Case, rng: np.random.Generator, deviation: float = 0.04) -> Case:
+    """With a field file in which each size is off by a random number of metres."""
+
+    def changed(sizes: Schema, *names: str) -> dict[str, float]:
+        return {name: getattr(sizes, name) + rng.normal(0, deviation) for name in names}
+
+    areas = {name: getattr(case.field, name) for name in ("penalty_area", "goal_area")}
+    areas = {name: area.model_copy(update=changed(area, "depth", "width")) for name, area in areas.items()}
+    sizes = changed(case.field, "length", "width", "centre_circle_radius")
+    return replace(case, field=case.field.model_copy(update=areas | sizes))
 
 
 def error(settings: dict, seed: int, case: Case) -> float:

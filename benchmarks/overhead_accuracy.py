@@ -48,12 +48,12 @@ def _simulated(name: str) -> Row:
 
 
 def _altered(name: str) -> Row:
-    shots = [alter(shot, **ALTERATIONS[name]) for shot in real_shots().values() if len(shot.truth) > 1]
+    shots = [alter(shot, **ALTERATIONS[name]) for shot in real_shots(DATA).values() if len(shot.truth) > 1]
     return Row(f"real frames, {name}", _counts(_each_from_nothing(shots)))
 
 
 def _wrong_patterns() -> Row:
-    shots = [shot for shot in real_shots().values() if len(shot.truth) > 1]
+    shots = [shot for shot in real_shots(DATA).values() if len(shot.truth) > 1]
     pairs = list(permutations(get_args(BayerPattern), 2))
     named, result = 0, Score()
     for true, stated in pairs:
@@ -80,14 +80,14 @@ def measure() -> Iterator[Row]:
         yield without_data("real and rendered frames")
         return
 
-    real = real_shots()
+    real = real_shots(DATA)
     yield Row("real frames, each as the first", _counts(_each_from_nothing(list(real.values()))))
     for metric in ("minimum_distance", "mahalanobis"):
         yield Row(f"the same with {metric}", _counts(_each_from_nothing(list(real.values()), metric=metric)))
     yield from on_all_cores(_altered, ALTERATIONS)
     yield _wrong_patterns()
 
-    camera, shots = str(DATA / "rendered/ssl_camera.yaml"), rendered_shots()
+    camera, shots = str(DATA / "rendered/ssl_camera.yaml"), rendered_shots(DATA)
     for weights in ("ratio", "area", "unity"):
         result = score(shots, Score(), localizer=Localizer(LocalizerSettings(camera_file=camera, weights=weights)))
         robots = f"{1e3 * result.robots.position_rms:.2f} mm, {np.degrees(result.robots.yaw_rms):.2f}° RMS"

@@ -65,7 +65,7 @@ def _simulated() -> Iterator[Row]:
 
 
 def _rendered() -> Row:
-    shots, localizer = rendered_shots(), Localizer()
+    shots, localizer = rendered_shots(DATA), Localizer()
     calibration = calibrate(to_bgr(shots[0].frame), read_field("ssl_div_b"), OverheadCalibrationSettings(height=6.1))
     localizer.use_camera(*placed_camera(calibration), "the calibration")
     robots = score(shots, Score(), localizer=localizer).robots

@@ -1,79 +1,15 @@
 """A Division A match under two cameras: blurred raw images, through the detector, into the tracker."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
 from benchmarks import Row
-from robocal_ros.arrays import Table
-from robocal_ros.overhead.localizer import Localizer
-from robocal_ros.overhead.segmenter import Segmenter
-from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
-from robocal_ros.overhead.tracking.clocks import Timing
-from robocal_ros.overhead.tracking.tracker import Tracker
-from robocal_ros.sim.match import FIELD, Match
-from robocal_ros.sim.match_cameras import MatchCamera, exposures, half_field_cameras
-from robocal_ros.sim.match_score import SETTLING, TrackScore
-from robocal_ros.sim.scenarios.ideal_detections import detect
-from robocal_ros.units import SECOND
+from robocal_ros.sim.match import Match
+from robocal_ros.sim.match_score import SETTLING
+from robocal_ros.sim.scenarios.matches import SEED, filmed, idealised, score, tracked
 
-SECONDS, SEED = 6.0, 1000
-_DUSK = 0.55, 0.48, 0.4
-
-
-class Seen(NamedTuple):
-    time: float
-    camera: str
-    detections: Table
-
-
-def filmed(match: Match, seconds: float, exposure: float = 0.004, restart: float = np.inf) -> Iterator[Seen]:
-    """The light falls to half and turns warm halfway. At `restart`, the east camera forgets all that it has learnt."""
-    chains = {}
-    for name, camera in half_field_cameras().items():
-        chains[name] = (
-            MatchCamera(match, camera, exposure),
-            Segmenter(SegmenterSettings(carry=True)),
-            Localizer(LocalizerSettings(field=FIELD)),
-        )
-        chains[name][2].use_camera(camera, "field", name)
-    bright = set(chains)
-    for time, name in exposures(list(chains), seconds):
-        camera, segmenter, localizer = chains[name]
-        if time > seconds / 2 and name in bright:
-            bright.remove(name)
-            camera.renderer.relight(_DUSK)
-        if time >= restart and name == "east":
-            restart = np.inf
-            segmenter.forget()
-        frame = camera.frame(time)
-        yield Seen(time, name, localizer.locate(segmenter.segment(frame), frame.width, frame.height))
-
-
-def idealised(match: Match, seconds: float, noise: float) -> Iterator[Seen]:
-    cameras, rng = half_field_cameras(), np.random.default_rng(0)
-    for time, name in exposures(list(cameras), seconds):
-        yield Seen(time, name, detect(match.truth(time), cameras[name], noise, rng))
-
-
-def tracked(frames: Iterable[Seen], tracker: Tracker | None = None) -> Iterator[tuple[float, Table]]:
-    tracker = tracker or Tracker()
-    for time, camera, detections in frames:
-        stamp = round(time * SECOND)
-        if state := tracker.add(camera, Timing(stamp, stamp), detections):
-            yield time, state.tracks
-
-
-def score(match: Match, states: Iterable[tuple[float, Table]], start: float = SETTLING, east: float = np.inf):
-    """From `start` on, of what is truly west of x = `east`."""
-    result = TrackScore()
-    for time, tracks in states:
-        if time >= start:
-            truth = match.truth(time)
-            beyond = set(truth[truth["x"] > east][["kind", "id"]].tolist())
-            result.add(*(t[[key not in beyond for key in t[["kind", "id"]].tolist()]] for t in (tracks, truth)))
-    return result
+SECONDS = 6.0
 
 
 def measure() -> Iterator[Row]:

@@ -90,11 +90,11 @@ def measure() -> Iterator[Row]:
             if case == CASES[0]:
                 yield _command(frames, camera_file)
     if DATA.is_dir():
-        frames = [shot.frame for shot in rendered_shots()]
+        frames = [shot.frame for shot in rendered_shots(DATA)]
         yield _library(
             "rendered 2448x2048 Bayer, 22 robots and clutter", frames, str(DATA / "rendered/ssl_camera.yaml")
         )
-        real = [shot for name, shot in real_shots().items() if "cam0" in name]
+        real = [shot for name, shot in real_shots(DATA).items() if "cam0" in name]
         for scale in (1, 1280 / 780, 2448 / 780):
             frames = [alter(shot, scale=scale, encoding="bayer_rggb8").frame for shot in real]
             yield _library(f"real frames as {frames[0].width}x{frames[0].height} Bayer, 12 robots, 6 balls", frames)

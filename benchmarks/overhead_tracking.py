@@ -6,39 +6,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks import DATA, Row, without_data
-from robocal_ros.overhead.detections import BALL, as_detections
+from robocal_ros.overhead.detections import as_detections
 from robocal_ros.overhead.league.packets import detection_packet, tracked_packet
-from robocal_ros.overhead.localizer import Localizer
-from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.tracking.clocks import Timing
 from robocal_ros.overhead.tracking.tracker import Tracker
 from robocal_ros.overhead.tracking.tracks import as_tracks
 from robocal_ros.sim.match import Match
 from robocal_ros.sim.match_cameras import RATE, exposures
 from robocal_ros.sim.overhead import hanging_camera
-from robocal_ros.sim.scenarios.ideal_detections import detect
-from robocal_ros.sim.scenarios.venues import real_shots
+from robocal_ros.sim.scenarios.matches import detect
+from robocal_ros.sim.scenarios.venues import jitter, real_shots
 from robocal_ros.units import SECOND
 
 _SECONDS = 4.0
-
-
-def jitter() -> tuple[float, float, float]:
-    """The standard deviation over each camera's still frames, RMS over things: robots' pixels and radians, balls'."""
-    shots, variances, kinds = real_shots(), [], []
-    for camera in ("quad_cam0", "quad_cam1", "quad_cam2"):
-        segmenter, localizer = Segmenter(), Localizer()
-        frames = [shot.frame for name, shot in shots.items() if name.startswith(camera)]
-        found = [localizer.locate(segmenter.segment(frame), frame.width, frame.height) for frame in frames]
-        points = [each["u"].astype(float) + 1j * each["v"] for each in found]
-        same = np.array(
-            [each[abs(points[0][:, None] - at).argmin(axis=1)] for each, at in zip(found, points, strict=True)]
-        )
-        places, turns = same["u"].astype(float) + 1j * same["v"], np.exp(1j * same["image_heading"].astype(float))
-        variances.append(np.var([places, turns], axis=1, ddof=1))
-        kinds.append(found[0]["kind"])
-    (place, turn), ball = np.hstack(variances), np.concatenate(kinds) == BALL
-    return np.sqrt(place[~ball].mean()), np.sqrt(turn[~ball].mean()), np.sqrt(place[ball].mean())
 
 
 def _milliseconds(match: Match, cameras: int) -> tuple[float, float]:
@@ -58,7 +38,7 @@ def _milliseconds(match: Match, cameras: int) -> tuple[float, float]:
 
 def measure() -> Iterator[Row]:
     if DATA.is_dir():
-        pixels, radians, ball = jitter()
+        pixels, radians, ball = jitter(real_shots(DATA))
         result = f"robots {pixels:.3f} px, {np.degrees(radians):.3f}°; balls {ball:.3f} px"
         yield Row("jitter on still real frames", result, "ssl-vision's robots: 0.13 px, 0.13°")
     else:

@@ -11,17 +11,14 @@ from robocal_ros.camera.calibration.calibrate import View
 from robocal_ros.camera.calibration.corner_table import BoardPoints, read_corners
 from robocal_ros.camera.calibration.fixed_cameras import first_shared_view, fixed_cameras
 from robocal_ros.camera.calibration.multi_camera import distances_from_board
-from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import RefusedError
 from robocal_ros.sim.scenarios.camera import KINDS
-from robocal_ros.sim.scenarios.stereo import Room, random_room, waved
+from robocal_ros.sim.scenarios.stereo import BOARD, HEIGHTS, Room, random_room, waved
 from robocal_ros.stereo.calibration.result import RigFit
 from robocal_ros.stereo.calibration.samples import fit_samples
 from robocal_ros.stereo.calibration.wand import fit_wand
 from robocal_ros.stereo.tables import read_samples
 
-BOARD = parse_target("chessboard:8x6:0.06")
-HEIGHTS = np.repeat([0.7, 1.4], [9, 3])
 ROOMS = 40
 TABLES = {
     ("rendered/stereo_train", "rendered/stereo_test_planes"): "the paper's best: 9.94 mm",

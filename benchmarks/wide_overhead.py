@@ -15,7 +15,7 @@ from robocal_ros.nodes.runtime.messages import table_message
 from robocal_ros.sim.match import Match
 from robocal_ros.sim.match_cameras import RATE
 from robocal_ros.sim.overhead import FIELD, OverheadScene, hanging_camera
-from robocal_ros.sim.scenarios.ideal_detections import detect
+from robocal_ros.sim.scenarios.matches import detect
 
 
 def frames(folder: Path, size: tuple[int, int, float, int, int]) -> int:

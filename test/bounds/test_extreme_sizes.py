@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.in_process import run_here
 from robocal_ros.files.pictures import read_picture
 from robocal_ros.files.saving import write_calibration
 from robocal_ros.stereo.segmenter import MarkerSegmenter
+from test.support.in_process import run_here
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # NumPy would print them before the one line
 

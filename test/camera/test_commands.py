@@ -8,8 +8,8 @@ import yaml
 from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
-from benchmarks.in_process import run_here
 from robocal_ros.sim.camera import BASELINE, TARGET, CameraScene, stereo_lenses
+from test.support.in_process import run_here
 
 VIEWS = 8
 FOCAL = [lens.matrix[0, 0] for lens in stereo_lenses(640, 480)]

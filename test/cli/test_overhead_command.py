@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.in_process import run_here
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.pictures import write_picture
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
+from test.support.in_process import run_here
 
 
 @pytest.fixture(scope="module")

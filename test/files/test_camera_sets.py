@@ -9,6 +9,7 @@ from robocal_ros.files.camera_file import CameraFile, Pose
 from robocal_ros.files.camera_sets import as_one_set
 from robocal_ros.files.documents import write_document
 from robocal_ros.geometry.lens import Lens
+from test.support.in_process import run_here
 
 
 def pair(focal_length, with_id):
@@ -22,18 +23,16 @@ def pair(focal_length, with_id):
 
 
 @pytest.mark.parametrize(("old_has_id", "new_has_id"), [(True, True), (False, True), (False, False)])
-def test_a_mixed_pair_is_refused_and_a_whole_one_or_a_lone_file_is_not(
-    run, tmp_path, monkeypatch, old_has_id, new_has_id
-):
+def test_a_mixed_pair_is_refused_and_a_whole_one_or_a_lone_file_is_not(tmp_path, monkeypatch, old_has_id, new_has_id):
     monkeypatch.chdir(tmp_path)
     old, new = pair(500.0, old_has_id), pair(501.0, new_has_id)
     left, right = new
     write_document(left, new[left])
-    assert run("camera", "check", left)[0] == 0
+    assert run_here("camera", "check", left).returncode == 0
     write_document(right, old[right])
     wand = "stereo", "wand", "wand.csv", "--length", 0.5, "--camera", left, "--camera", right, "--out", "rig.yaml"
     for command in (("camera", "check", left), ("camera", "check", right), wand):
-        status, _, error = run(*command)
-        assert status == 1 and "from another calibration than p." in error
+        done = run_here(*command)
+        assert done.returncode == 1 and "from another calibration than p." in done.stderr
     write_document(right, new[right])
-    assert run("camera", "check", right)[0] == 0
+    assert run_here("camera", "check", right).returncode == 0

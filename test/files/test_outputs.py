@@ -16,6 +16,7 @@ from robocal_ros.omni.calibration.result import BEARINGS, Mirror, MirrorCalibrat
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.sim.flight import flight_rig
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
+from test.support.in_process import run_here
 
 DETECT = "overhead detect frames --bayer rggb"
 CALIBRATE = "overhead calibrate frames --bayer rggb --field ssl_div_b --height 6"
@@ -82,11 +83,11 @@ def files(scene, tmp_path, monkeypatch):
         "stereo wand pixels.csv --length 0.5 --camera lens.yaml --camera lens.yaml --out mirror.yaml",
     ],
 )
-def test_a_slip_of_the_hand_is_refused_before_any_work_and_changes_no_file(run, files, command):
+def test_a_slip_of_the_hand_is_refused_before_any_work_and_changes_no_file(files, command):
     before = files()
-    status, out, error = run(*command.split())
-    assert (status, out, error.count("\n")) == (1, "", 1)
-    assert "is one of the inputs" in error or "would replace a file which is not" in error
+    done = run_here(*command.split())
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert "is one of the inputs" in done.stderr or "would replace a file which is not" in done.stderr
     assert files() == before
 
 
@@ -103,25 +104,25 @@ def test_a_slip_of_the_hand_is_refused_before_any_work_and_changes_no_file(run, 
         "camera target chessboard:9x6:0.025 --out board.svg",
     ],
 )
-def test_a_command_replaces_its_own_earlier_output(run, files, command):
-    assert [run(*command.split())[0] for _ in range(2)] == [0, 0]
+def test_a_command_replaces_its_own_earlier_output(files, command):
+    assert [run_here(*command.split()).returncode for _ in range(2)] == [0, 0]
 
 
-def test_a_venue_and_a_calibration_can_be_brought_up_to_date_in_place(run, files):
-    assert run(*f"{DETECT} --save-venue venue.yaml".split())[0] == 0
-    assert run(*f"{DETECT} --venue venue.yaml --save-venue venue.yaml".split())[0] == 0
-    assert run(*f"{CALIBRATE} --out camera.yaml".split())[0] == 0
-    assert run(*f"{CALIBRATE} --camera camera.yaml --out camera.yaml".split())[0] == 0
+def test_a_venue_and_a_calibration_can_be_brought_up_to_date_in_place(files):
+    assert run_here(*f"{DETECT} --save-venue venue.yaml".split()).returncode == 0
+    assert run_here(*f"{DETECT} --venue venue.yaml --save-venue venue.yaml".split()).returncode == 0
+    assert run_here(*f"{CALIBRATE} --out camera.yaml".split()).returncode == 0
+    assert run_here(*f"{CALIBRATE} --camera camera.yaml --out camera.yaml".split()).returncode == 0
     assert Path("venue.previous.yaml").exists()
 
 
-def test_our_pictures_in_a_folder_of_frames_are_not_frames(run, files):
-    assert run(*f"{CALIBRATE} --out frames/0.yaml".split())[0] == 0
+def test_our_pictures_in_a_folder_of_frames_are_not_frames(files):
+    assert run_here(*f"{CALIBRATE} --out frames/0.yaml".split()).returncode == 0
     for name in ("frames/a.png", "frames/b.jpg"):
-        assert run(*f"{DETECT} --annotate {name}".split())[0] == 0
+        assert run_here(*f"{DETECT} --annotate {name}".split()).returncode == 0
     write_picture(Path("frames/old.report.png"), np.zeros((9, 9, 3), np.uint8))  # without the mark
     for source in ("frames", "frames/*.png"):
-        out = run("overhead", "detect", source, "--bayer", "rggb", "--json")[1]
+        out = run_here("overhead", "detect", source, "--bayer", "rggb", "--json").stdout
         assert [json.loads(line)["source"] for line in out.splitlines()] == ["frames/1.png"]
     assert len(list(read_frames(Path("frames/a.png")))) == 1
 

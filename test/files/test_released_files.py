@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.in_process import run_here
 from robocal_ros.files.camera_file import read_camera
 from robocal_ros.files.documents import read_document
 from robocal_ros.geometry.camera import onto_plane
@@ -21,6 +20,7 @@ from robocal_ros.overhead.venue import read_venue
 from robocal_ros.stereo.bodies import BodyFile
 from robocal_ros.stereo.positioner import Positioner
 from robocal_ros.stereo.rig import read_rig
+from test.support.in_process import run_here
 
 RELEASES = sorted((Path(__file__).parent / "released").iterdir())
 

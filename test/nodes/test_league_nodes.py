@@ -14,7 +14,6 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import CameraInfo, PointCloud2
 from visualization_msgs.msg import MarkerArray
 
-from benchmarks import overhead_hosts
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.clouds import table_from
 from robocal_ros.nodes.runtime.messages import header_at, nanoseconds_of, table_message
@@ -22,6 +21,7 @@ from robocal_ros.nodes.runtime.node import LATCHED
 from robocal_ros.overhead.league.schema import TrackerWrapper, Wrapper
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
+from test.support import hosts
 
 LEAST = [*((name, "f4") for name in ("x", "y", "z", "yaw", "u", "v", "confidence")), ("kind", "u1"), ("id", "u1")]
 PEER = os.environ.get("PYSSLVISION_PYTHON")
@@ -179,10 +179,10 @@ def test_an_independent_client_reads_the_same_poses(bridged):
 
 
 def test_tracking_holds_between_hosts_that_lose_packets():
-    if not overhead_hosts.is_possible():
+    if not hosts.is_possible():
         pytest.skip("needs root, iproute2 and nftables")
     for _ in range(4):
-        result = overhead_hosts.play(2.0, images=False)
+        result = hosts.play(2.0, images=False)
         # The match is played in real time. Losses leave gaps of 0.06 s; one of 0.2 s spoils the predicted places.
         if result["silence"] < 0.12:
             break

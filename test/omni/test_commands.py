@@ -5,11 +5,11 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.in_process import run_here
 from robocal_ros.errors import FileError
 from robocal_ros.files.saving import write_calibration
 from robocal_ros.omni.calibration.ground_table import write_ground_table
 from robocal_ros.omni.calibration.result import read_calibration
+from test.support.in_process import run_here
 
 FIELD = "--field", "msl_12x8"
 

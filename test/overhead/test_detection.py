@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from benchmarks.overhead_weighting import FILE, disturbed_sector, experiment, quality_needed
 from robocal_ros.errors import FileError, ImageError
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.pictures import read_picture
@@ -14,6 +13,7 @@ from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
+from robocal_ros.sim.scenarios.marker_weighting import FILE, disturbed_sector, experiment, quality_needed
 from robocal_ros.sim.scenarios.venues import (
     ALTERATIONS,
     SIMULATED,
@@ -63,7 +63,7 @@ def test_altered_real_frames_need_none_either(real, name):
 
 def test_rendered_frames_are_placed_to_a_fraction_of_a_millimetre(data):
     localizer = Localizer(LocalizerSettings(camera_file=str(data / "rendered/ssl_camera.yaml")))
-    result = score(rendered_shots(), Score(), localizer=localizer)
+    result = score(rendered_shots(data), Score(), localizer=localizer)
     assert is_complete(result.robots)
     assert is_complete(result.balls)
     assert result.robots.position_rms < 0.25e-3
@@ -101,7 +101,7 @@ def test_a_12_bit_camera_that_leaves_the_high_bits_empty_works():
 
 
 def test_real_frames_keep_their_balls_with_10_bits_in_16(data):
-    for frame, truth in list(real_shots().values())[::3]:
+    for frame, truth in list(real_shots(data).values())[::3]:
         deep = Frame.from_array(to_bgr(frame).astype(np.uint16) << 2, "bgr16")
         found = [Score().add(detect(each), truth).balls.found for each in (frame, deep)]
         assert found[0] == found[1] > 0

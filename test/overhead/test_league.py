@@ -20,7 +20,7 @@ from robocal_ros.overhead.league.sender import Sender
 from robocal_ros.sim.match import Match
 from robocal_ros.sim.match_cameras import half_field_cameras
 from robocal_ros.sim.overhead import hanging_camera
-from robocal_ros.sim.scenarios.ideal_detections import detect
+from robocal_ros.sim.scenarios.matches import detect
 
 
 def on_plane(calib, u, v, height):

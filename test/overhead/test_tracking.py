@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from benchmarks.overhead_match import filmed, idealised, score, tracked
-from benchmarks.overhead_tracking import jitter
 from robocal_ros.errors import RobocalError
 from robocal_ros.overhead.detections import BALL, BLUE, DETECTION, YELLOW
 from robocal_ros.overhead.tracking.clocks import Timing
 from robocal_ros.overhead.tracking.pool import MAX_CAMERAS
 from robocal_ros.overhead.tracking.tracker import Tracker, TrackerSettings
 from robocal_ros.sim.match import Match
+from robocal_ros.sim.scenarios.matches import filmed, idealised, score, tracked
+from robocal_ros.sim.scenarios.venues import jitter
 from robocal_ros.units import SECOND
 
 RATE = 60
@@ -237,6 +237,6 @@ def test_random_detections_never_give_doubles_or_nan():
             assert (state.tracks["position_variance"] >= 0).all()
 
 
-def test_still_real_robots_jitter_by_less_than_half_of_ssl_visions(data):
-    robots, _, balls = jitter()
+def test_still_real_robots_jitter_by_less_than_half_of_ssl_visions(real):
+    robots, _, balls = jitter(real)
     assert (robots < 0.065, balls < 0.13) == (True, True)

@@ -62,7 +62,7 @@ def test_a_wrong_pattern_is_refused_and_the_right_one_named(true, robots, bits, 
 
 
 def test_the_pattern_of_a_rendered_frame_is_named(data):
-    assert_only_pattern(rendered_shots()[0], "rggb")
+    assert_only_pattern(rendered_shots(data)[0], "rggb")
 
 
 @pytest.mark.parametrize("camera", range(3))
@@ -166,7 +166,7 @@ def test_learning_again_ends_a_refusal(scene):
 
 
 def test_a_gif_of_a_rendered_frame_is_refused(data, tmp_path):
-    as_picture(rendered_shots()[0].frame).save(tmp_path / "match.gif")
+    as_picture(rendered_shots(data)[0].frame).save(tmp_path / "match.gif")
     _, frame = next(read_frames(tmp_path / "match.gif"))
     with pytest.raises(ImageError, match="as a GIF does"):
         Segmenter().segment(frame)

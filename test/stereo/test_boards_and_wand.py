@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from benchmarks.stereo_accuracy import BOARD, HEIGHTS, by_held_board
 from robocal_ros.camera.calibration.fixed_cameras import first_shared_view, fixed_cameras
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.lens import FX, FY
-from robocal_ros.sim.scenarios.stereo import random_room, waved
+from robocal_ros.sim.scenarios.stereo import BOARD, HEIGHTS, random_room, waved
 from robocal_ros.stereo.calibration.origin import on_board, on_markers
 from robocal_ros.stereo.calibration.result import RigFit
 from robocal_ros.stereo.calibration.wand import fit_wand
@@ -23,7 +22,8 @@ def nearly_perfect(room, rig, factor=1.3):
 @pytest.mark.parametrize(("cameras", "kind"), [(2, "normal"), (3, "fisheye")])
 def test_a_held_board_places_the_cameras(cameras, kind):
     room = random_room(1, cameras, kind)
-    assert nearly_perfect(room, by_held_board(room).rig)
+    found = fixed_cameras(room.held_views(BOARD, 30), BOARD, room.sizes, np.empty(0))
+    assert nearly_perfect(room, RigFit.of(*found, has_origin=False).rig)
 
 
 @pytest.mark.parametrize("kind", ["normal", "action"])

@@ -7,7 +7,6 @@ from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
-from benchmarks.in_process import run_here
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.documents import write_document
@@ -17,6 +16,7 @@ from robocal_ros.geometry.rigid import compose
 from robocal_ros.sim.camera import Pose, Renderer
 from robocal_ros.sim.scenarios.stereo import random_room, wand_at
 from robocal_ros.stereo.rig import read_rig
+from test.support.in_process import run_here
 
 
 def write_table(path, pixels, points=None):

@@ -4,9 +4,7 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from robocal_ros.arrays import Floats
@@ -14,7 +12,6 @@ from robocal_ros.camera.calibration.corner_table import BoardPoints
 from robocal_ros.camera.calibration.initial_guess import initial_bundle
 from robocal_ros.camera.targets.find import find_target
 from robocal_ros.camera.targets.target import Sighting, Target, parse_target
-from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.sources import read_frames
 from robocal_ros.geometry.adjustment import FreeParameters
 from robocal_ros.geometry.bundle import Observations
@@ -52,7 +49,9 @@ def zhang_case(data: Path) -> Case:
     folder = data / "camera" / "zhang1998"
     points = np.pad(np.loadtxt(folder / "Model.txt").reshape(-1, 2), ((0, 0), (0, 1)))
     ids = np.arange(len(points))
-    views = [[Sighting(ids, np.loadtxt(path).ravel().view(complex))] for path in sorted(folder.glob("data*.txt"))]
+    views: list[list[Sighting | None]] = [
+        [Sighting(ids, np.loadtxt(path).ravel().view(complex))] for path in sorted(folder.glob("data*.txt"))
+    ]
     return Case(views, BoardPoints(points), (640, 480))
 
 
@@ -79,7 +78,8 @@ def random_views(
     cameras: tuple[Floats, ...] = (IDENTITY,),
 ) -> list[list[Sighting | None]]:
     """`points` held about the first camera's image, and seen in full by all `cameras`, which share the lens."""
-    views, centred = [], points - points.mean(axis=0)
+    views: list[list[Sighting | None]] = []
+    centred = points - points.mean(axis=0)
     while len(views) < count:
         sight = unproject_pixels(lens, np.array([complex(*rng.uniform(0.15, 0.85, 2) * size)]))[0]
         if not sight[2] > 0.1:
@@ -98,18 +98,3 @@ def random_views(
 def solve(seen: Observations, points: Floats, size: tuple[int, int], model: LensModel) -> BundleFit:
     """Plain least squares in one model, from nothing, as cv2.calibrateCamera does it."""
     return BundleFit(initial_bundle(seen, points, size, model.fisheye), seen, FreeParameters((model,))).solved()
-
-
-def squares_through_opencv(file: CameraFile, sighting: Sighting, points: Floats) -> Floats:
-    """Squared residuals of a view whose pose OpenCV solves, with the file's numbers as a ROS node would use them."""
-    matrix, terms = file.lens.matrix, np.array(file.distortion_coefficients.data)
-    board, pixels = points[sighting.ids], sighting.pixels.view(float).reshape(-1, 1, 2)
-    if not file.lens.fisheye:
-        pose = cv2.solvePnP(board, pixels, matrix, terms)[1:]
-        return np.square(cv2.projectPoints(board, *pose, matrix, terms)[0] - pixels).sum(axis=2).ravel()
-
-    def gaps(pose: Floats) -> Floats:
-        return (cv2.fisheye.projectPoints(board[:, None], pose[:3], pose[3:], matrix, terms)[0] - pixels).ravel()
-
-    start = cv2.solvePnP(board, cv2.fisheye.undistortPoints(pixels, matrix, terms), np.eye(3), None)[1:]
-    return np.square(least_squares(gaps, np.ravel(start), method="lm").fun).reshape(-1, 2).sum(axis=1)

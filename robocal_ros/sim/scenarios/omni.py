@@ -17,7 +17,6 @@ from robocal_ros.omni.calibration.priors import measured_otherwise
 from robocal_ros.omni.calibration.result import MirrorCalibration
 from robocal_ros.omni.mapping import Mapping
 from robocal_ros.omni.settings import MirrorCalibrationSettings
-from robocal_ros.schema import Schema
 from robocal_ros.sim.omni import OmniScene, Venue
 from robocal_ros.sim.omni_mirror import MirrorRig
 
@@ -79,7 +78,7 @@ def random_case(seed: int, as_advised: bool = False) -> Case:
     rng = np.random.default_rng(seed)
     rig, field = _random_rig(rng), read_field(rng.choice(LEAGUE_FIELDS))
     pose = rng.uniform(-1, 1, 3) * [*(0.85 * np.array(field.corner)), math.pi]
-    if as_advised:
+    if as_advised and field.penalty_area:
         corner = np.sign(pose[:2]) * (field.length / 2 - field.penalty_area.depth, field.penalty_area.width / 2)
         step = rng.uniform(0.7, 1.5) * np.exp(1j * rng.uniform(0, math.tau))
         pose[:2] = corner + np.array([step.real, step.imag])
@@ -120,18 +119,6 @@ def _random_venue(rng: np.random.Generator) -> Venue:
 def misread(case: Case) -> Case:
     """With a field file that has the wrong `measured_to`, which moves every line by half its width."""
     return replace(case, field=measured_otherwise(case.field))
-
-
-def mismeasured(case: Case, rng: np.random.Generator, deviation: float = 0.04) -> Case:
-    """With a field file in which each size is off by a random number of metres."""
-
-    def changed(sizes: Schema, *names: str) -> dict[str, float]:
-        return {name: getattr(sizes, name) + rng.normal(0, deviation) for name in names}
-
-    areas = {name: getattr(case.field, name) for name in ("penalty_area", "goal_area")}
-    areas = {name: area.model_copy(update=changed(area, "depth", "width")) for name, area in areas.items()}
-    sizes = changed(case.field, "length", "width", "centre_circle_radius")
-    return replace(case, field=case.field.model_copy(update=areas | sizes))
 
 
 def _recoloured(change: Callable[[Floats], Floats]) -> Callable[[Case], Case]:

@@ -1,5 +1,6 @@
 """Random overhead cameras in random halls, and field files for the real pictures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -77,12 +78,10 @@ def photograph(rng: np.random.Generator, camera: Camera, field: Field, gone: int
     # The simulator's robots, drawn on black and on white, give what they show and what they hide.
     speck = Field(length=0.01, width=0.01, line_width=1e-4, margin={"touch_line": 0.01, "goal_line": 0.01})
     on_black, on_white = (
-        Renderer(
-            camera, speck, read_pattern_file("league"), Look(*[(level,) * 3] * 3, vignetting=0, noise=0), "rgb8", 0
-        )
+        Renderer(camera, speck, read_pattern_file("league"), Look(grey, grey, grey, vignetting=0, noise=0), "rgb8", 0)
         .render(things)
         .pixels.astype(np.float32)
-        for level in (0, 255)
+        for grey in ((0, 0, 0), (255, 255, 255))
     )
     rgb = on_black + rgb * (on_white - on_black) / 255
     v, u = np.ogrid[-1 : 1 : 1j * size[1], -1 : 1 : 1j * size[0]]
@@ -110,7 +109,7 @@ def _floor(
     lines, paint = [*field.straight_lines(), *barriers * int(rng.integers(2))], np.zeros(grid.shape, np.float32)
     steps = [np.gradient(ground, axis=axis) for axis in (0, 1)]
 
-    def stroke(near: np.ndarray, across: np.ndarray, normals: Complexes, width: float) -> None:
+    def stroke(near: np.ndarray, across: np.ndarray, normals: Complexes | complex, width: float) -> None:
         pixel = np.hypot(*((step[near] / normals).real for step in steps)) + 1e-9
         edges = (np.tanh(1.7 * (across + side * width / 2) / pixel) for side in (1, -1))
         paint[near] = np.maximum(paint[near], np.subtract(*edges) / 2)
@@ -125,11 +124,16 @@ def _floor(
         local = ground - complex(cx, cy)
         near = np.abs(np.abs(local) - radius) < 0.15
         stroke(near, np.abs(local[near]) - radius, local[near] / np.abs(local[near]), width)
-    return rgb + paint[..., None] * (np.float32(scene.line) - rgb)
+    return rgb + paint[..., None] * (np.array(scene.line, np.float32) - rgb)
 
 
 def random_venue(
-    seed: int, kind: str, slants: tuple[float, float] = (0, 8), missing: bool = False, laid_to: float = 0.0, sizes=SIZES
+    seed: int,
+    kind: str,
+    slants: tuple[float, float] = (0, 8),
+    missing: bool = False,
+    laid_to: float = 0.0,
+    sizes: Sequence[tuple[int, int]] = SIZES,
 ) -> Venue:
     """`slants` are degrees. A whole Division A field needs more pixels than small cameras have."""
     rng = np.random.default_rng(seed)

@@ -6,11 +6,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robocal_ros.arrays import Complexes, Floats
-from robocal_ros.camera.targets.target import Sighting, Target
+from robocal_ros.camera.targets.target import Sighting, Target, parse_target
 from robocal_ros.geometry.lens import project_points
 from robocal_ros.geometry.rigid import align, apply, invert
 from robocal_ros.sim.scenarios.camera import random_lens
 from robocal_ros.stereo.rig import Rig, RigCamera
+
+BOARD = parse_target("chessboard:8x6:0.06")
+HEIGHTS = np.repeat([0.7, 1.4], [9, 3])  # Metres. Of level boards: nine lie on a table, and three are raised.
 
 DISTANCES = {"normal": 3.0, "long": 9.0, "action": 2.0, "fisheye": 1.5}
 MIDDLE, REACH = np.array([0, 0, 1.0]), np.array([1, 1, 0.6])

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,18 +13,17 @@ from robocal_ros.files.pictures import read_picture
 from robocal_ros.imaging.colours import NOMINAL, Colour
 from robocal_ros.imaging.decode import decompress, to_bgr
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.overhead.detections import DETECTION, KINDS
+from robocal_ros.overhead.detections import BALL, DETECTION, KINDS
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
-from robocal_ros.sim.overhead_render import Look
-from robocal_ros.sim.scenarios import DATA
+from robocal_ros.sim.overhead_render import Look, Rgb
 from robocal_ros.sim.scene import Shot
 from robocal_ros.sim.scoring import Score
 from robocal_ros.sim.sensor import encode
 
 
-def _truth(labels: dict) -> Table:
+def _truth(labels: dict[str, Any]) -> Table:
     things = [*labels["robots"], *labels["balls"]]
     truth = np.zeros(len(things), DETECTION)
     truth["kind"] = [KINDS.index(thing.get("team", "ball")) for thing in things]
@@ -31,17 +32,17 @@ def _truth(labels: dict) -> Table:
     return truth
 
 
-def real_shots() -> dict[str, Shot]:
-    labels = json.loads((DATA / "overhead/labels.json").read_text())
-    return {name: Shot(read_picture(DATA / "overhead" / name), _truth(one)) for name, one in labels.items()}
+def real_shots(data: Path) -> dict[str, Shot]:
+    labels = json.loads((data / "overhead/labels.json").read_text())
+    return {name: Shot(read_picture(data / "overhead" / name), _truth(one)) for name, one in labels.items()}
 
 
-def rendered_shots() -> list[Shot]:
+def rendered_shots(data: Path) -> list[Shot]:
     shots = []
-    for name, labels in json.loads((DATA / "rendered/ssl_truth.json").read_text())["frames"].items():
+    for name, labels in json.loads((data / "rendered/ssl_truth.json").read_text())["frames"].items():
         truth = _truth(labels)
         truth["image_heading"] = -truth["yaw"]  # the camera looks straight down to within 2°
-        shots.append(Shot(read_picture(DATA / "rendered" / name, "rggb"), truth))
+        shots.append(Shot(read_picture(data / "rendered" / name, "rggb"), truth))
     return shots
 
 
@@ -49,7 +50,7 @@ def jpeg(frame: Frame, quality: int) -> Frame:
     return decompress(cv2.imencode(".jpg", to_bgr(frame), [cv2.IMWRITE_JPEG_QUALITY, quality])[1])
 
 
-def _turn_hue(rgb: Floats, degrees: float) -> Floats:
+def _turn_hue(rgb: Floats, degrees: float | Floats) -> Floats:
     hsv = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV)
     hsv[..., 0] = (hsv[..., 0] + degrees) % 360
     return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)
@@ -57,15 +58,15 @@ def _turn_hue(rgb: Floats, degrees: float) -> Floats:
 
 def alter(
     shot: Shot,
-    light=1.0,
-    saturation=1.0,
-    hue=0.0,
-    veil=0.0,
-    gamma=1.0,
-    scale=1.0,
-    noise=0.0,
-    quality=0,
-    encoding="rgb8",
+    light: float | Rgb = 1.0,
+    saturation: float = 1.0,
+    hue: float = 0.0,
+    veil: float = 0.0,
+    gamma: float = 1.0,
+    scale: float = 1.0,
+    noise: float = 0.0,
+    quality: int = 0,
+    encoding: str = "rgb8",
 ) -> Shot:
     rgb = to_bgr(shot.frame)[..., ::-1].astype(np.float32)
     size = [2 * round(side * scale / 2) for side in rgb.shape[1::-1]]
@@ -78,7 +79,7 @@ def alter(
     return Shot(jpeg(frame, quality) if quality else frame, truth)
 
 
-ALTERATIONS: dict[str, dict] = {
+ALTERATIONS: dict[str, dict[str, Any]] = {
     "a quarter of the light": {"light": 0.25, "noise": 1},
     "a tenth of the light": {"light": 0.1, "noise": 0.5},
     "overexposed twice": {"light": 2.0},
@@ -121,7 +122,9 @@ def _dim_hall(rng: np.random.Generator) -> OverheadScene:
         saturation=rng.uniform(0.3, 0.6),
         blur=rng.uniform(0.7, 1.2),
     )
-    return OverheadScene(hanging_camera(1224, 1024, 0.006, 4.0), look, int(rng.integers(1, 17)), seed=rng.integers(999))
+    return OverheadScene(
+        hanging_camera(1224, 1024, 0.006, 4.0), look, int(rng.integers(1, 17)), seed=int(rng.integers(999))
+    )
 
 
 def _webcam(rng: np.random.Generator) -> OverheadScene:
@@ -130,20 +133,20 @@ def _webcam(rng: np.random.Generator) -> OverheadScene:
         carpet, plate=(rng.uniform(20, 70),) * 3, papers=_papers(rng, rng.uniform(1.0, 1.6)), blur=rng.uniform(1, 2.5)
     )
     camera = hanging_camera(1920, 1080, rng.uniform(0.0008, 0.002), 2.0)
-    return OverheadScene(camera, look, int(rng.integers(1, 5)), "bgr8", seed=rng.integers(999))
+    return OverheadScene(camera, look, int(rng.integers(1, 5)), "bgr8", seed=int(rng.integers(999)))
 
 
 def _cast(rng: np.random.Generator) -> OverheadScene:
     light = np.exp(rng.uniform(-0.6, 0.6, 3))
     look = Look(papers=_papers(rng, 0.8), light=tuple(1.2 * light / light.max()), saturation=rng.uniform(0.5, 1))
     return OverheadScene(
-        hanging_camera(1280, 720, 0.004, 4.0), look, int(rng.integers(1, 9)), "yuyv", seed=rng.integers(999)
+        hanging_camera(1280, 720, 0.004, 4.0), look, int(rng.integers(1, 9)), "yuyv", seed=int(rng.integers(999))
     )
 
 
 def _slanted(rng: np.random.Generator) -> OverheadScene:
     camera = hanging_camera(1280, 1024, 0.003, 4.0, rng.uniform(0.3, 0.6))
-    return OverheadScene(camera, Look(papers=_papers(rng, 0.8)), 12, seed=rng.integers(999))
+    return OverheadScene(camera, Look(papers=_papers(rng, 0.8)), 12, seed=int(rng.integers(999)))
 
 
 SIMULATED: dict[str, Callable[[np.random.Generator], OverheadScene]] = {
@@ -171,3 +174,21 @@ def score(
         detections = localizer.locate(segmenter.segment(frame), frame.width, frame.height)
         into.add(detections, truth)
     return into
+
+
+def jitter(shots: dict[str, Shot]) -> tuple[float, float, float]:
+    """The standard deviation over each camera's still frames, RMS over things: robots' pixels and radians, balls'."""
+    variances, kinds = [], []
+    for camera in ("quad_cam0", "quad_cam1", "quad_cam2"):
+        segmenter, localizer = Segmenter(), Localizer()
+        frames = [shot.frame for name, shot in shots.items() if name.startswith(camera)]
+        found = [localizer.locate(segmenter.segment(frame), frame.width, frame.height) for frame in frames]
+        points = [each["u"].astype(float) + 1j * each["v"] for each in found]
+        same = np.array(
+            [each[abs(points[0][:, None] - at).argmin(axis=1)] for each, at in zip(found, points, strict=True)]
+        )
+        places, turns = same["u"].astype(float) + 1j * same["v"], np.exp(1j * same["image_heading"].astype(float))
+        variances.append(np.var([places, turns], axis=1, ddof=1))
+        kinds.append(found[0]["kind"])
+    (place, turn), ball = np.hstack(variances), np.concatenate(kinds) == BALL
+    return np.sqrt(place[~ball].mean()), np.sqrt(turn[~ball].mean()), np.sqrt(place[ball].mean())
