@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks import DATA, Row, without_data
+from robocal_ros.clocks import FrameTimes
 from robocal_ros.overhead.detections import as_detections
 from robocal_ros.overhead.league.packets import detection_packet, tracked_packet
-from robocal_ros.overhead.tracking.clocks import Timing
 from robocal_ros.overhead.tracking.tracker import Tracker
 from robocal_ros.overhead.tracking.tracks import as_tracks
 from robocal_ros.sim.match import Match
@@ -27,7 +27,7 @@ def _milliseconds(match: Match, cameras: int) -> tuple[float, float]:
     for number, (taken, name) in enumerate(exposures([f"cam{i}" for i in range(cameras)], _SECONDS)):
         detections, stamp = detect(match.truth(taken), view, 0.0005, rng), round(taken * SECOND)
         start = time.perf_counter()
-        state = tracker.add(name, Timing(stamp, stamp, stamp), detections)
+        state = tracker.add(name, FrameTimes(stamp, stamp, stamp), detections)
         middle = time.perf_counter()
         detection_packet(as_detections(detections), 0, number, taken, taken)
         tracked_packet(as_tracks(state.tracks), "uuid", number, taken)

@@ -74,14 +74,14 @@ def detections(folder: Path, seconds: int) -> int:
 def tracking(timed):
     import numpy as np
 
-    from robocal_ros.overhead.tracking.clocks import Timing
+    from robocal_ros.clocks import FrameTimes
     from robocal_ros.overhead.tracking.tracker import Tracker
 
     tables = list(np.load("detections.npz").values())
 
     def track():
         tracker, period = Tracker(), 10**9 // 73
-        return [tracker.add("camera", Timing(i * period, i * period), table) for i, table in enumerate(tables)]
+        return [tracker.add("camera", FrameTimes(i * period, i * period), table) for i, table in enumerate(tables)]
 
     assert len(timed(track)[-1].tracks)
 

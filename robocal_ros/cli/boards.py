@@ -37,7 +37,7 @@ def alone(reading: SourceOptions, sources: list[Path]) -> Iterator[Sequence["Laz
 
 
 def together(reading: SourceOptions, sources: list[Path], pairing: PairingSettings) -> Iterator[Sequence["LazyFrame"]]:
-    from robocal_ros.camera.capture.moments import paired
+    from robocal_ros.camera.capture.pairing import paired_frames
 
     topics = topic_list(reading.topic) or [""]
     count = max(len(sources), len(topics))
@@ -46,7 +46,9 @@ def together(reading: SourceOptions, sources: list[Path], pairing: PairingSettin
     cameras = list(zip(sources * (count // len(sources)), topics * (count // len(topics)), strict=True))
     if len(set(cameras)) < count:
         raise typer.BadParameter("two cameras have the same SOURCE")
-    return paired([reading.model_copy(update={"topic": t}).takes(source) for source, t in cameras], pairing.max_skew)
+    return paired_frames(
+        [reading.model_copy(update={"topic": t}).takes(source) for source, t in cameras], pairing.max_skew
+    )
 
 
 def gathered_from(moments: Iterable[Sequence["LazyFrame"]], target: "Target") -> "GatheredViews":

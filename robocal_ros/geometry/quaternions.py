@@ -26,7 +26,7 @@ def quaternion_of(m: Floats) -> tuple[float, float, float, float]:
 
 
 @kernel
-def difference(pose: Floats, start: Floats) -> Floats:
+def pose_difference(pose: Floats, start: Floats) -> Floats:
     """The step with which `nudge` makes `pose` of `start`."""
     turn, step = np.zeros((3, 4)), np.empty(6)
     for i, j, k in np.ndindex(3, 3, 3):

@@ -41,10 +41,10 @@ def warm_up_localizer() -> None:
 
 
 def warm_up_tracker() -> None:
-    from robocal_ros.overhead.tracking.clocks import Timing
+    from robocal_ros.clocks import FrameTimes
     from robocal_ros.overhead.tracking.tracker import Tracker
 
-    Tracker().add("camera", Timing(0, 0), np.zeros(1, DETECTION))
+    Tracker().add("camera", FrameTimes(0, 0), np.zeros(1, DETECTION))
 
 
 def warm_up_bridge() -> None:

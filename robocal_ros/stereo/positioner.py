@@ -21,12 +21,12 @@ from robocal_ros.stereo.positioning.optics import Optics
 from robocal_ros.stereo.positioning.placing import PoseFit
 from robocal_ros.stereo.positioning.settings import PositionerSettings
 from robocal_ros.stereo.positioning.strays import claimed
-from robocal_ros.stereo.positioning.timing import Instant, Synchroniser
+from robocal_ros.stereo.positioning.synchroniser import Instant, Synchroniser
 from robocal_ros.stereo.rig import Rig
 
 UNNAMED = "target"
 """The name of what is followed while no body is defined."""
-UNKNOWN = 1e6
+UNOBSERVED_VARIANCE = 1e6
 """The variance of an angle, or of its rate, that is not observed."""
 
 _LEAST_NOISE, _LEAST_TOLERANCE = 0.05, 1.0
@@ -78,9 +78,9 @@ class Positioner:
         self._defining = ""
         self._followers: dict[str, Follower] = {}
         self._unnamed_trouble, self._instants = "no frames have arrived", 0
-        self.take_up(bodies or BodyFile())
+        self.set_bodies(bodies or BodyFile())
 
-    def take_up(self, bodies: BodyFile) -> None:
+    def set_bodies(self, bodies: BodyFile) -> None:
         """Follow these from now on. Those that have not changed are not disturbed."""
         self.bodies, before = bodies, self._followers
         kept = {name: f for name, f in before.items() if f.defined and name in bodies.bodies}
@@ -191,6 +191,6 @@ class Positioner:
         else:
             covariance[:3, :3] += self.rig.held_out_error**2 / 3 * _EYE
         if not follower.shows_attitude:
-            covariance[3:], covariance[:, 3:], velocity[3:], variances[3:] = 0, 0, 0, UNKNOWN
-            pose[:, :3], covariance[3:, 3:] = _EYE, UNKNOWN * _EYE
+            covariance[3:], covariance[:, 3:], velocity[3:], variances[3:] = 0, 0, 0, UNOBSERVED_VARIANCE
+            pose[:, :3], covariance[3:, 3:] = _EYE, UNOBSERVED_VARIANCE * _EYE
         return [BodyState(name, stamp, pose, follower.shows_attitude, covariance, velocity, variances, markers)]

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from robocal_ros.camera.capture.guidance import READY, next_step
-from robocal_ros.camera.capture.moments import Moments
+from robocal_ros.camera.capture.pairing import FramePairer
 from robocal_ros.camera.capture.selection import MOST_VIEWS, ExaminedView, ViewSelector, examine
 from robocal_ros.camera.targets.target import Sighting
 from robocal_ros.geometry.lens import project_points
@@ -63,7 +63,7 @@ def test_advice_asks_for_the_missing_tilt_then_for_coverage():
 
 
 def test_a_dropped_frame_does_not_shift_later_pairs():
-    moments, pairs = Moments(2, max_skew=0.05), []
+    moments, pairs = FramePairer(2, max_skew=0.05), []
     for frame in range(10):
         for camera in (0, 1):
             if (frame, camera) != (3, 0):

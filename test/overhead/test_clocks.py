@@ -2,8 +2,8 @@
 
 import pytest
 
-from robocal_ros.overhead.tracking.clocks import Timeline, Timing
-from robocal_ros.overhead.tracking.roster import CameraNote, Roster
+from robocal_ros.clocks import FrameTimes, Timeline
+from robocal_ros.overhead.tracking.camera_registry import CameraRegistry, DetectionsInfo
 from robocal_ros.units import SECOND
 
 NOW, PERIOD = 1_800_000_000 * SECOND, SECOND // 60
@@ -15,7 +15,7 @@ def run(timeline, frames, start=0, speed=1.0, **leads):
     for index in range(start, start + frames):
         for phase, (name, lead) in enumerate(leads.items()):
             taken = index * PERIOD + phase * PERIOD // 3
-            time, _ = timeline.place(name, Timing(NOW + taken + round(lead * SECOND), NOW + round(taken / speed)))
+            time, _ = timeline.place(name, FrameTimes(NOW + taken + round(lead * SECOND), NOW + round(taken / speed)))
             errors[name] = None if time is None else (time - NOW - taken) / SECOND
     return errors
 
@@ -41,7 +41,7 @@ def test_a_small_lead_may_be_latency_so_it_is_only_reported():
 def test_a_clock_that_is_set_back_a_little_starts_afresh_but_late_frames_do_not():
     def restarts(frames):
         timeline = Timeline(0.05)
-        timings = (Timing(NOW + frame * PERIOD, NOW + turn * PERIOD) for turn, frame in enumerate(frames))
+        timings = (FrameTimes(NOW + frame * PERIOD, NOW + turn * PERIOD) for turn, frame in enumerate(frames))
         return sum(timeline.place("top", timing)[1] for timing in timings)
 
     assert restarts([*range(30), *range(18, 40)]) == 1
@@ -59,27 +59,27 @@ def test_a_recording_at_any_speed_with_a_camera_that_pauses_is_no_trouble(speed)
 def test_stamps_that_stand_still_and_a_host_whose_clock_is_off_are_named():
     timeline = Timeline(0.05)
     for index in range(60):
-        timeline.place("still", Timing(0, NOW + index * PERIOD))
+        timeline.place("still", FrameTimes(0, NOW + index * PERIOD))
     assert "the stamps of still do not advance" in next(timeline.troubles(NOW))
     timeline = Timeline(0.05)
     for time in range(NOW, NOW + SECOND, PERIOD):
-        timeline.place("far", Timing(time, time, time + SECOND // 25))
+        timeline.place("far", FrameTimes(time, time, time + SECOND // 25))
     assert "the host of far is 0.040 s ahead of this one" in next(timeline.troubles(NOW))
 
 
 def test_a_cameras_id_is_given_or_in_its_name_or_the_lowest_free():
-    roster = Roster()
-    roster.note("/cam1/detections", CameraNote(camera_id=4_000_000_000))
+    roster = CameraRegistry()
+    roster.set_info("/cam1/detections", DetectionsInfo(camera_id=4_000_000_000))
     names = ("/hall2/a/detections", "field"), ("/cam1/detections", ""), ("/hall2/cam17/detections", ""), ("/d", "cam0")
-    assert [member.camera_id for member in [roster.hear(*name, 0) for name in names]] == [1, 4_000_000_000, 17, 0]
+    assert [member.camera_id for member in [roster.add_frame(*name, 0) for name in names]] == [1, 4_000_000_000, 17, 0]
 
 
 def test_two_cameras_with_one_id_clash_only_while_both_run():
-    roster = Roster()
-    roster.hear("/a/cam3/detections", "field", 0)
-    second = roster.hear("/b/cam3/detections", "field", 1)
-    assert not roster.rival(second, 1)
-    first = roster.hear("/a/cam3/detections", "field", 1.1)
-    assert (roster.rival(second, 1.2), roster.rival(first, 1.2)) == (first, None)
+    roster = CameraRegistry()
+    roster.add_frame("/a/cam3/detections", "field", 0)
+    second = roster.add_frame("/b/cam3/detections", "field", 1)
+    assert not roster.id_owner(second, 1)
+    first = roster.add_frame("/a/cam3/detections", "field", 1.1)
+    assert (roster.id_owner(second, 1.2), roster.id_owner(first, 1.2)) == (first, None)
     assert "/a/cam3/detections and /b/cam3/detections are both camera 3" in next(roster.clashes(1.2))
-    assert not roster.rival(second, 4)
+    assert not roster.id_owner(second, 4)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from robocal_ros.clocks import FrameTimes
 from robocal_ros.errors import RobocalError
 from robocal_ros.overhead.detections import BALL, BLUE, DETECTION, YELLOW
-from robocal_ros.overhead.tracking.clocks import Timing
 from robocal_ros.overhead.tracking.pool import MAX_CAMERAS
 from robocal_ros.overhead.tracking.tracker import Tracker, TrackerSettings
 from robocal_ros.sim.match import Match
@@ -86,7 +86,9 @@ def test_a_late_camera_costs_no_robot(match):
     frames, tracker = list(idealised(match, 3.0, 0.0003)), Tracker()
     arrivals = sorted((seen.time + 0.03 * (seen.camera == "east"), index) for index, seen in enumerate(frames))
     states = [
-        tracker.add(frames[i].camera, Timing(round(frames[i].time * SECOND), round(at * SECOND)), frames[i].detections)
+        tracker.add(
+            frames[i].camera, FrameTimes(round(frames[i].time * SECOND), round(at * SECOND)), frames[i].detections
+        )
         for at, i in arrivals
     ]
     result = score(match, [(state.stamp / SECOND, state.tracks) for state in states], 0.2)
@@ -200,7 +202,7 @@ def test_a_bag_that_loops_starts_afresh(match):
     for second_lap in (lap, lap[1:]):  # either camera may be the first to jump
         tracker, states = Tracker(), []
         for index, seen in enumerate(lap + second_lap):
-            states.append(tracker.add(seen.camera, Timing(round(seen.time * SECOND), index * 7_000_000), seen[2]))
+            states.append(tracker.add(seen.camera, FrameTimes(round(seen.time * SECOND), index * 7_000_000), seen[2]))
         again = score(match, [(state.stamp / SECOND, state.tracks) for state in states[len(lap) :] if state])
         assert (again.robots.wrong, again.robots.missing, len(again.robots.errors) > 2500) == (0, 0, True)
         assert not list(tracker.troubles(2 * SECOND))
@@ -209,21 +211,21 @@ def test_a_bag_that_loops_starts_afresh(match):
 def test_other_layouts_are_read_and_bad_rows_and_tables_are_refused():
     tracker, layout = Tracker(), [("id", "u1"), ("kind", "u1"), ("x", ">f8"), ("y", "f4"), ("yaw", "f4")]
     rows = np.array([(5, BLUE, 1, 2, 0), (6, BLUE, np.nan, 0, 0), (7, 9, 0, 0, 0), (8, BLUE, 1e300, 0, 0)], layout)
-    states = [tracker.add("top", Timing(n * 10**7, 0), rows) for n in range(4)]
+    states = [tracker.add("top", FrameTimes(n * 10**7, 0), rows) for n in range(4)]
     assert states[-1].tracks[["kind", "id", "x", "y"]].tolist() == [(BLUE, 5, 1, 2)]
     for bad, cause in ((rows[["x", "y"]], "id, kind, yaw"), (rows[1:2], "camera_file"), (rows.repeat(200), "512")):
         with pytest.raises(RobocalError, match=cause):
-            tracker.add("top", Timing(0, 0), bad)
+            tracker.add("top", FrameTimes(0, 0), bad)
 
 
 def test_cameras_beyond_the_limit_are_refused_until_one_is_long_gone():
     tracker = Tracker()
     for number in range(MAX_CAMERAS):
-        tracker.add(f"cam{number}", Timing(0, 0), table())
+        tracker.add(f"cam{number}", FrameTimes(0, 0), table())
     with pytest.raises(RobocalError, match="limit of 32 cameras"):
-        tracker.add("new", Timing(0, 0), table())
-    tracker.add("cam0", Timing(20 * SECOND, 20 * SECOND), table())
-    assert tracker.add("new", Timing(20 * SECOND, 20 * SECOND), table())
+        tracker.add("new", FrameTimes(0, 0), table())
+    tracker.add("cam0", FrameTimes(20 * SECOND, 20 * SECOND), table())
+    assert tracker.add("new", FrameTimes(20 * SECOND, 20 * SECOND), table())
 
 
 def test_random_detections_never_give_doubles_or_nan():
@@ -231,7 +233,7 @@ def test_random_detections_never_give_doubles_or_nan():
     for _ in range(1500):
         things = [(rng.integers(3), rng.integers(4), complex(*rng.random(2)), rng.normal(0, 9)) for _ in range(9)]
         stamp += int(rng.choice([0, 1, 10**4, 10**7, 10**7, 10**8, -(10**7)]))
-        if state := tracker.add(f"cam{rng.integers(3)}", Timing(stamp, stamp), table(*things)):
+        if state := tracker.add(f"cam{rng.integers(3)}", FrameTimes(stamp, stamp), table(*things)):
             assert len(set(state.tracks[["kind", "id"]].tolist())) == len(state.tracks)
             assert np.isfinite(state.tracks.tolist()).all()
             assert (state.tracks["position_variance"] >= 0).all()

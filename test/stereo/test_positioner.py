@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from robocal_ros.errors import RobocalError
 from robocal_ros.geometry.lens import project_points
-from robocal_ros.geometry.quaternions import difference, quaternion_of
+from robocal_ros.geometry.quaternions import pose_difference, quaternion_of
 from robocal_ros.geometry.rigid import angle_between, apply, compose, invert
 from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.schema import validate
@@ -14,7 +14,7 @@ from robocal_ros.sim.flight import LAP, LAYOUT, STANDING, Flight, flight_rig
 from robocal_ros.sim.scenarios.flights import errors_of, fly, ideal_segments, positioner_for
 from robocal_ros.stereo.bodies import Body, BodyFile
 from robocal_ros.stereo.paper.gabp import fit_network
-from robocal_ros.stereo.positioner import UNKNOWN, Positioner
+from robocal_ros.stereo.positioner import UNOBSERVED_VARIANCE, Positioner
 from robocal_ros.stereo.positioning.settings import PositionerSettings
 from robocal_ros.units import SECOND
 
@@ -60,8 +60,8 @@ def test_a_flight_is_followed_to_millimetres_with_honest_velocity_and_covariance
     misses, surprises = [], []
     for fix in fixes[20:]:
         before, now, after = (flight.pose(fix.stamp / SECOND + dt) for dt in (-1e-3, 0, 1e-3))
-        misses.append(fix.velocity - np.roll(difference(after, before), 3) / 2e-3)
-        gap = np.roll(difference(fix.pose, now), 3)
+        misses.append(fix.velocity - np.roll(pose_difference(after, before), 3) / 2e-3)
+        gap = np.roll(pose_difference(fix.pose, now), 3)
         surprises.append(gap @ np.linalg.solve(fix.covariance, gap))
     assert np.linalg.norm(fixes[-1].velocity[:3]) > 1.9
     assert (np.sqrt(np.mean(np.square(misses), axis=0)) < np.repeat([0.03, 0.2], 3)).all()
@@ -84,7 +84,9 @@ def test_without_a_body_the_centroid_is_followed_and_attitude_is_unknown(layout)
     fixes = fly(Positioner(RIG), flight, eyes(flight), 6, 8)
     assert len(fixes) > 90 and errors_of(fixes, flight).metres.max() < 0.01
     assert not any(fix.has_attitude for fix in fixes)
-    assert (fixes[-1].covariance.diagonal()[3:] == UNKNOWN).all() and (fixes[-1].pose[:, :3] == np.eye(3)).all()
+    assert (fixes[-1].covariance.diagonal()[3:] == UNOBSERVED_VARIANCE).all() and (
+        fixes[-1].pose[:, :3] == np.eye(3)
+    ).all()
 
 
 def test_two_separate_markers_and_no_body_give_no_pose():
@@ -145,7 +147,7 @@ def test_two_bodies_of_one_colour_are_learnt_in_turn_and_told_apart():
     for start, names in enumerate(["a", "ab"]):
         positioner.start_capture(names[-1])
         show(positioner, partial(points, names), start, start + 1)
-        positioner.take_up(BodyFile(bodies={"drone": positioner.finish_capture()}))
+        positioner.set_bodies(BodyFile(bodies={"drone": positioner.finish_capture()}))
     fixes = show(positioner, partial(points, "ab"), 5, 8)
     for name, flight in flights.items():
         own = [fix for fix in fixes if fix.name == name]
@@ -271,4 +273,4 @@ def test_rotations_agree_with_scipy():
         rotation = Rotation.from_rotvec(vector)
         motion = np.column_stack([rotation.as_matrix(), np.ones(3)])
         assert quaternion_of(motion) == pytest.approx(rotation.as_quat(), abs=1e-9)
-        assert difference(compose(motion, start), start) == pytest.approx([*vector, 1, 1, 1], abs=1e-9)
+        assert pose_difference(compose(motion, start), start) == pytest.approx([*vector, 1, 1, 1], abs=1e-9)

@@ -3,7 +3,7 @@ import pytest
 
 from robocal_ros.errors import RobocalError
 from robocal_ros.imaging.segments import SEGMENT
-from robocal_ros.stereo.positioning.timing import Synchroniser
+from robocal_ros.stereo.positioning.synchroniser import Synchroniser
 from robocal_ros.units import SECOND
 
 EPOCH, PERIOD = 1_800_000_000 * SECOND, SECOND // 60

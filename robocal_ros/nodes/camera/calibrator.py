@@ -16,7 +16,7 @@ from robocal_ros.camera.calibration.report import report_png
 from robocal_ros.camera.calibration.saving import camera_files, camera_paths, report_path, save_views
 from robocal_ros.camera.capture.gather import check_target
 from robocal_ros.camera.capture.guidance import check_kept, guide_picture, next_step
-from robocal_ros.camera.capture.moments import Moments
+from robocal_ros.camera.capture.pairing import FramePairer
 from robocal_ros.camera.capture.selection import Outcome, ViewSelector, examine
 from robocal_ros.camera.settings import CameraCalibrationSettings, PairingSettings
 from robocal_ros.camera.targets.target import parse_target
@@ -63,7 +63,7 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
     def configure(self, settings: CalibratorParameters) -> None:
         target = parse_target(settings.target) if settings.target else None
         prefixes = [f"{name}/" for name in camera_names(2)] if settings.stereo else [""]
-        self._moments: Moments[Frame] = Moments(len(prefixes), settings.max_skew)
+        self._moments: FramePairer[Frame] = FramePairer(len(prefixes), settings.max_skew)
         if prefixes == list(self._inputs) and target == (self._selector and self._selector.target):
             return
         self._selector = ViewSelector(target, strict=True) if target else None

@@ -12,6 +12,7 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import String
 
 from robocal_ros.arrays import Table
+from robocal_ros.clocks import FrameTimes
 from robocal_ros.errors import RobocalError, SettingError
 from robocal_ros.files.clouds import table_from
 from robocal_ros.files.storage import errors_about
@@ -19,8 +20,7 @@ from robocal_ros.nodes.runtime.inputs import FrameInput, Subscription, best_effo
 from robocal_ros.nodes.runtime.messages import nanoseconds_of
 from robocal_ros.nodes.runtime.node import LATCHED, RobocalNode
 from robocal_ros.overhead.detections import as_detections
-from robocal_ros.overhead.tracking.clocks import Timing
-from robocal_ros.overhead.tracking.roster import CameraNote, Member, Roster
+from robocal_ros.overhead.tracking.camera_registry import CameraRegistry, DetectionsInfo, RegisteredCamera
 from robocal_ros.schema import Schema, validate
 
 LOSSY = best_effort(50)
@@ -44,8 +44,8 @@ class _Topic(NamedTuple):
 class CameraInputs:
     """It listens to nothing until `select` is called."""
 
-    def __init__(self, node: RobocalNode[Any], callback: Callable[[Member, Timing, Table], None]) -> None:
-        self._node, self._callback, self.roster = node, callback, Roster()
+    def __init__(self, node: RobocalNode[Any], callback: Callable[[RegisteredCamera, FrameTimes, Table], None]) -> None:
+        self._node, self._callback, self.roster = node, callback, CameraRegistry()
         self._wanted: set[str] | None = None
         self._topics: dict[str, _Topic] = {}
         node.reviews.append(self._search)
@@ -64,11 +64,11 @@ class CameraInputs:
             for topic in self._topics.values():
                 topic.notes.close()
                 topic.frames.close()
-            self._wanted, self._topics, self.roster = topics, {}, Roster()
+            self._wanted, self._topics, self.roster = topics, {}, CameraRegistry()
             self._search()
 
     def awaits_note(self, topic: str) -> bool:
-        return topic not in self.roster.notes and self._node.count_publishers(f"{topic}_info") > 0
+        return topic not in self.roster.infos and self._node.count_publishers(f"{topic}_info") > 0
 
     def _search(self) -> None:
         if self._wanted is None:
@@ -92,20 +92,20 @@ class CameraInputs:
 
     def _on_note(self, topic: str, message: String) -> None:
         try:
-            note = validate(CameraNote, json.loads(message.data))
+            note = validate(DetectionsInfo, json.loads(message.data))
         except (RobocalError, ValueError) as error:
-            note = CameraNote()
+            note = DetectionsInfo()
             self._node.complain(f"the message on {topic}_info does not describe a camera: {error}")
-        self.roster.note(topic, note)
+        self.roster.set_info(topic, note)
 
     def _on_frame(self, name: str, message: PointCloud2) -> None:
         info, now = self._topics[name].frames.info, time.monotonic()
         with errors_about(name):
             detections = as_detections(table_from(message))
-        timing = Timing(
+        timing = FrameTimes(
             nanoseconds_of(message.header), info["received_timestamp"] or time.time_ns(), info["source_timestamp"]
         )
-        self._callback(self.roster.hear(name, message.header.frame_id, now), timing, detections)
+        self._callback(self.roster.add_frame(name, message.header.frame_id, now), timing, detections)
 
     def _report(self) -> None:
         node, now = self._node, time.monotonic()

@@ -9,6 +9,7 @@ import pydantic
 from sensor_msgs.msg import PointCloud2
 
 from robocal_ros.arrays import Table
+from robocal_ros.clocks import FrameTimes
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.camera_file import placed_camera
 from robocal_ros.files.clouds import table_from
@@ -22,8 +23,7 @@ from robocal_ros.nodes.runtime.process import run
 from robocal_ros.overhead.league.geometry import geometry_packet, league_lens
 from robocal_ros.overhead.league.packets import detection_packet, tracked_packet
 from robocal_ros.overhead.league.sender import LEAGUE_ADDRESS, TRACKED_PORT, VISION_PORT, Sender
-from robocal_ros.overhead.tracking.clocks import Timing
-from robocal_ros.overhead.tracking.roster import Member
+from robocal_ros.overhead.tracking.camera_registry import RegisteredCamera
 from robocal_ros.overhead.tracking.tracks import as_tracks
 from robocal_ros.overhead.warm_up import warm_up_bridge
 from robocal_ros.units import SECOND
@@ -71,9 +71,9 @@ class LeagueBridge(RobocalNode[BridgeSettings]):
             self._sender.send(datagram, port)
             self._sent += 1
 
-    def _on_detections(self, camera: Member, timing: Timing, detections: Table) -> None:
+    def _on_detections(self, camera: RegisteredCamera, timing: FrameTimes, detections: Table) -> None:
         # Clients keep one frame for each id, so a second camera under it would make the first one's robots flicker.
-        if not (self._inputs.awaits_note(camera.topic) or self._inputs.roster.rival(camera, camera.heard)):
+        if not (self._inputs.awaits_note(camera.topic) or self._inputs.roster.id_owner(camera, camera.heard)):
             times = timing.stamp / SECOND, self.get_clock().now().nanoseconds / SECOND
             self._send(detection_packet(detections, camera.camera_id, camera.frames, *times), self.settings.port)
 
@@ -93,7 +93,7 @@ class LeagueBridge(RobocalNode[BridgeSettings]):
             if roster.running(now):
                 self.complain("no geometry is sent, as no field is known; set 'field'", warning=True)
             return
-        if others := [topic for topic, note in roster.notes.items() if note.field not in (None, field)]:
+        if others := [topic for topic, note in roster.infos.items() if note.field not in (None, field)]:
             self.complain(f"the field of {', '.join(others)} is not the one that is sent; use one file", warning=True)
         cameras = self._calibrated(now)
         for camera_id, camera in cameras.items():
@@ -104,8 +104,8 @@ class LeagueBridge(RobocalNode[BridgeSettings]):
     def _calibrated(self, now: float) -> dict[int, Camera]:
         roster, cameras = self._inputs.roster, {}
         for member in roster.running(now):
-            note = roster.notes.get(member.topic)
-            if note and note.calibration and not roster.rival(member, now):
+            note = roster.infos.get(member.topic)
+            if note and note.calibration and not roster.id_owner(member, now):
                 with suppress(RobocalError):  # a calibration without a pose gives no detections either
                     cameras[member.camera_id] = placed_camera(note.calibration)[0]
         return cameras

@@ -25,7 +25,7 @@ from robocal_ros.nodes.runtime.transforms import TransformOutput
 from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.settings import DEFAULT_CAMERA_FILE, LocalizerSettings
-from robocal_ros.overhead.tracking.roster import MAX_CAMERA_ID, CameraNote
+from robocal_ros.overhead.tracking.camera_registry import MAX_CAMERA_ID, DetectionsInfo
 from robocal_ros.overhead.warm_up import warm_up_localizer
 
 
@@ -83,7 +83,7 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
         self._localizer, self._calibration, field = localizer, calibration, localizer.field
         self._field = field_markers(field, localizer.frame_id) if field and localizer.frame_id else []
         camera_id = None if settings.camera_id < 0 else settings.camera_id
-        note = CameraNote(camera_id=camera_id, field=field, calibration=calibration)
+        note = DetectionsInfo(camera_id=camera_id, field=field, calibration=calibration)
         self._notes.publish(String(data=note.model_dump_json(exclude_none=True)))
 
     def _review(self) -> None:

@@ -8,6 +8,7 @@ from sensor_msgs.msg import PointCloud2
 from visualization_msgs.msg import MarkerArray
 
 from robocal_ros.arrays import Table
+from robocal_ros.clocks import FrameTimes
 from robocal_ros.nodes.overhead.camera_inputs import CameraInputs, CameraSelection
 from robocal_ros.nodes.overhead.detection_markers import detection_markers, named_poses, velocity_markers
 from robocal_ros.nodes.overhead.track_outputs import OdometryOutput
@@ -17,9 +18,8 @@ from robocal_ros.nodes.runtime.node import RESULTS, RobocalNode
 from robocal_ros.nodes.runtime.process import run
 from robocal_ros.nodes.runtime.transforms import TransformOutput
 from robocal_ros.overhead.detections import BALL
-from robocal_ros.overhead.tracking.clocks import Timing
-from robocal_ros.overhead.tracking.roster import Member
-from robocal_ros.overhead.tracking.tracker import State, Tracker, TrackerSettings
+from robocal_ros.overhead.tracking.camera_registry import RegisteredCamera
+from robocal_ros.overhead.tracking.tracker import Tracker, TrackerSettings, TrackerState
 from robocal_ros.overhead.tracking.tracks import ROBOT_RADIUS, TRACK
 from robocal_ros.overhead.warm_up import warm_up_tracker
 from robocal_ros.units import SECOND
@@ -40,7 +40,7 @@ class TrackerNode(RobocalNode[TrackerParameters]):
         self._tracks = self.create_publisher(PointCloud2, "tracks", RESULTS)
         self._markers = self.create_publisher(MarkerArray, "track_markers", 1)
         self._odometry, self._transforms = OdometryOutput(self), TransformOutput(self)
-        self._tracker, self._state, self._heard = Tracker(), State(-1, np.zeros(0, TRACK)), 0.0
+        self._tracker, self._state, self._heard = Tracker(), TrackerState(-1, np.zeros(0, TRACK)), 0.0
         self._frame_id = ""
         self.get_logger().info("loading kernels; the first start after an install compiles them, for under a minute")
         warm_up_tracker()
@@ -53,7 +53,7 @@ class TrackerNode(RobocalNode[TrackerParameters]):
         self._inputs.select(self._inputs.topics_of(settings.cameras))
         self._tracker.settings = settings
 
-    def _on_frame(self, camera: Member, timing: Timing, detections: Table) -> None:
+    def _on_frame(self, camera: RegisteredCamera, timing: FrameTimes, detections: Table) -> None:
         if state := self._tracker.add(camera.name, timing, detections):
             if camera.frames == 1:
                 self._choose_frame()
@@ -66,7 +66,7 @@ class TrackerNode(RobocalNode[TrackerParameters]):
         if frames:
             self._frame_id = (frames.pop() if len(frames) == 1 else "") or _FIELD_FRAME
 
-    def _publish(self, state: State) -> None:
+    def _publish(self, state: TrackerState) -> None:
         header, tracks = header_at(state.stamp, self._frame_id), state.tracks
         self._tracks.publish(table_message(header, tracks))
         self._odometry.publish(header, tracks)
@@ -77,7 +77,7 @@ class TrackerNode(RobocalNode[TrackerParameters]):
     def _review(self) -> None:
         (stamp, tracks), timeout = self._state, self.settings.timeout
         if len(tracks) and time.monotonic() - self._heard > timeout + _GRACE:
-            self._publish(State(stamp + round(timeout * SECOND), tracks[:0]))
+            self._publish(TrackerState(stamp + round(timeout * SECOND), tracks[:0]))
         self._odometry.review(tracks)
         if self._frame_id and self._markers.get_subscription_count():
             header, field = header_at(stamp, self._frame_id), self._inputs.roster.field

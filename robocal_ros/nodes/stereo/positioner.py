@@ -95,7 +95,7 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
 
     def _take_up_bodies(self) -> None:
         assert self._positioner
-        self._positioner.take_up(self._store.bodies)
+        self._positioner.set_bodies(self._store.bodies)
         self.status = {name: value for name, value in self.status.items() if name in self._store.bodies.bodies}
         self._offer_topics()
 

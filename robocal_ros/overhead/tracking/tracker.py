@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from robocal_ros.arrays import Table
+from robocal_ros.clocks import FrameTimes, Timeline
 from robocal_ros.errors import RefusedError
 from robocal_ros.overhead.detections import as_detections, name_of
-from robocal_ros.overhead.tracking.clocks import Timeline, Timing
 from robocal_ros.overhead.tracking.pool import MAX_CAMERAS, ROBOT_SLOTS, new_pool
 from robocal_ros.overhead.tracking.step import step
 from robocal_ros.schema import Schema
@@ -33,7 +33,7 @@ class TrackerSettings(Schema):
     )
 
 
-class State(NamedTuple):
+class TrackerState(NamedTuple):
     stamp: int
     """Nanoseconds: the newest frame's."""
     tracks: Table
@@ -49,7 +49,7 @@ class Tracker:
         self._numbers: dict[str, int] = {}
         self._now: int | None = None
 
-    def add(self, camera: str, timing: Timing, detections: Table) -> State | None:
+    def add(self, camera: str, timing: FrameTimes, detections: Table) -> TrackerState | None:
         """The state after one frame of the camera of that name; None while the frame's time is in doubt."""
         detections, number, settings = as_detections(detections), self._number(camera), self.settings
         self._timeline.max_skew = settings.max_skew
@@ -61,7 +61,7 @@ class Tracker:
             self._pool.overlaps["count"] = 0
         self._now = now = stamp if self._now is None else max(stamp, self._now)
         times = stamp / SECOND, now / SECOND
-        return State(now, step(self._pool, number, *times, detections, settings.timeout, settings.balls))
+        return TrackerState(now, step(self._pool, number, *times, detections, settings.timeout, settings.balls))
 
     def disagreements(self) -> dict[tuple[str, str], float]:
         """The mean metres between where two cameras see the same robots, for pairs that have lately seen some."""

@@ -59,7 +59,7 @@ def positioner_for(flight: Flight, see: Callable[[int, float], Table]) -> Positi
     positioner = Positioner(flight.rig)
     positioner.start_capture("drone")
     fly(positioner, flight, see, STANDING - 1, STANDING)
-    positioner.take_up(BodyFile(bodies={"drone": positioner.finish_capture()}))
+    positioner.set_bodies(BodyFile(bodies={"drone": positioner.finish_capture()}))
     return positioner
 
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Table
+from robocal_ros.clocks import FrameTimes
 from robocal_ros.geometry.camera import Camera, project
 from robocal_ros.overhead.detections import DETECTION
 from robocal_ros.overhead.localizer import Localizer
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
-from robocal_ros.overhead.tracking.clocks import Timing
 from robocal_ros.overhead.tracking.tracker import Tracker
 from robocal_ros.sim.match import FIELD, Match
 from robocal_ros.sim.match_cameras import MatchCamera, exposures, half_field_cameras
@@ -72,7 +72,7 @@ def tracked(frames: Iterable[Seen], tracker: Tracker | None = None) -> Iterator[
     tracker = tracker or Tracker()
     for time, camera, detections in frames:
         stamp = round(time * SECOND)
-        if state := tracker.add(camera, Timing(stamp, stamp), detections):
+        if state := tracker.add(camera, FrameTimes(stamp, stamp), detections):
             yield time, state.tracks
 
 

@@ -12,7 +12,7 @@ from robocal_ros.files.bags import read_bag, topic_named
 from robocal_ros.files.clouds import table_from
 from robocal_ros.files.storage import errors_about, expand_home
 from robocal_ros.files.tables import SUFFIXES, read_columns
-from robocal_ros.stereo.positioning.timing import Synchroniser
+from robocal_ros.stereo.positioning.synchroniser import Synchroniser
 from robocal_ros.units import SECOND
 
 MOST_FRAMES = 500_000

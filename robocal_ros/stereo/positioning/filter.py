@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Floats
-from robocal_ros.geometry.quaternions import difference
+from robocal_ros.geometry.quaternions import pose_difference
 from robocal_ros.geometry.rigid import update_pose
 from robocal_ros.kernels import kernel
 from robocal_ros.units import SECOND
@@ -69,7 +69,7 @@ def _expect(pose: Floats, rates: Floats, covariances: Floats, dt: float) -> tupl
 @kernel
 def _update(pose: Floats, rates: Floats, covariances: Floats, dt: float, measured: Floats, variances: Floats) -> None:
     _advance(pose, rates, covariances, dt)
-    step = difference(measured, pose)
+    step = pose_difference(measured, pose)
     for axis in range(6):
         p = covariances[axis]
         column, weight = (p[0, 0], p[1, 0], p[2, 0]), 1 / (p[0, 0] + variances[axis])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Bools, Floats, Table
-from robocal_ros.geometry.quaternions import difference
+from robocal_ros.geometry.quaternions import pose_difference
 from robocal_ros.stereo.bodies import Body
 from robocal_ros.stereo.positioning.filter import MotionFilter
 from robocal_ros.stereo.positioning.matching import Points
@@ -150,7 +150,7 @@ class Follower:
         if not self.motion:
             return False
         (pose, turn_spread, spread), dt = self._expected, (self._stamp - self.motion.stamp) / SECOND
-        step, variances = difference(fit.pose, pose).tolist(), (self.variance * fit.covariance.diagonal()).tolist()
+        step, variances = pose_difference(fit.pose, pose).tolist(), (self.variance * fit.covariance.diagonal()).tolist()
         reach = _SLACK + _ACCELERATION * dt * dt / 2 + _SIGMAS * math.sqrt(spread**2 + max(variances[3:]))
         turn = _TURN_SLACK + _TURN_RATE * dt + _SIGMAS * math.sqrt(turn_spread**2 + max(variances[:3]))
         return math.hypot(*step[3:]) < reach and (math.hypot(*step[:3]) < turn or not self.body.shows_attitude)
@@ -206,7 +206,7 @@ class Follower:
             fits = _preferring(fits, lambda fit: fit.pose[2, 2] > 0)
         if last:
             fits = _preferring(fits, lambda fit: self._is_reachable(fit, last))
-        for step in (difference(fit.pose, fits[0].pose) for fit in fits[1:]):
+        for step in (pose_difference(fit.pose, fits[0].pose) for fit in fits[1:]):
             if math.hypot(*step[3:]) > 2 * _SLACK or (self.shows_attitude and math.hypot(*step[:3]) > _TURN_SLACK):
                 self.trouble = "the markers in view fit it in more than one way; hide the decoys, or set 'volume'"
                 return None

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from robocal_ros.schema import Schema
 from robocal_ros.stereo.bodies import NAME
-from robocal_ros.stereo.positioning.timing import MAX_SKEW
+from robocal_ros.stereo.positioning.synchroniser import MAX_SKEW
 from robocal_ros.stereo.rig import FRAME, MOST_CAMERAS
 
 

@@ -18,7 +18,7 @@ _WAITING = 8
 """Frames by which one camera may be delivered ahead of another."""
 
 
-class Moments(Generic[Item]):
+class FramePairer(Generic[Item]):
     def __init__(self, cameras: int, max_skew: float) -> None:
         self._max_skew = max_skew
         self._waiting: list[deque[tuple[float, Item]]] = [deque(maxlen=_WAITING) for _ in range(cameras)]
@@ -41,7 +41,7 @@ class Moments(Generic[Item]):
         return items
 
 
-def paired(cameras: Sequence[Iterator[LazyFrame]], max_skew: float) -> Iterator[Sequence[LazyFrame]]:
+def paired_frames(cameras: Sequence[Iterator[LazyFrame]], max_skew: float) -> Iterator[Sequence[LazyFrame]]:
     """A bag's frames pair by their stamps, a video's by their order, and pictures by the numbers in their names."""
     firsts = [next(takes) for takes in cameras]
     streams: list[Iterable[LazyFrame]] = [chain([first], takes) for first, takes in zip(firsts, cameras, strict=True)]
@@ -49,7 +49,7 @@ def paired(cameras: Sequence[Iterator[LazyFrame]], max_skew: float) -> Iterator[
         raise FileError("the cameras' sources must be of one kind: all pictures, all videos or all bags")
     if firsts[0].kind == "picture":
         streams = _numbered([list(takes) for takes in streams])
-    moments: Moments[LazyFrame] = Moments(len(streams), max_skew if firsts[0].kind == "bag" else 0.0)
+    moments: FramePairer[LazyFrame] = FramePairer(len(streams), max_skew if firsts[0].kind == "bag" else 0.0)
     tagged = (_tagged(camera, takes) for camera, takes in enumerate(streams))
     merged = heapq.merge(*tagged, key=lambda pair: pair[1].moment)
     complete = filter(None, (moments.add(camera, take.moment, take) for camera, take in merged))

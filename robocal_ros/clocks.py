@@ -26,7 +26,7 @@ _TRANSITS, _MAX_TRANSIT = 200, SECOND // 50
 """The quickest of that many messages crosses a local network in far less, unless the hosts' clocks differ."""
 
 
-class Timing(NamedTuple):
+class FrameTimes(NamedTuple):
     """Nanoseconds since 1970."""
 
     stamp: int
@@ -38,7 +38,7 @@ class Timing(NamedTuple):
 
 @dataclass
 class _Clock:
-    last: Timing
+    last: FrameTimes
     newest: int
     turn: int = 0
     """The number of its latest frame among all cameras' frames."""
@@ -57,7 +57,7 @@ class Timeline:
         self._clocks: dict[str, _Clock] = {}
         self._reference, self._turn = "", 0
 
-    def place(self, name: str, timing: Timing) -> tuple[int | None, bool]:
+    def place(self, name: str, timing: FrameTimes) -> tuple[int | None, bool]:
         """The frame's time, or None while that is in doubt; and whether the timeline has begun again before it."""
         clock = self._clocks.get(name) or self._clocks.setdefault(name, _Clock(timing, timing.stamp))
         went_back, previous_turn = self._goes_back(clock, timing.stamp), clock.turn

@@ -16,7 +16,7 @@ _RUNNING = 2.0
 """Seconds after its latest frame for which a camera counts as running."""
 
 
-class CameraNote(Schema):
+class DetectionsInfo(Schema):
     """What goes with a topic of detections."""
 
     model_config = pydantic.ConfigDict(extra="ignore")
@@ -26,7 +26,7 @@ class CameraNote(Schema):
 
 
 @dataclass
-class Member:
+class RegisteredCamera:
     topic: str
     frame_id: str
     name: str
@@ -38,37 +38,37 @@ class Member:
     frames: int = 0
 
 
-class Roster:
+class CameraRegistry:
     """A camera is a topic together with a `frame_id`. Times are seconds on any steady clock."""
 
     def __init__(self) -> None:
-        self.notes: dict[str, CameraNote] = {}
-        self._members: dict[tuple[str, str], Member] = {}
+        self.infos: dict[str, DetectionsInfo] = {}
+        self._members: dict[tuple[str, str], RegisteredCamera] = {}
 
     @property
     def field(self) -> Field | None:
-        return next((note.field for note in self.notes.values() if note.field), None)
+        return next((note.field for note in self.infos.values() if note.field), None)
 
-    def note(self, topic: str, note: CameraNote) -> None:
-        self.notes[topic] = note
+    def set_info(self, topic: str, note: DetectionsInfo) -> None:
+        self.infos[topic] = note
         self._assign_ids()
 
-    def hear(self, topic: str, frame_id: str, now: float) -> Member:
+    def add_frame(self, topic: str, frame_id: str, now: float) -> RegisteredCamera:
         """Call this for each frame."""
         member = self._members.get((topic, frame_id))
         if member is None:
             name = topic if frame_id in ("", "field") else f"{topic} ({frame_id})"
-            member = self._members[topic, frame_id] = Member(topic, frame_id, name, now, now)
+            member = self._members[topic, frame_id] = RegisteredCamera(topic, frame_id, name, now, now)
             self._assign_ids()
         if now - member.heard > _RUNNING:
             member.since = now
         member.heard, member.frames = now, member.frames + 1
         return member
 
-    def running(self, now: float) -> list[Member]:
+    def running(self, now: float) -> list[RegisteredCamera]:
         return [member for member in self._members.values() if now - member.heard < _RUNNING]
 
-    def rival(self, member: Member, now: float) -> Member | None:
+    def id_owner(self, member: RegisteredCamera, now: float) -> RegisteredCamera | None:
         """A camera that had the same id first, and has gone on since this one began."""
         for other in self._members.values():
             first = other.camera_id == member.camera_id and other.since < member.since
@@ -78,7 +78,7 @@ class Roster:
 
     def clashes(self, now: float) -> Iterator[str]:
         for member in self.running(now):
-            if rival := self.rival(member, now):
+            if rival := self.id_owner(member, now):
                 yield (
                     f"two cameras have one id: {rival.name} and {member.name} are both camera {member.camera_id}; "
                     "give each pattern_localizer a 'camera_id' of its own"
@@ -89,7 +89,7 @@ class Roster:
         members = self._members.values()
         for member in members:
             # A camera with a note is a pattern_localizer, whose frame is the field's and not its own.
-            note, own_name = self.notes.get(member.topic), "/".join(member.topic.split("/")[-2:])
+            note, own_name = self.infos.get(member.topic), "/".join(member.topic.split("/")[-2:])
             named = _number_in(own_name, "" if note else member.frame_id)
             member.claim = named if note is None or note.camera_id is None else note.camera_id
         taken = {member.claim for member in members}
