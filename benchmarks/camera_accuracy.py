@@ -26,7 +26,7 @@ from robocal_ros.geometry.triangulation import POSITION, pack_cameras, triangula
 from robocal_ros.sim.scenarios.camera import (
     CHESSBOARD,
     KINDS,
-    Case,
+    CameraCase,
     random_lens,
     random_views,
     real_case,
@@ -59,7 +59,7 @@ def squares_through_opencv(file: CameraFile, sighting: Sighting, points: Floats)
     return np.square(least_squares(gaps, np.ravel(start), method="lm").fun).reshape(-1, 2).sum(axis=1)
 
 
-def left_out_error(case: Case) -> tuple[float, float, str]:
+def left_out_error(case: CameraCase) -> tuple[float, float, str]:
     """The whole default, choices and all, runs without each view. Every point of that view counts.
 
     Returns the error by our projection, and by OpenCV's on the views that it can project: those within 85 degrees.
@@ -77,7 +77,7 @@ def left_out_error(case: Case) -> tuple[float, float, str]:
     return rms(np.concatenate(ours)), np.sqrt(np.concatenate(theirs).mean()), models.most_common(1)[0][0]
 
 
-def left_out_pair_error(left: Case, right: Case) -> float:
+def left_out_pair_error(left: CameraCase, right: CameraCase) -> float:
     views, distances = [[*one, *other] for one, other in zip(left.views, right.views, strict=True)], []
     for index, pair in enumerate(views):
         cameras = calibrate(views[:index] + views[index + 1 :], left.board, [left.size] * 2, SETTINGS).cameras

@@ -11,7 +11,7 @@ from robocal_ros.arrays import Bytes, Complexes
 from robocal_ros.camera.targets.find import find_target
 from robocal_ros.camera.targets.target import Target, parse_target
 from robocal_ros.geometry.lens import Lens
-from robocal_ros.sim.camera import Look, Pose, Renderer, stereo_lenses, true_pixels, varied_poses
+from robocal_ros.sim.camera import BoardLook, BoardRenderer, RigidMotion, stereo_lenses, true_pixels, varied_poses
 
 REAL = {
     "opencv_stereo": "chessboard:9x6:0.025",
@@ -113,8 +113,8 @@ def measure() -> Iterator[Row]:
     for text, options in BOARDS.items():
         target = parse_target(text)
         for name, (lens, width, height, look) in CAMERAS.items():
-            poses = varied_poses(target, [(lens, Pose(np.eye(3), np.zeros(3)))], width, height)[::2]
-            renderer = Renderer(target, lens, width, height, Look(**options, **look))
+            poses = varied_poses(target, [(lens, RigidMotion(np.eye(3), np.zeros(3)))], width, height)[::2]
+            renderer = BoardRenderer(target, lens, width, height, BoardLook(**options, **look))
             images = [renderer.render([pose], seed) for seed, pose in enumerate(poses)]
             truths = [true_pixels(target.points, lens, pose) for pose in poses]
             dark = [~image for image in images] if options.get("inverted") else images  # OpenCV seeks dark circles

@@ -14,13 +14,13 @@ from robocal_ros.geometry.adjustment import FreeParameters, adjust
 from robocal_ros.geometry.held_out import reposed_residuals, rms
 from robocal_ros.geometry.lens import CX, CY, FX, FY
 from robocal_ros.geometry.lens_models import MODELS
-from robocal_ros.sim.scenarios.camera import Case, real_case, zhang_case
+from robocal_ros.sim.scenarios.camera import CameraCase, real_case, zhang_case
 
 SEEDS = 5
 MODEL = MODELS["pinhole"]
 
 
-def compare(name: str, case: Case, axes) -> Iterator[Row]:
+def compare(name: str, case: CameraCase, axes) -> Iterator[Row]:
     seen, _ = observations([view[0] for view in case.views[:10]], case.board.points)
     start = closed_form(seen, case.board.points, case.size)
     best = rms(adjust(start, seen, FreeParameters((MODEL,))).residuals(seen))

@@ -18,7 +18,7 @@ from robocal_ros.schema import Schema
 from robocal_ros.sim.scenarios.omni import (
     ALTERATIONS,
     LEAGUE_FIELDS,
-    Case,
+    MirrorCase,
     misread,
     random_case,
     real_cases,
@@ -30,7 +30,7 @@ FIRST_SEED, TRIALS = 20000, 100
 OWN_MAPPINGS = {"kassel": "8 to 14 cm", "hawking": "5 cm", "minho17": "15 cm"}
 
 
-def mismeasured(case: Case, rng: np.random.Generator, deviation: float = 0.04) -> Case:
+def mismeasured(case: MirrorCase, rng: np.random.Generator, deviation: float = 0.04) -> MirrorCase:
     """With a field file in which each size is off by a random number of metres."""
 
     def changed(sizes: Schema, *names: str) -> dict[str, float]:
@@ -42,14 +42,14 @@ def mismeasured(case: Case, rng: np.random.Generator, deviation: float = 0.04) -
     return replace(case, field=case.field.model_copy(update=areas | sizes))
 
 
-def error(settings: dict, seed: int, case: Case) -> float:
+def error(settings: dict, seed: int, case: MirrorCase) -> float:
     try:
         return 100 * case.error(case.calibrate(seed=seed, **settings).mapping)
     except RefusedError:
         return math.nan
 
 
-def errors(cases: Iterable[Case], **settings: object) -> np.ndarray:
+def errors(cases: Iterable[MirrorCase], **settings: object) -> np.ndarray:
     """Centimetres; NaN where the calibration is refused."""
     return np.array(on_all_cores(partial(error, settings), count(), cases))
 

@@ -22,7 +22,7 @@ from robocal_ros.omni.mapping import Mapping
 from robocal_ros.omni.paper import method as paper
 from robocal_ros.sim.omni import OmniScene
 from robocal_ros.sim.omni_mirror import MirrorRig
-from robocal_ros.sim.scenarios.omni import Case, real_cases
+from robocal_ros.sim.scenarios.omni import MirrorCase, real_cases
 
 GOOD = 0.1
 """Metres of mean error below which a run has succeeded."""
@@ -67,13 +67,13 @@ FIGURES = {
 }
 
 
-def simulated(lean: float) -> Case:
+def simulated(lean: float) -> MirrorCase:
     scene, pose = OmniScene(MirrorRig(lean=(lean, 0.0), mount_yaw=0.0)), np.array([3.4, -1.4, 0.5])
-    return Case("simulated", scene.render(pose), scene.field, pose, *scene.rig.ground_truth())
+    return MirrorCase("simulated", scene.render(pose), scene.field, pose, *scene.rig.ground_truth())
 
 
 def run(
-    case: Case, view: MirrorView, optimiser: object, previous: Mapping | None, spent: Floats, seed: int
+    case: MirrorCase, view: MirrorView, optimiser: object, previous: Mapping | None, spent: Floats, seed: int
 ) -> tuple[Floats, bool]:
     """The best fitness after each number of evaluations, and whether the run succeeded."""
     problem = paper.paper_problem(view, case.field, case.pose, True, 0.0, previous, seed, slack=0.0)
@@ -106,7 +106,7 @@ def measure() -> Iterator[Row]:
         yield without_data("Equation 6 as printed")
 
 
-def as_printed(case: Case) -> Iterator[Row]:
+def as_printed(case: MirrorCase) -> Iterator[Row]:
     view = mirror_view(case.bgr)
     for name, options in (("as printed, d_max 6 m", {"horizon": 6.0, "slack": 0.0}), ("mended", {})):
         problems = [

@@ -22,7 +22,7 @@ from robocal_ros.omni.paper import method as paper
 from robocal_ros.omni.settings import MAX_TURN, LocatorSettings
 from robocal_ros.omni.warm_up import warm_up
 from robocal_ros.sim.omni import FIELD, OmniScene
-from robocal_ros.sim.scenarios.omni import Case
+from robocal_ros.sim.scenarios.omni import MirrorCase
 
 POSE = np.array([3.4, -1.4, 0.5])
 
@@ -34,7 +34,7 @@ def milliseconds(work, repeats: int) -> str:
 def measure() -> Iterator[Row]:
     warm_up()
     scene = OmniScene()
-    case = Case("simulated", scene.render(POSE), scene.field, POSE, *scene.rig.ground_truth())
+    case = MirrorCase("simulated", scene.render(POSE), scene.field, POSE, *scene.rig.ground_truth())
     calibration = case.calibrate()
     yield Row("Calibration from nothing", milliseconds(case.calibrate, 7))
     yield Row("Calibration from a previous one", milliseconds(lambda: case.calibrate(calibration), 7))

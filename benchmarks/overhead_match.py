@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks import Row
 from robocal_ros.sim.match import Match
-from robocal_ros.sim.match_score import SETTLING
 from robocal_ros.sim.scenarios.matches import SEED, filmed, idealised, score, tracked
+from robocal_ros.sim.scoring import SETTLING
 
 SECONDS = 6.0
 

@@ -17,8 +17,8 @@ from robocal_ros.files.documents import write_document
 from robocal_ros.nodes.runtime.messages import header_at, image_message, seconds_of
 from robocal_ros.sim.flight import LAP, LAYOUT, STANDING, Flight
 from robocal_ros.sim.flight_render import FlightScene
-from robocal_ros.sim.flight_score import Errors
 from robocal_ros.sim.scenarios.flights import errors_of, fly, ideal_segments, positioner_for
+from robocal_ros.sim.scoring import PoseErrors
 from robocal_ros.stereo.segmenter import MarkerSegmenter
 from robocal_ros.units import SECOND
 
@@ -51,7 +51,7 @@ def accuracy_on_images() -> Iterator[Row]:
             )
 
 
-def flight_errors(markers: int, cameras: int, seed: int) -> Errors:
+def flight_errors(markers: int, cameras: int, seed: int) -> PoseErrors:
     flight = Flight(LAYOUT[:markers] - LAYOUT[:markers].mean(axis=0), cameras, seed=seed)
     see = partial(ideal_segments, flight, noise=NOISE, rng=np.random.default_rng(seed))
     return errors_of(fly(positioner_for(flight, see), flight, see, STANDING, LAP), flight)
@@ -60,7 +60,7 @@ def flight_errors(markers: int, cameras: int, seed: int) -> Errors:
 def safety_over_seeds() -> Iterator[Row]:
     for markers, cameras in ((4, 2), (3, 2), (1, 2), (4, 3), (1, 3)):
         flights = on_all_cores(partial(flight_errors, markers, cameras), SEEDS)
-        errors = Errors(*map(np.concatenate, zip(*flights, strict=True)))
+        errors = PoseErrors(*map(np.concatenate, zip(*flights, strict=True)))
         answered = len(errors.metres) / (len(SEEDS) * (LAP - STANDING) * 60)
         wrong = sum(each.metres.max() > 0.05 for each in flights)
         yield Row(

@@ -12,7 +12,7 @@ from robocal_ros.files.documents import write_document
 from robocal_ros.files.pictures import write_picture
 from robocal_ros.omni.calibration.calibrate import PosedImage, calibrate
 from robocal_ros.omni.settings import MirrorCalibrationSettings
-from robocal_ros.sim.omni import FIELD, OmniScene, Venue
+from robocal_ros.sim.omni import FIELD, OmniScene, OmniVenue
 from robocal_ros.sim.omni_mirror import MirrorRig
 
 POSE = 3.4, -1.4, 0.5
@@ -21,7 +21,7 @@ _TYPED = ",".join(map(str, POSE))
 
 def _scene(size: tuple[int, int] = (640, 480)) -> OmniScene:
     lean = np.random.default_rng(SEED).uniform(-0.015, 0.015, 2)
-    return OmniScene(MirrorRig(size, lean=tuple(lean)), venue=Venue(seed=SEED))
+    return OmniScene(MirrorRig(size, lean=tuple(lean)), venue=OmniVenue(seed=SEED))
 
 
 def _save_calibration(folder: Path, scene: OmniScene) -> None:

@@ -18,7 +18,7 @@ from robocal_ros.nodes.runtime.messages import header_at, image_message
 from robocal_ros.overhead.drawing import KIND_COLOURS
 from robocal_ros.sim.match import BALL_SPEED, FIELD, ROBOT_SPEED, Match
 from robocal_ros.sim.match_cameras import RATE, MatchCamera, exposures, half_field_cameras
-from robocal_ros.sim.match_score import SETTLING, TrackScore
+from robocal_ros.sim.scoring import SETTLING, TrackScore
 from robocal_ros.units import SECOND
 
 _SECONDS = 0.5

@@ -20,7 +20,7 @@ from robocal_ros.files.documents import write_document
 from robocal_ros.files.storage import write_bytes
 from robocal_ros.nodes.runtime.messages import seconds_of
 from robocal_ros.sim.flight import DELAY, HEIGHT, LAP, SPEED, STANDING, WIDTH, Flight
-from robocal_ros.sim.flight_score import Errors
+from robocal_ros.sim.scoring import PoseErrors
 
 _RATE = 60.0
 _WORST, _MOST_RMS = 0.05, (3.0, 2.0)
@@ -58,7 +58,7 @@ def run_demo(out: Path) -> None:
     times, found = times[flown], np.array([motion_of(pose) for pose in poses])[flown]
     if not len(times):
         raise RobocalError("the stereo demo got no pose in flight; is the machine too busy for 60 frames a second?")
-    errors = Errors.between(found, map(flight.pose, times))
+    errors = PoseErrors.between(found, map(flight.pose, times))
     write_bytes(picture, _picture(flight, times, found, errors))
     print(f"Stereo flight at {SPEED:g} m/s; two {WIDTH}x{HEIGHT} cameras at {_RATE:g} Hz, {1e3 * DELAY:g} ms apart.")
     print(f"  ~/define_body replied: {reply.message.partition(';')[0]}")
@@ -69,7 +69,7 @@ def run_demo(out: Path) -> None:
         raise RobocalError("the stereo demo's poses are worse than they should be; see its picture")
 
 
-def _picture(flight: Flight, times: Floats, found: Floats, errors: Errors) -> bytes:
+def _picture(flight: Flight, times: Floats, found: Floats, errors: PoseErrors) -> bytes:
     figure = Figure((12, 5), layout="constrained")
     axes = figure.subplot_mosaic([["room", "metres"], ["room", "radians"]])
     truth = np.array([flight.pose(time)[:, 3] for time in np.linspace(STANDING, LAP, 600)])

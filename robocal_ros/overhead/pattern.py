@@ -1,7 +1,7 @@
 """A robot pattern: its file, and the arrays that kernels read. Marker 0 is the team marker, at the origin."""
 
 from itertools import combinations
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import pydantic
@@ -96,10 +96,12 @@ def pattern_from(file: PatternFile) -> Pattern:
     )
 
 
-def sector_moments(inner: Floats | float, outer: Floats | float, start: Floats, end: Floats) -> tuple[complex, float]:
+def sector_moments(
+    inner: Floats | float, outer: Floats | float, start: Floats | float, end: Floats | float
+) -> tuple[Any, Any]:
     """Centre of gravity and area of a ring sector (eq. 39 and 38). Arrays work too."""
     area = (end - start) * (outer**2 - inner**2) / 2
-    return (outer**3 - inner**3) / 3 * 1j * (np.exp(1j * start) - np.exp(1j * end)) / area, area  # type: ignore[return-value]
+    return (outer**3 - inner**3) / 3 * 1j * (np.exp(1j * start) - np.exp(1j * end)) / area, area
 
 
 def _plate_points(centres: Complexes, radii: Floats) -> tuple[Complexes, Complexes]:

@@ -34,14 +34,14 @@ _CLEARANCE = 0.02
 """Of the image's height, between a resting board's points and the image's edge."""
 
 
-class Pose(NamedTuple):
+class RigidMotion(NamedTuple):
     """A point p of the board lies at `rotation @ p + translation` in the optical frame."""
 
     rotation: Floats
     translation: Floats
 
 
-class Look(NamedTuple):
+class BoardLook(NamedTuple):
     blur: float = 0.7
     """Pixels: the deviation of a Gaussian."""
     noise: float = 1.5
@@ -55,17 +55,17 @@ class Look(NamedTuple):
     """These three are as in `artwork_of`."""
 
 
-class Renderer:
+class BoardRenderer:
     """Keeps the rays of one camera, for many pictures."""
 
-    def __init__(self, target: Target, lens: Lens, width: int, height: int, look: Look | None = None) -> None:
-        self._look = look = look or Look()
+    def __init__(self, target: Target, lens: Lens, width: int, height: int, look: BoardLook | None = None) -> None:
+        self._look = look = look or BoardLook()
         self._artwork = artwork_of(target, look.inverted, look.marked, look.diameter)
         v, u = np.mgrid[: height + 1, : width + 1] - 0.5
         self._directions = unproject_pixels(pack(lens), (u + 1j * v).ravel()).reshape(*u.shape, 3)
         self._background = np.full((height, width), look.background, np.float32)
 
-    def render(self, poses: list[Pose], seed: int = 0) -> Bytes:
+    def render(self, poses: list[RigidMotion], seed: int = 0) -> Bytes:
         """The mean of the board's pictures in each pose, which is a moving board's if there are several."""
         look, image = self._look, np.zeros_like(self._background)
         for rotation, translation in poses:
@@ -77,7 +77,7 @@ class Renderer:
         return np.rint(image.clip(0, 255)).astype(np.uint8)
 
 
-def true_pixels(points: Floats, lens: Lens, pose: Pose) -> Complexes:
+def true_pixels(points: Floats, lens: Lens, pose: RigidMotion) -> Complexes:
     """Where (n, 3) points of the board are in the image."""
     return project_points(pack(lens), points @ pose.rotation.T + pose.translation)
 
@@ -108,8 +108,8 @@ def stereo_lenses(width: int, height: int) -> tuple[Lens, Lens]:
 
 
 def varied_poses(
-    target: Target, cameras: list[tuple[Lens, Pose]], width: int, height: int, seed: int = 0
-) -> list[Pose]:
+    target: Target, cameras: list[tuple[Lens, RigidMotion]], width: int, height: int, seed: int = 0
+) -> list[RigidMotion]:
     """Tilted poses that cover the first camera's image and show all of the target to every camera.
 
     Each camera is a lens, and the pose of the first camera's frame in its own.
@@ -131,7 +131,7 @@ def varied_poses(
                 continue
             facing = Rotation.from_rotvec(np.array([-y, x, 0]) / np.sinc(np.arccos(z) / np.pi))
             rotation = (facing * tilt).as_matrix()
-            pose = Pose(rotation, direction * distance * (1 - min(step, 0)) - rotation @ centre)
+            pose = RigidMotion(rotation, direction * distance * (1 - min(step, 0)) - rotation @ centre)
             gaps = np.concatenate([true_pixels(points, each, _seen_from(at, pose)) for each, at in cameras]) - middle
             spare = np.minimum(middle.real - np.abs(gaps.real), middle.imag - np.abs(gaps.imag))
             if (spare > _CLEARANCE * height).all():
@@ -140,8 +140,8 @@ def varied_poses(
     return poses
 
 
-def _seen_from(camera: Pose, board: Pose) -> Pose:
-    return Pose(camera.rotation @ board.rotation, camera.rotation @ board.translation + camera.translation)
+def _seen_from(camera: RigidMotion, board: RigidMotion) -> RigidMotion:
+    return RigidMotion(camera.rotation @ board.rotation, camera.rotation @ board.translation + camera.translation)
 
 
 class CameraScene:
@@ -153,27 +153,30 @@ class CameraScene:
         target: Target | None = None,
         width: int = 640,
         height: int = 480,
-        look: Look | None = None,
+        look: BoardLook | None = None,
         seed: int = 0,
     ) -> None:
         self.target, self.width, self.height = target or parse_target(TARGET), width, height
         self.lenses, self.baseline = stereo_lenses(width, height), BASELINE
         turn = Rotation.from_rotvec([0.004, 0.03, -0.006]).as_matrix()
-        self.right_from_left = Pose(turn, turn @ np.array([-BASELINE, 0, 0]))
-        cameras = list(zip(self.lenses, (Pose(np.eye(3), np.zeros(3)), self.right_from_left), strict=True))
+        self.right_from_left = RigidMotion(turn, turn @ np.array([-BASELINE, 0, 0]))
+        cameras = list(zip(self.lenses, (RigidMotion(np.eye(3), np.zeros(3)), self.right_from_left), strict=True))
         self.lens, self._camera = cameras[side == "right"]
         self.stops = varied_poses(self.target, cameras[:1] if side == "mono" else cameras, width, height, seed)
         """The resting poses in the left or only camera's frame. Stop n begins at n * `period` seconds."""
         self.period = _PAUSE + _MOVE
-        self._renderer, self._seed = Renderer(self.target, self.lens, width, height, look), 2 * seed + (side == "right")
+        self._renderer, self._seed = (
+            BoardRenderer(self.target, self.lens, width, height, look),
+            2 * seed + (side == "right"),
+        )
 
-    def pose(self, time: float) -> Pose:
+    def pose(self, time: float) -> RigidMotion:
         """The board in this camera's frame."""
         stop, since = divmod(time, self.period)
         rotations, translations = zip(*(self.stops[int(stop + n) % len(self.stops)] for n in (0, 1)), strict=True)
         share = (1 - np.cos(np.pi * max(since - _PAUSE, 0) / _MOVE)) / 2
         rotation = Slerp([0, 1], Rotation.from_matrix(rotations))(share).as_matrix()
-        return _seen_from(self._camera, Pose(rotation, translations[0] * (1 - share) + translations[1] * share))
+        return _seen_from(self._camera, RigidMotion(rotation, translations[0] * (1 - share) + translations[1] * share))
 
     def shot(self, time: float) -> Shot:
         """Its truth is one row: the board's pose in this camera's frame."""

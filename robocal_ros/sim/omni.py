@@ -34,7 +34,7 @@ _SAMPLES = np.column_stack([np.arange(5) - 2, (2 * np.arange(5) + 1) % 5 - 2]) /
 
 
 @dataclass(frozen=True)
-class Venue:
+class OmniVenue:
     carpet: tuple[float, float, float] = (60, 125, 45)
     ball: tuple[float, float, float] = (20, 120, 250)
     light: float = 1.0
@@ -45,8 +45,10 @@ class Venue:
 
 
 class OmniScene:
-    def __init__(self, rig: MirrorRig | None = None, field: Field | None = None, venue: Venue | None = None) -> None:
-        self.rig, self.field, self.venue = rig or MirrorRig(), field or read_field(FIELD), venue or Venue()
+    def __init__(
+        self, rig: MirrorRig | None = None, field: Field | None = None, venue: OmniVenue | None = None
+    ) -> None:
+        self.rig, self.field, self.venue = rig or MirrorRig(), field or read_field(FIELD), venue or OmniVenue()
         self._rng = np.random.default_rng(self.venue.seed)
         width, height = self.rig.size
         v, u = np.mgrid[: height + 1, : width + 1]
@@ -84,7 +86,7 @@ class OmniScene:
         return np.clip(image + 0.5, 0, 255).astype(np.uint8)
 
 
-def _paint(field: Field, venue: Venue, rng: np.random.Generator) -> Bytes:
+def _paint(field: Field, venue: OmniVenue, rng: np.random.Generator) -> Bytes:
     size = np.array([field.length, field.width]) + 2 * _SURROUND
     columns, rows = (int(side) for side in np.rint(size / _TEXEL))
     x, y = (np.arange(columns) + 0.5 - columns / 2) * _TEXEL, (np.arange(rows) + 0.5 - rows / 2) * _TEXEL

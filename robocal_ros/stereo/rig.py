@@ -110,7 +110,7 @@ class Rig(Schema, title="rig file"):
         lenses = np.array([camera.lens for camera in self.cameras])
         return pack_cameras(lenses, invert(np.array([camera.pose.frame_from_camera for camera in self.cameras])))
 
-    def but(self, **changes: Any) -> "Rig":
+    def with_changes(self, **changes: Any) -> "Rig":
         """Unlike `model_copy`, it leaves `packed` behind."""
         return Rig(**{name: getattr(self, name) for name in Rig.model_fields} | changes)
 
@@ -119,7 +119,7 @@ class Rig(Schema, title="rig file"):
             raise RefusedError("a network answers in the frame of its samples, so its origin cannot be moved")
         poses = [Pose.of(compose(new_from_old, camera.pose.frame_from_camera), FRAME) for camera in self.cameras]
         cameras = [camera.model_copy(update={"pose": pose}) for camera, pose in zip(self.cameras, poses, strict=True)]
-        return self.but(cameras=cameras, has_origin=True)
+        return self.with_changes(cameras=cameras, has_origin=True)
 
     def check_origin(self) -> None:
         if not self.has_origin:

@@ -11,7 +11,7 @@ from robocal_ros.camera.targets.markers import marker_bits
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import ImageError, RefusedError, SettingError
 from robocal_ros.geometry.lens import Lens
-from robocal_ros.sim.camera import CameraScene, Look, Pose, Renderer, stereo_lenses, true_pixels
+from robocal_ros.sim.camera import BoardLook, BoardRenderer, CameraScene, RigidMotion, stereo_lenses, true_pixels
 
 SIZE = 640, 480
 BARREL = stereo_lenses(*SIZE)[0]
@@ -38,8 +38,12 @@ def view(text, roll=0.2, slant=0.5, distance=1.9, aside=0.0, lens=BARREL, **look
     target = known(text)
     rotation = Rotation.from_euler("zx", [roll, slant]).as_matrix()
     place = np.array([aside, 0, distance]) * np.linalg.norm(np.ptp(target.points, axis=0))
-    pose = Pose(rotation, place - rotation @ target.points.mean(axis=0))
-    return target, Renderer(target, lens, *SIZE, Look(**look)).render([pose]), true_pixels(target.points, lens, pose)
+    pose = RigidMotion(rotation, place - rotation @ target.points.mean(axis=0))
+    return (
+        target,
+        BoardRenderer(target, lens, *SIZE, BoardLook(**look)).render([pose]),
+        true_pixels(target.points, lens, pose),
+    )
 
 
 def rms(target, image, truth, share=1.0):

@@ -84,7 +84,7 @@ def network(random):
 
     shapes = {"leverage": (TERMS, TERMS), "numerators": (4, TERMS), "depths": (4, 4), "metric": (4, 4), "centre": [3]}
     region = Region(radius=1, tolerance=0.02, **{name: matrix(*shape) for name, shape in shapes.items()})
-    return rig(random, 2).but(method="bp", network=Network(layers=[matrix(3, 5), matrix(3, 4)], region=region))
+    return rig(random, 2).with_changes(method="bp", network=Network(layers=[matrix(3, 5), matrix(3, 4)], region=region))
 
 
 def bodies(random):

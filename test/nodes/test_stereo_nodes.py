@@ -20,8 +20,8 @@ from robocal_ros.files.documents import write_document
 from robocal_ros.nodes.runtime.messages import header_at, seconds_of, table_message
 from robocal_ros.nodes.runtime.node import LATCHED
 from robocal_ros.sim.flight import DELAY, HEIGHT, WIDTH, Flight
-from robocal_ros.sim.flight_score import Errors
 from robocal_ros.sim.scenarios.flights import ideal_segments
+from robocal_ros.sim.scoring import PoseErrors
 from robocal_ros.units import SECOND
 
 
@@ -92,7 +92,7 @@ def test_a_body_is_defined_followed_lost_found_and_remembered(graph, rig_file):
     cameras.take_off()
     fresh(graph, poses, 120)
     truths = [cameras.flight.pose(cameras.flight_time(seconds_of(pose.header))) for pose in poses[20:]]
-    assert np.less(Errors.between(map(motion_of, poses[20:]), truths).rms, (3, 2)).all()
+    assert np.less(PoseErrors.between(map(motion_of, poses[20:]), truths).rms, (3, 2)).all()
     last = odometry[-1]
     before, after = (cameras.flight.pose(cameras.flight_time(seconds_of(last.header)) + dt) for dt in (0, 1e-3))
     twist = last.twist.twist.linear

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from robocal_ros.sim.omni import OmniScene
-from robocal_ros.sim.scenarios.omni import Case
+from robocal_ros.sim.scenarios.omni import MirrorCase
 
 
 @pytest.fixture(scope="session")
@@ -14,7 +14,7 @@ def scene():
 @pytest.fixture(scope="session")
 def case(scene):
     pose = np.array([3.4, -1.4, 0.5])
-    return Case("simulated", scene.render(pose), scene.field, pose, *scene.rig.ground_truth())
+    return MirrorCase("simulated", scene.render(pose), scene.field, pose, *scene.rig.ground_truth())
 
 
 @pytest.fixture(scope="session")

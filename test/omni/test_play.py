@@ -11,7 +11,7 @@ from robocal_ros.omni.localisation.drift import DriftMonitor, misplacement
 from robocal_ros.omni.localisation.locate import Locator
 from robocal_ros.omni.localisation.obstacles import ANGLES, ObstacleScanner
 from robocal_ros.omni.settings import LocatorSettings
-from robocal_ros.sim.omni import ROBOT_RADIUS, OmniScene, Venue
+from robocal_ros.sim.omni import ROBOT_RADIUS, OmniScene, OmniVenue
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_finds_the_ball(locator, scene, ball):
 
 
 def test_a_ball_of_another_colour_needs_its_hue(locator):
-    seen = locator.see(OmniScene(venue=Venue(ball=(250, 90, 20))).render(np.zeros(3), np.array([1.5, 0.5])))
+    seen = locator.see(OmniScene(venue=OmniVenue(ball=(250, 90, 20))).render(np.zeros(3), np.array([1.5, 0.5])))
     assert find_ball(locator, seen, LocatorSettings()) is None
     assert math.dist(find_ball(locator, seen, LocatorSettings(ball_hue=220))[:2], (1.5, 0.5)) < 0.05
 

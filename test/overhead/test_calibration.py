@@ -20,7 +20,7 @@ from robocal_ros.overhead.calibration.settings import OverheadCalibrationSetting
 from robocal_ros.sim.overhead import hanging_camera
 from robocal_ros.sim.scenarios.overhead_calibration import (
     REAL,
-    Venue,
+    OverheadCase,
     drawn_error,
     photograph,
     random_venue,
@@ -33,7 +33,7 @@ CAMERA = hanging_camera(960, 720, 0.0105)
 
 def seen_by(camera, field=FIELD, **options):
     bgr = photograph(np.random.default_rng(1), camera, field, **options)
-    return Venue(bgr, camera, field, OverheadCalibrationSettings(height=camera.position[2]))
+    return OverheadCase(bgr, camera, field, OverheadCalibrationSettings(height=camera.position[2]))
 
 
 @cache
@@ -69,7 +69,9 @@ def test_distortion_of_either_sign_is_recovered(k1):
 def test_an_image_that_is_cropped_on_one_side_has_its_axis_found(left, top, part):
     matrix = CAMERA.lens.matrix - [[0, 0, left], [0, 0, top], [0, 0, 0]]
     camera = CAMERA._replace(width=960 - left, height=720 - top, lens=CAMERA.lens._replace(matrix=matrix))
-    venue = Venue(whole().bgr[top:, left:].copy(), camera, FIELD, OverheadCalibrationSettings(height=6.0, part=part))
+    venue = OverheadCase(
+        whole().bgr[top:, left:].copy(), camera, FIELD, OverheadCalibrationSettings(height=6.0, part=part)
+    )
     calibration = run(venue)
     assert robot_error(venue, calibration) < 0.002
     assert calibration.lens.matrix[:2, 2] == pytest.approx(matrix[:2, 2], abs=10)

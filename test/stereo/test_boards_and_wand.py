@@ -94,7 +94,7 @@ def test_a_poor_wand_recording_is_refused(spoil, message):
 
 def askew(room):
     turn = Rotation.from_rotvec((2, 1, 0.5)).as_matrix()
-    return room.true_rig().in_frame(np.c_[turn, (1, 2, 3)]).but(has_origin=False)
+    return room.true_rig().in_frame(np.c_[turn, (1, 2, 3)]).with_changes(has_origin=False)
 
 
 def positions(rig):

@@ -13,7 +13,7 @@ from robocal_ros.files.documents import write_document
 from robocal_ros.files.pictures import write_picture
 from robocal_ros.geometry.lens import unpack
 from robocal_ros.geometry.rigid import compose
-from robocal_ros.sim.camera import Pose, Renderer
+from robocal_ros.sim.camera import BoardRenderer, RigidMotion
 from robocal_ros.sim.scenarios.stereo import random_room, wand_at
 from robocal_ros.stereo.rig import read_rig
 from test.support.in_process import run_here
@@ -116,10 +116,10 @@ def test_pictures_of_level_boards_then_one_on_the_floor(tmp_path):
     target, (left, right) = parse_target(text), (tmp_path / "left", tmp_path / "right")
     places = [(x, y, z) for z in (0.7, 1.3) for x, y in ((-0.7, 0.4), (0.1, 0.4), (-0.3, -0.1))]
     for folder, lens, size, camera in zip((left, right), room.lenses, room.sizes, room.camera_from_world, strict=True):
-        renderer = Renderer(target, unpack(lens), *size)
+        renderer = BoardRenderer(target, unpack(lens), *size)
         for number, place in enumerate(places):
             pose = compose(camera, np.c_[Rotation.from_euler("xz", (np.pi, 0.2 * number)).as_matrix(), place])
-            write_picture(folder / f"{number}.png", renderer.render([Pose(pose[:, :3], pose[:, 3])]))
+            write_picture(folder / f"{number}.png", renderer.render([RigidMotion(pose[:, :3], pose[:, 3])]))
     command = "stereo", "board", left, right, "--target", text, "--out", rig, "--heights"
     assert refused(run_here(*command, "0.7:3,1.3:4"), "counts 7 views, but there are 6")
     result = run_here(*command, "0.7:3,1.3:3")

@@ -253,7 +253,7 @@ def test_a_third_camera_that_was_moved_is_named_and_the_others_carry_on():
 def test_a_network_gives_no_pose_outside_its_samples():
     points = MIDDLE + np.random.default_rng(0).uniform(-0.4, 0.4, (400, 3))
     pixels = np.column_stack([project_points(camera[3], apply(camera[:3, :4], points)) for camera in RIG.packed])
-    positioner = Positioner(RIG.but(method="bp", network=fit_network(pixels, points, "bp")[0]))
+    positioner = Positioner(RIG.with_changes(method="bp", network=fit_network(pixels, points, "bp")[0]))
     fixes = show(positioner, lambda time: np.add(MIDDLE, (0.5 * time, 0, 0)), 0, 2)
     reached = np.array([fix.pose[:, 3] - MIDDLE for fix in fixes])
     assert 0.3 < reached[:, 0].max() < 0.7 and np.abs(reached[:, 1:]).max() < 0.01

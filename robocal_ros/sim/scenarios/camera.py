@@ -33,26 +33,26 @@ KINDS = {"normal": (0.6, 1.3), "long": (2.0, 5.0), "action": (0.38, 0.5), "fishe
 """Focal lengths in image diagonals."""
 
 
-class Case(NamedTuple):
+class CameraCase(NamedTuple):
     views: list[list[Sighting | None]]
     board: Target | BoardPoints
     size: tuple[int, int]
 
 
-def real_case(data: Path, name: str) -> Case:
+def real_case(data: Path, name: str) -> CameraCase:
     target = parse_target(REAL[name])
     greys = [to_grey(frame) for _, frame in read_frames(data / "camera" / name)]
-    return Case([[find_target(grey, target)] for grey in greys], target, greys[0].shape[::-1])
+    return CameraCase([[find_target(grey, target)] for grey in greys], target, greys[0].shape[::-1])
 
 
-def zhang_case(data: Path) -> Case:
+def zhang_case(data: Path) -> CameraCase:
     folder = data / "camera" / "zhang1998"
     points = np.pad(np.loadtxt(folder / "Model.txt").reshape(-1, 2), ((0, 0), (0, 1)))
     ids = np.arange(len(points))
     views: list[list[Sighting | None]] = [
         [Sighting(ids, np.loadtxt(path).ravel().view(complex))] for path in sorted(folder.glob("data*.txt"))
     ]
-    return Case(views, BoardPoints(points), (640, 480))
+    return CameraCase(views, BoardPoints(points), (640, 480))
 
 
 def random_lens(kind: str, rng: np.random.Generator) -> tuple[Floats, tuple[int, int]]:

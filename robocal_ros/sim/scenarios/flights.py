@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from robocal_ros.arrays import Complexes, Table
 from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.sim.flight import DELAY, HEIGHT, STANDING, WIDTH, Flight
-from robocal_ros.sim.flight_score import Errors
+from robocal_ros.sim.scoring import PoseErrors
 from robocal_ros.stereo.bodies import BodyFile
 from robocal_ros.stereo.positioner import BodyState, Positioner
 from robocal_ros.units import SECOND
@@ -63,5 +63,5 @@ def positioner_for(flight: Flight, see: Callable[[int, float], Table]) -> Positi
     return positioner
 
 
-def errors_of(fixes: list[BodyState], flight: Flight) -> Errors:
-    return Errors.between((fix.pose for fix in fixes), (flight.pose(fix.stamp / SECOND) for fix in fixes))
+def errors_of(fixes: list[BodyState], flight: Flight) -> PoseErrors:
+    return PoseErrors.between((fix.pose for fix in fixes), (flight.pose(fix.stamp / SECOND) for fix in fixes))

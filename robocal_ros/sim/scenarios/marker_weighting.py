@@ -1,13 +1,15 @@
 """Ußfeller's experiment (section 4.3): the error of the Helmert fit when markers lose area, for each weighting."""
 
+from typing import get_args
+
 import numpy as np
 
 from robocal_ros.arrays import Complexes, Floats
-from robocal_ros.geometry.helmert import fit_helmert, weight_exponents
+from robocal_ros.geometry.helmert import Weighting, fit_helmert, weight_exponents
 from robocal_ros.kernels import kernel
 from robocal_ros.overhead.pattern import pattern_from, read_pattern_file, sector_moments
 
-WEIGHTINGS = "unity", "area", "ratio"
+WEIGHTINGS: tuple[Weighting, ...] = get_args(Weighting)
 FILE = read_pattern_file("sectors")
 
 

@@ -15,7 +15,7 @@ from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
 from robocal_ros.overhead.tracking.tracker import Tracker
 from robocal_ros.sim.match import FIELD, Match
 from robocal_ros.sim.match_cameras import MatchCamera, exposures, half_field_cameras
-from robocal_ros.sim.match_score import SETTLING, TrackScore
+from robocal_ros.sim.scoring import SETTLING, TrackScore
 from robocal_ros.units import SECOND
 
 SEED = 1000  # Of the match that the published figures are measured on.
@@ -42,13 +42,13 @@ class Seen(NamedTuple):
 def filmed(match: Match, seconds: float, exposure: float = 0.004, restart: float = np.inf) -> Iterator[Seen]:
     """The light falls to half and turns warm halfway. At `restart`, the east camera forgets all that it has learnt."""
     chains = {}
-    for name, camera in half_field_cameras().items():
+    for name, view in half_field_cameras().items():
         chains[name] = (
-            MatchCamera(match, camera, exposure),
+            MatchCamera(match, view, exposure),
             Segmenter(SegmenterSettings(carry=True)),
             Localizer(LocalizerSettings(field=FIELD)),
         )
-        chains[name][2].use_camera(camera, "field", name)
+        chains[name][2].use_camera(view, "field", name)
     bright = set(chains)
     for time, name in exposures(list(chains), seconds):
         camera, segmenter, localizer = chains[name]

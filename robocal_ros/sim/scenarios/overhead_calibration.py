@@ -33,7 +33,7 @@ LAB = Field(length=4.5, width=3.2, line_width=0.018, centre_circle_radius=0.4, p
 
 
 @dataclass(frozen=True)
-class Venue:
+class OverheadCase:
     bgr: Bytes
     camera: Camera
     field: Field
@@ -134,10 +134,10 @@ def random_venue(
     missing: bool = False,
     laid_to: float = 0.0,
     sizes: Sequence[tuple[int, int]] = SIZES,
-) -> Venue:
+) -> OverheadCase:
     """`slants` are degrees. A whole Division A field needs more pixels than small cameras have."""
     rng = np.random.default_rng(seed)
-    size, part = sizes[rng.integers(len(sizes))], str(rng.choice(PARTS[kind]))
+    size, part = sizes[int(rng.integers(len(sizes)))], str(rng.choice(PARTS[kind]))
     names = ["ssl_div_b", "ssl_div_a" if kind != "whole" or size[1] > 1000 else "ssl_div_b", "lab"]
     name = names[rng.integers(2 if kind == "quarter" else 3)]
     field, side = LAB if name == "lab" else read_field(name), OverheadCalibrationSettings(part=part).side
@@ -145,10 +145,10 @@ def random_venue(
     seen = [i for i, curve in enumerate(field.polylines(0.1)) if np.isfinite(floor_pixels(camera, curve)).sum() > 10]
     gone = int(rng.choice([i for i in seen if i < len(field.straight_lines())])) if missing else -1
     settings = OverheadCalibrationSettings(height=min(camera.position[2], 30), part=part)
-    return Venue(photograph(rng, camera, field, gone, laid_to), camera, field, settings)
+    return OverheadCase(photograph(rng, camera, field, gone, laid_to), camera, field, settings)
 
 
-def robot_error(venue: Venue, calibration: OverheadCalibration) -> float:
+def robot_error(venue: OverheadCase, calibration: OverheadCalibration) -> float:
     """Metres RMS, for robots all over the stated part of the field."""
     (x, y), side = venue.field.corner, venue.settings.side
     grid = (np.linspace(-x, x, 31) + 1j * np.linspace(-y, y, 21)[:, None]).ravel()

@@ -66,7 +66,7 @@ class RigFit:
             self.samples.pixels, self.samples.points, settings.method, settings.seed, progress
         )
         changes = {"method": settings.method, "network": network, "held_out_error": float(np.nanmean(errors))}
-        return replace(self, rig=self.rig.but(**changes), samples=self.samples._replace(errors=errors))
+        return replace(self, rig=self.rig.with_changes(**changes), samples=self.samples._replace(errors=errors))
 
     def figures(self) -> dict[str, Any]:
         rig = self.rig
