@@ -27,4 +27,4 @@ def generate_launch_description() -> LaunchDescription:
         **LEAGUE_NODES,
     }
     switches = {"tracker": "False on a host with only a camera."}
-    return describe_launch("overhead", nodes, copies=as_asked, switches=switches)
+    return describe_launch("overhead", nodes, processes=as_asked, switches=switches)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from ament_index_python.packages import get_package_share_directory
 
 from launch import LaunchDescription
-from robocal_ros.files.ros_home import file_to_read
-from robocal_ros.nodes.runtime.launching import PACKAGE, Copy, describe_launch
+from robocal_ros.nodes.runtime.default_files import found_in_ros_home
+from robocal_ros.nodes.runtime.launching import PACKAGE, NodeProcess, describe_launch
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -20,16 +20,16 @@ def generate_launch_description() -> LaunchDescription:
             "body": "The body on `pose`.",
         },
     }
-    return describe_launch("stereo", nodes, {"left": "left/image_raw", "right": "right/image_raw"}, _copies)
+    return describe_launch("stereo", nodes, {"left": "left/image_raw", "right": "right/image_raw"}, _processes)
 
 
-def _copies(node: str, usual: Copy, given: Mapping[str, str]) -> list[Copy]:
+def _processes(node: str, usual: NodeProcess, given: Mapping[str, str]) -> list[NodeProcess]:
     cameras = [name.strip() for name in (given["cameras"] or "left,right").split(",")]
     if node == "segmenter":
         root, images = posixpath.join("/", usual.namespace), dict(usual.remappings)
         topics = [posixpath.join(root, images.get(f"{name}/image_raw", f"{name}/image_raw")) for name in cameras]
         return [
-            Copy(posixpath.join(root, name), [("image_raw", topic)], {})
+            NodeProcess(posixpath.join(root, name), [("image_raw", topic)], {})
             for name, topic in zip(cameras, topics, strict=True)
         ]
     if node == "stereo_positioner":
@@ -37,6 +37,6 @@ def _copies(node: str, usual: Copy, given: Mapping[str, str]) -> list[Copy]:
         if given["source"] == "sim_flight" and not given["rig_file"]:
             parameters["rig_file"] = f"{get_package_share_directory(PACKAGE)}/config/sim_flight_rig.yaml"
         if given["source"] == "sim_flight" and not given["body_file"]:
-            parameters["body_file"] = str(file_to_read("sim_flight.bodies.yaml"))
+            parameters["body_file"] = str(found_in_ros_home("sim_flight.bodies.yaml"))
         return [usual._replace(parameters=parameters)]
     return [usual]

@@ -6,10 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
-Complexes = NDArray[np.complexfloating[Any, Any]]
-"""Points in a plane: u + iv, or x + iy."""
+Complexes = NDArray[np.complexfloating[Any, Any]]  # Points in a plane: u + iv, or x + iy.
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
-Table = NDArray[np.void]
-"""A structured array, one row per item. On a topic it is a PointCloud2 with the same fields."""
+Table = NDArray[np.void]  # A structured array, one row per item. On a topic it is a PointCloud2 with the same fields.

@@ -14,8 +14,7 @@ from typing import Any
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 _CHECKSUM_BYTES = 4
-_CHECKSUM_SEED = 1
-"""With a seed of 0, a file of four zero bytes would pass as whole."""
+_CHECKSUM_SEED = 1  # With a seed of 0, a file of four zero bytes would pass as whole.
 
 
 class KernelCache(FunctionCache):

@@ -1,4 +1,4 @@
-"""The one way in which functions are compiled."""
+"""The decorators that compile functions with Numba. All kernels use them, so that they share one set of options."""
 
 import hashlib
 import inspect
@@ -22,10 +22,10 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 # Casts for use inside kernels, typed as the Python numbers that they stand in for.
 float32: Callable[[float], float] = np.float32  # type: ignore[assignment]
 int32: Callable[[float], int] = np.int32  # type: ignore[assignment]
+# An index that cannot be negative saves Numba a test for wrap-around.
 unsigned: Callable[[int], int] = np.uint64  # type: ignore[assignment]
-"""An index that cannot be negative saves Numba a test for wrap-around."""
+# Numba compiles a function again for each literal that is passed to it, unless the literal is cast.
 non_literal: Callable[[int], int] = np.int64  # type: ignore[assignment]
-"""Numba compiles a function again for each literal that is passed to it, unless the literal is cast."""
 
 
 def kernel(function: Function) -> Function:
@@ -34,17 +34,17 @@ def kernel(function: Function) -> Function:
 
 
 def leaf_kernel(function: Function) -> Function:
-    """A kernel that makes and returns no arrays, and so can skip the atomic reference counts of those it is given."""
+    """A kernel that neither makes nor returns arrays. It is faster, as it does not count references to arrays."""
     return _compile(function, _nrt=False)
 
 
 def inline_kernel(function: Function) -> Function:
-    """A leaf so small that a call would cost more than its work."""
+    """A leaf kernel that is so small that a call would cost more than its work."""
     return _compile(function, _nrt=False, forceinline=True)
 
 
 def template_kernel(function: Function) -> Function:
-    """A loop that is copied into each caller before it is optimised, to vectorise for the caller's constants."""
+    """A leaf kernel that is copied into each caller before it is optimised, and so gains from constant arguments."""
     return _compile(function, _nrt=False, inline="always")
 
 

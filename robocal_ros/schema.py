@@ -8,13 +8,16 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from robocal_ros.errors import SettingError
 
+# The share of letters that a misspelt name has in common with the right one. `camera_model`, which some calibrators
+# write, has 0.78 in common with `camera_name`.
 _ALIKE = 0.85
-"""The share of letters that a misspelt name has in common with the right one. `camera_model`, which some calibrators
-write, has 0.78 in common with `camera_name`."""
 
 
 class Schema(BaseModel):
-    """Immutable and strict about names. A component's settings become its ROS parameters and command options."""
+    """Values that cannot be changed, and of which an unknown name is an error.
+
+    A component's settings are one Schema, from which its ROS parameters and its command options are made.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 

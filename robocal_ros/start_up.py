@@ -3,8 +3,8 @@
 import gc
 import os
 
+# New objects between garbage collections. Loading the libraries makes far more, and none of them is garbage.
 _YOUNG_OBJECTS = 100_000
-"""Between collections. Numba, SciPy and Matplotlib make several times as many as they load, and none is garbage."""
 USUAL_COLLECTIONS = gc.get_threshold()
 
 

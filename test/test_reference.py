@@ -3,10 +3,10 @@
 import re
 import runpy
 import socket
-from importlib import import_module
 from importlib.metadata import distribution
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import get_args
 
 import numpy as np
@@ -24,10 +24,9 @@ from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.geometry.field import Field
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.imaging.segments import SEGMENT
+from robocal_ros.nodes import start
 from robocal_ros.nodes.runtime.frame_statistics import FrameStatistics
 from robocal_ros.nodes.runtime.messages import header_at, image_message, table_message
-from robocal_ros.nodes.runtime.node import RobocalNode
-from robocal_ros.nodes.start import NODE_MODULES
 from robocal_ros.omni.calibration.result import MirrorCalibration
 from robocal_ros.overhead.calibration.result import OverheadCalibration
 from robocal_ros.overhead.detections import DETECTION
@@ -75,9 +74,9 @@ def parameter_names():
 @pytest.fixture
 def node(name, graph):
     """The node's own class, in this process: ten processes would take several times as long."""
-    module = import_module(NODE_MODULES[name])
-    (kind,) = (each for each in RobocalNode.__subclasses__() if each.__module__ == module.__name__)
-    node = kind(context=graph.node.context, namespace=NAMESPACE, start_parameter_services=False)
+    node = resolve_name(start.NODES[name])(
+        context=graph.node.context, namespace=NAMESPACE, start_parameter_services=False
+    )
     graph.callback(node.destroy_node)
     graph.executor.add_node(node)
     return node

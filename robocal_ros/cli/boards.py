@@ -32,14 +32,16 @@ def target_from(text: str) -> "Target":
         raise typer.BadParameter(str(error)) from None
 
 
-def alone(reading: SourceOptions, sources: list[Path]) -> Iterator[Sequence["LazyFrame"]]:
-    return ([take] for source in sources for take in reading.takes(source))
+def single_frames(source_options: SourceOptions, sources: list[Path]) -> Iterator[Sequence["LazyFrame"]]:
+    return ([take] for source in sources for take in source_options.lazy_frames(source))
 
 
-def together(reading: SourceOptions, sources: list[Path], pairing: PairingSettings) -> Iterator[Sequence["LazyFrame"]]:
+def synchronised_frames(
+    source_options: SourceOptions, sources: list[Path], pairing: PairingSettings
+) -> Iterator[Sequence["LazyFrame"]]:
     from robocal_ros.camera.capture.pairing import paired_frames
 
-    topics = topic_list(reading.topic) or [""]
+    topics = topic_list(source_options.topic) or [""]
     count = max(len(sources), len(topics))
     if not 2 <= count <= 16 or {len(sources), len(topics)} - {1, count}:
         raise typer.BadParameter("give one SOURCE for each of 2 to 16 cameras; put a pattern such as 'left*' in quotes")
@@ -47,7 +49,7 @@ def together(reading: SourceOptions, sources: list[Path], pairing: PairingSettin
     if len(set(cameras)) < count:
         raise typer.BadParameter("two cameras have the same SOURCE")
     return paired_frames(
-        [reading.model_copy(update={"topic": t}).takes(source) for source, t in cameras], pairing.max_skew
+        [source_options.model_copy(update={"topic": t}).lazy_frames(source) for source, t in cameras], pairing.max_skew
     )
 
 
@@ -58,6 +60,6 @@ def gathered_from(moments: Iterable[Sequence["LazyFrame"]], target: "Target") ->
         return gather(moments, target, lambda views, done, total: show(done, total, f"{done} images, {views} views"))
 
 
-def note_skipped(gathered: "GatheredViews") -> None:
+def print_skipped(gathered: "GatheredViews") -> None:
     for line in gathered.skipped:
         print(line, file=sys.stderr)

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from robocal_ros.camera.settings import CameraCalibrationSettings, PairingSettings
-from robocal_ros.cli.boards import TARGET_HELP, alone, gathered_from, note_skipped, target_from, together
+from robocal_ros.cli.boards import (
+    TARGET_HELP,
+    gathered_from,
+    print_skipped,
+    single_frames,
+    synchronised_frames,
+    target_from,
+)
 from robocal_ros.cli.options import JsonOption, with_settings
 from robocal_ros.cli.source_options import SourceOptions, topic_list
 from robocal_ros.errors import FileError, RefusedError
@@ -53,7 +60,7 @@ def _calibrate_and_save(
         calibration = camera.calibrate(gathered.views, target, gathered.sizes, settings)
     except RefusedError as error:
         raise RefusedError(f"{error}{gathered.skipped_in_brief()}") from None
-    note_skipped(gathered)
+    print_skipped(gathered)
     from robocal_ros.camera.calibration.report import report_png  # a refusal need not wait for Matplotlib
     from robocal_ros.camera.calibration.saving import camera_files, report_path
     from robocal_ros.files.saving import save_documents
@@ -75,13 +82,13 @@ def calibrate(
     target: TargetOption,
     out: Annotated[Path, typer.Option(help="The camera_info file. A report is drawn beside it.")],
     settings: CameraCalibrationSettings,
-    reading: SourceOptions,
+    source_options: SourceOptions,
     name: Annotated[str, typer.Option(help="The camera_name that the driver expects. Default: the file's.")] = "",
     as_json: JsonOption = False,
 ) -> None:
     """Calibrate one camera's lens."""
     _check_outputs(sources, out, cameras=1)
-    _calibrate_and_save(alone(reading, sources), target_from(target), settings, out, name, as_json)
+    _calibrate_and_save(single_frames(source_options, sources), target_from(target), settings, out, name, as_json)
 
 
 @app.command()
@@ -92,20 +99,20 @@ def stereo(
     out: Annotated[Path, typer.Option(help="NAME.yaml stands for NAME.left.yaml and NAME.right.yaml.")],
     settings: CameraCalibrationSettings,
     pairing: PairingSettings,
-    reading: SourceOptions,
+    source_options: SourceOptions,
     as_json: JsonOption = False,
 ) -> None:
     """Calibrate the lenses and relative poses of two or more cameras. A pair is rectified too."""
     board = target_from(target)
-    _check_outputs(sources, out, cameras=max(len(sources), len(topic_list(reading.topic)), 2))
-    _calibrate_and_save(together(reading, sources, pairing), board, settings, out, "", as_json)
+    _check_outputs(sources, out, cameras=max(len(sources), len(topic_list(source_options.topic)), 2))
+    _calibrate_and_save(synchronised_frames(source_options, sources, pairing), board, settings, out, "", as_json)
 
 
 @app.command()
 @with_settings
 def check(
     file: Annotated[Path, typer.Argument(help="A ROS, OpenCV or Kalibr calibration.")],
-    reading: SourceOptions,
+    source_options: SourceOptions,
     sources: Annotated[list[Path] | None, typer.Argument(metavar="[SOURCE...]", help="Images of the target.")] = None,
     target: Annotated[str | None, typer.Option(metavar="TARGET", help="What the images show.")] = None,
     camera: Annotated[int | None, typer.Option(min=1, help="Which of the file's cameras, counted from 1.")] = None,
@@ -125,7 +132,9 @@ def check(
     chosen = cameras[camera - 1 : camera] if camera else cameras
     if not chosen or (len(chosen) > 1 and (sources or out)):
         raise FileError(f"{file} holds {len(cameras)} cameras; choose one with --camera, from 1 to {len(cameras)}")
-    gathered = gathered_from(alone(reading, sources), target_from(target)) if sources and target else None
+    gathered = (
+        gathered_from(single_frames(source_options, sources), target_from(target)) if sources and target else None
+    )
     if gathered:
         chosen = [read_cameras(file, gathered.sizes[0])[(camera or 1) - 1]]  # for a file that states no size
     figures = [describe(each) for each in chosen]
@@ -134,7 +143,7 @@ def check(
             raise FileError(f"{file} does not state the image size; add image_width and image_height")
         if gathered and target:
             figures[0] |= measure(one, gathered, target_from(target))
-            note_skipped(gathered)
+            print_skipped(gathered)
         if out:
             save_documents({out: one})
     print(*map(json.dumps if as_json else in_words, figures), sep="\n")

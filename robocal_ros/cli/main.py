@@ -24,7 +24,7 @@ _GROUPS = {
 
 
 def command_tree(wanted: Container[str] = _GROUPS) -> typer.Typer:
-    """Groups that are not `wanted` are listed, but not loaded."""
+    """The whole command. Groups that are not `wanted` are only listed, which makes the start faster."""
     app = typer.Typer(
         help="Robot localisation and camera calibration.",
         no_args_is_help=True,

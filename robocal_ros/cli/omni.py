@@ -25,10 +25,10 @@ FieldOption = Annotated[str, typer.Option("--field", metavar="FIELD", help="A bu
 CalibrationArgument = Annotated[Path, typer.Argument(help="A file from `robocal omni calibrate`.")]
 
 
-def _images(reading: SourceOptions, source: Path) -> "Iterator[tuple[str, Bytes]]":
+def _images(source_options: SourceOptions, source: Path) -> "Iterator[tuple[str, Bytes]]":
     from robocal_ros.imaging.decode import to_bgr
 
-    return ((name, to_bgr(frame, used_bits_only=True)) for name, frame in reading.frames(source))
+    return ((name, to_bgr(frame, used_bits_only=True)) for name, frame in source_options.frames(source))
 
 
 class _GivenPose(Schema):
@@ -50,7 +50,7 @@ def calibrate(
     pose: Annotated[list[str], typer.Option(metavar="X,Y,YAW", help="Where the robot stood; once for each image.")],
     out: Annotated[Path, typer.Option(help="The calibration file. Two pictures are written beside it.")],
     settings: MirrorCalibrationSettings,
-    reading: SourceOptions,
+    source_options: SourceOptions,
     previous: Annotated[Path | None, typer.Option(help="An earlier calibration to start from.")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -67,7 +67,7 @@ def calibrate(
     spare_inputs([*sources, field], [out])
     check_document_path(out, MirrorCalibration)
     markings, each = read_field(field), len(poses) // len(sources)
-    images = [bgr for source in sources for _, bgr in islice(_images(reading, source), each + (each > 1))]
+    images = [bgr for source in sources for _, bgr in islice(_images(source_options, source), each + (each > 1))]
     if len(images) != len(poses):
         raise SettingError(f"{sources[0]} does not hold exactly {len(poses)} images; give one --pose for each image")
     stations = [omni.PosedImage(*pair) for pair in zip(images, poses, strict=True)]
@@ -112,7 +112,7 @@ def locate(
     calibration: Annotated[Path, typer.Option(help="A file from `robocal omni calibrate`.")],
     field: FieldOption,
     settings: LocatorSettings,
-    reading: SourceOptions,
+    source_options: SourceOptions,
     near: Annotated[str | None, typer.Option(metavar="X,Y,YAW", help="Roughly where the robot starts.")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -129,7 +129,7 @@ def locate(
     locator = Locator(read_calibration(calibration), read_field(field))
     locator.hint(np.array(hint) if hint else None)
     lost, frames = [], 0
-    for name, bgr in _images(reading, source):
+    for name, bgr in _images(source_options, source):
         frames += 1
         try:
             seen = locator.see(bgr)

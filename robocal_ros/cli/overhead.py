@@ -19,9 +19,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_MAX_HELD_BYTES = 4 * 2**30
-_DEFAULT_RADIUS = 20.0
-"""Pixels, for drawing while no robot has shown its size."""
+_MAX_HELD_BYTES = 4 * 2**30  # --repeat keeps all frames in memory, so a long video is refused.
+_DEFAULT_RADIUS = 20.0  # Pixels. Results are drawn at this size while no robot has shown the scale.
 
 
 @app.command()
@@ -30,7 +29,7 @@ def detect(
     sources: Annotated[list[Path], typer.Argument(metavar="SOURCE...", help="Pictures, folders, videos or ROS bags.")],
     segmenting: SegmenterSettings,
     localizing: LocalizerSettings,
-    reading: SourceOptions,
+    source_options: SourceOptions,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object per frame.")] = False,
     annotate: Annotated[
         Path | None, typer.Option(help="Draw the results: every frame into a folder, or the first into a .png or .jpg.")
@@ -57,7 +56,7 @@ def detect(
         spare_inputs([save_venue], [annotate])
         check_drawing_path(annotate)
     segmenter, localizer = Segmenter(segmenting), Localizer(localizing)
-    frames: Iterable[tuple[str, Frame]] = (one for source in sources for one in reading.frames(source))
+    frames: Iterable[tuple[str, Frame]] = (one for source in sources for one in source_options.frames(source))
     if repeat > 1:
         frames = list(_within_memory(frames))
     for passes_left in reversed(range(repeat)):
@@ -82,7 +81,7 @@ def calibrate(
     field: Annotated[str, typer.Option("--field", metavar="FIELD", help="A built-in field or a field file.")],
     out: Annotated[Path, typer.Option(help="The camera file. A picture of the result is written beside it.")],
     settings: OverheadCalibrationSettings,
-    reading: SourceOptions,
+    source_options: SourceOptions,
     camera: Annotated[Path | None, typer.Option(help="A camera file whose lens is used as it is.")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -97,7 +96,7 @@ def calibrate(
     # An earlier result may give its lens to the calibration that replaces it.
     spare_inputs([source, field, None if camera and holds(camera, OverheadCalibration) else camera], [out])
     check_document_path(out, OverheadCalibration)
-    markings, (_, frame) = read_field(field), next(iter(reading.frames(source)))
+    markings, (_, frame) = read_field(field), next(iter(source_options.frames(source)))
     bgr, lens = to_bgr(frame, used_bits_only=True), read_lens(camera, (frame.width, frame.height)) if camera else None
     calibration = overhead.calibrate(bgr, markings, settings, lens)
     write_calibration(out, calibration, overhead.pictures(calibration, bgr, markings))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int, str], object]]:
-    """Gives a function of the work done, the whole work, and a note."""
+    """Gives a function that updates the bar. Its arguments are the work done, the whole work, and a note."""
     if not sys.stderr.isatty():
         yield lambda *_: None
         return

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def topic_list(text: str) -> list[str]:
-    """From `--topic`, where a command takes one for each camera."""
+    """The topics in the text of `--topic`, for a command that takes one for each camera."""
     return text.replace(",", " ").split()
 
 
@@ -31,7 +31,7 @@ class SourceOptions(Schema):
 
         return read_frames(source, self.bayer or None, self.topic)
 
-    def takes(self, source: Path) -> "Iterator[LazyFrame]":
+    def lazy_frames(self, source: Path) -> "Iterator[LazyFrame]":
         from robocal_ros.files.sources import read_lazy_frames
 
         return read_lazy_frames(source, self.bayer or None, self.topic)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from robocal_ros.camera.settings import PairingSettings
-from robocal_ros.cli.boards import TARGET_HELP, gathered_from, note_skipped, target_from, together
+from robocal_ros.cli.boards import TARGET_HELP, gathered_from, print_skipped, synchronised_frames, target_from
 from robocal_ros.cli.options import JsonOption, with_settings
 from robocal_ros.cli.progress import progress_bar
 from robocal_ros.cli.source_options import SourceOptions, topic_list
@@ -91,7 +91,7 @@ def board(
     out: OutOption,
     settings: FitSettings,
     pairing: PairingSettings,
-    reading: SourceOptions,
+    source_options: SourceOptions,
     target: Annotated[str, typer.Option(metavar="TARGET", help=TARGET_HELP)] = "",
     heights: Annotated[
         str, typer.Option(metavar="METRES:COUNT,...", help="The board lay level: 0.7:9,1.4:3 for nine and three views.")
@@ -120,13 +120,13 @@ def board(
         _check_count(stated, len(views))
         found = fixed_cameras(views, points, _sizes(size, len(views[0])), np.array(stated))
     else:
-        printed, moments = target_from(target), together(reading, sources, pairing)
+        printed, moments = target_from(target), synchronised_frames(source_options, sources, pairing)
         if levels:
             pictures = list(islice(moments, len(stated) + 1))
             _check_count(stated, len(pictures))
             moments = iter(pictures)
         gathered = gathered_from(moments, printed)
-        note_skipped(gathered)
+        print_skipped(gathered)
         used = [stated[number] for number in gathered.numbers] if levels else []
         found = fixed_cameras(gathered.views, printed, gathered.sizes, np.array(used))
     _save(RigFit.of(*found, has_origin=bool(levels)), settings, out, as_json)
@@ -174,7 +174,7 @@ def origin(
         list[Path], typer.Argument(metavar="SOURCE...", help=f"{PER_CAMERA}. Without --target, a recording of markers.")
     ],
     pairing: PairingSettings,
-    reading: SourceOptions,
+    source_options: SourceOptions,
     target: Annotated[str, typer.Option(metavar="TARGET", help="The board on the floor.")] = "",
     height: Annotated[float, typer.Option(min=0, max=10, help="Metres from the floor to the board or markers.")] = 0.0,
 ) -> None:
@@ -188,11 +188,11 @@ def origin(
     rig = read_rig(file)
     if target:
         printed = target_from(target)
-        gathered = gathered_from(islice(together(reading, sources, pairing), 30), printed)
+        gathered = gathered_from(islice(synchronised_frames(source_options, sources, pairing), 30), printed)
         rig.check_sizes(gathered.sizes)
         rig = on_board(rig, first_shared_view(gathered.views, printed), printed.points, printed.turns, height)
     elif len(sources) == 1:
-        tracks = read_recording(sources[0], len(rig.cameras), topic_list(reading.topic))
+        tracks = read_recording(sources[0], len(rig.cameras), topic_list(source_options.topic))
         rig = on_markers(rig, list(map(fixtures, tracks)), height)
     else:
         raise typer.BadParameter("give --target with images of a board, or one recording of markers")

@@ -5,11 +5,9 @@ from pathlib import Path
 
 import numpy as np
 from sensor_msgs.msg import Image
-from std_srvs.srv import Trigger
 
 from robocal_ros.camera.calibration.saving import report_path
 from robocal_ros.demo.graph import FIRST_START, LocalGraph
-from robocal_ros.errors import RobocalError
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.documents import read_document
 from robocal_ros.files.pictures import write_picture
@@ -18,7 +16,8 @@ from robocal_ros.geometry.rig_names import camera_names
 from robocal_ros.imaging.decode import from_message, to_bgr
 from robocal_ros.sim.camera import BASELINE, TARGET, stereo_lenses
 
-_RATE, _VIEWS = 10.0, 12
+_RATE = 10.0  # Frames a second; two cores can draw and examine so many pairs.
+_VIEWS = 12  # The demo calibrates once the node has kept so many.
 
 
 def run_demo(out: Path) -> None:
@@ -30,12 +29,10 @@ def run_demo(out: Path) -> None:
         graph.start("player", source="sim_camera_pair", rate=_RATE)
         print("camera: the board is being moved about", file=sys.stderr)
         graph.wait(lambda: guides and f"{_VIEWS} views;" in graph.log("camera_calibrator"), "the views", FIRST_START)
-        reply = graph.call(Trigger, "camera_calibrator/calibrate", timeout=FIRST_START)
-    if not reply.success:
-        raise RobocalError(f"the demo's calibration was refused: {reply.message}")
+        reply = graph.trigger("camera_calibrator/calibrate")
     write_picture(picture, to_bgr(from_message(guides[-1])))
 
-    print("Stereo pair. The calibration service replied:", *reply.message.split("; "), sep="\n  ")
+    print("Stereo pair. The calibration service replied:", *reply.split("; "), sep="\n  ")
     print("Errors against the truth:")
     files = {name: read_document(companion_path(file, name), CameraFile) for name in camera_names(2)}
     for (name, found), true in zip(files.items(), stereo_lenses(*files["left"].size), strict=True):

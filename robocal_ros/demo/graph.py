@@ -12,20 +12,18 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import rclpy
 import yaml
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
+from std_srvs.srv import Trigger
 
 from robocal_ros.errors import RobocalError
 from robocal_ros.nodes.runtime.transport import transport_environment
 
-FIRST_START = 300.0
-"""Seconds that a node may take to start when it has its kernels to compile."""
-_DOMAINS = range(30, 100)
-"""Above the ids that people choose, and below those that reach Linux's ephemeral ports."""
+FIRST_START = 300.0  # Seconds that a node may take to start when it has its kernels to compile.
+_DOMAINS = range(30, 100)  # Above the ids that people choose, and below those whose ports Linux hands out.
 
 
 class LocalGraph(ExitStack):
@@ -46,7 +44,7 @@ class LocalGraph(ExitStack):
             "ROS_DOMAIN_ID": str(self._claim_domain()),
             "ROS_LOG_DIR": str(self.folder),
         }
-        self.enter_context(patch.dict(os.environ, private | transport_environment() | self._environment))
+        self._set_environment(private | transport_environment() | self._environment)
         context = rclpy.Context()
         rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
         self.callback(context.try_shutdown)
@@ -58,8 +56,16 @@ class LocalGraph(ExitStack):
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         return self
 
+    def _set_environment(self, variables: dict[str, str]) -> None:
+        for name, value in variables.items():
+            if name in os.environ:
+                self.callback(os.environ.update, {name: os.environ[name]})
+            else:
+                self.callback(os.environ.pop, name, None)
+            os.environ[name] = value
+
     def _claim_domain(self) -> int:
-        """One that no other graph of this kind has. The name of an abstract socket is freed when its process ends."""
+        """A ROS domain id that no other LocalGraph has. A socket's name marks it, and is freed when we end."""
         claim = self.enter_context(socket.socket(socket.AF_UNIX))
         for domain in random.SystemRandom().sample(_DOMAINS, len(_DOMAINS)):
             with suppress(OSError):
@@ -107,6 +113,13 @@ class LocalGraph(ExitStack):
         self.wait(reply.done, f"a reply from {service}", timeout)
         self.node.destroy_client(client)
         return reply.result()
+
+    def trigger(self, service: str) -> str:
+        """Call a Trigger service and return its message. Raises if it refuses."""
+        reply = self.call(Trigger, service, timeout=FIRST_START)
+        if not reply.success:
+            raise RobocalError(f"{service} refused: {reply.message}")
+        return str(reply.message)
 
     def wait(self, condition: Callable[[], object], what: str, timeout: float = 30.0) -> None:
         """Spin until `condition` holds. Raises if it does not in time, or if a process ends."""

@@ -21,9 +21,8 @@ from robocal_ros.sim.match_cameras import RATE, MatchCamera, exposures, half_fie
 from robocal_ros.sim.scoring import SETTLING, TrackScore
 from robocal_ros.units import SECOND
 
-_SECONDS = 0.5
-_RESEND = 0.5
-"""Seconds after which a frame without an answer is sent again, as discovery may swallow the first."""
+_SECONDS = 0.5  # Of play. Drawing the frames takes far longer.
+_RESEND = 0.5  # Seconds after which a frame without an answer is sent again, as discovery may swallow the first.
 
 
 def run_match(out: Path) -> None:

@@ -7,10 +7,8 @@ from pathlib import Path
 import numpy as np
 from geometry_msgs.msg import PointStamped, PoseWithCovarianceStamped
 from sensor_msgs.msg import PointCloud2
-from std_srvs.srv import Trigger
 
 from robocal_ros.demo.graph import FIRST_START, LocalGraph
-from robocal_ros.errors import RobocalError
 from robocal_ros.files.clouds import table_from
 from robocal_ros.geometry.pose2d import from_field, wrap_angle
 from robocal_ros.nodes.omni.parameters import planar
@@ -18,9 +16,9 @@ from robocal_ros.omni.calibration.result import read_calibration
 from robocal_ros.sim.omni import FIELD, START
 from robocal_ros.sim.omni_mirror import MirrorRig
 
-_RATE, _FRAMES = 10.0, 110
-_BY_HAND = 0.12, -0.08, 0.0
-"""How far the pose that the calibrator is told lies from the truth."""
+_RATE = 10.0  # Frames a second; two cores can draw so many.
+_FRAMES = 110  # The robot stands for 6 s, so about half of these show it driving.
+_BY_HAND = 0.12, -0.08, 0.0  # Metres and radians by which a person misplaces the robot for its calibration.
 
 
 def run_demo(out: Path) -> None:
@@ -33,9 +31,7 @@ def run_demo(out: Path) -> None:
         graph.start("omni_calibrator", pose=np.add(START, _BY_HAND).tolist(), image_timeout=60.0, **shared)
         graph.start("omni_localizer", near=list(START), field=FIELD, calibration_file=str(graph.folder / "none.yaml"))
         graph.start("player", source="sim_omni", rate=_RATE)
-        reply = graph.call(Trigger, "omni_calibrator/calibrate", timeout=FIRST_START)
-        if not reply.success:
-            raise RobocalError(f"the demo's calibration was refused: {reply.message}")
+        reply = graph.trigger("omni_calibrator/calibrate")
         print("omni: calibrated; the robot drives off", file=sys.stderr)
         graph.wait(lambda: len(poses) >= _FRAMES, "the robot's poses", FIRST_START)
 
@@ -50,7 +46,7 @@ def run_demo(out: Path) -> None:
     mapping_error = np.hypot(*(read_calibration(file).mapping.to_ground(pixels) - ground).T).mean()
     position_error = np.mean([math.dist(found[:2], true[:2]) for found, true in pose_pairs])
     heading_error = np.mean([abs(wrap_angle(found[2] - true[2])) for found, true in pose_pairs])
-    print("Omnidirectional camera. The calibration service replied:", *reply.message.split("; "), sep="\n  ")
+    print("Omnidirectional camera. The calibration service replied:", *reply.split("; "), sep="\n  ")
     print("Mean errors against the truth:")
     print(f"  floor from 0.5 to 6 m  {100 * mapping_error:.1f} cm")
     print(f"  robot                  {100 * position_error:.1f} cm, {math.degrees(heading_error):.2f} deg", end="")

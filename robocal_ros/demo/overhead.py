@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 from sensor_msgs.msg import Image, PointCloud2
-from std_srvs.srv import Trigger
 
-from robocal_ros.demo.graph import FIRST_START, LocalGraph
+from robocal_ros.demo.graph import LocalGraph
 from robocal_ros.demo.match import run_match
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.camera_file import read_camera
@@ -21,9 +20,8 @@ from robocal_ros.overhead.drawing import annotate
 from robocal_ros.sim.overhead import FIELD, hanging_camera
 from robocal_ros.sim.scoring import Score
 
-_FRAMES = 40
-_RADIUS = 21.0
-"""Pixels: a simulated robot's."""
+_FRAMES = 40  # So many are scored.
+_RADIUS = 21.0  # Pixels. It is the radius of a simulated robot, for drawing.
 
 
 def run_demo(out: Path) -> None:
@@ -62,14 +60,11 @@ def _calibrate_and_detect(out: Path) -> None:
 
 
 def _calibrate(graph: LocalGraph, file: Path) -> str:
-    """Of the simulated camera, the calibrator is told only the height. The player is left running."""
+    """The calibrator is told only the camera's height. The player is left running."""
     settings = {"height": float(hanging_camera().position[2]), "use_known_lens": False, "image_timeout": 60.0}
     graph.start("overhead_calibrator", camera_file=str(file), field=FIELD, **settings)
     graph.start("player", source="sim", rate=15.0)
-    reply = graph.call(Trigger, "overhead_calibrator/calibrate", timeout=FIRST_START)
-    if not reply.success:
-        raise RobocalError(f"the demo's calibration was refused: {reply.message}")
-    return str(reply.message)
+    return graph.trigger("overhead_calibrator/calibrate")
 
 
 def _by_stamp(messages: list[Any]) -> dict[int, Any]:

@@ -10,7 +10,6 @@ from geometry_msgs.msg import PoseStamped
 from matplotlib.figure import Figure
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import PointCloud2
-from std_srvs.srv import Trigger
 
 from robocal_ros.arrays import Floats
 from robocal_ros.demo.graph import FIRST_START, LocalGraph
@@ -22,9 +21,9 @@ from robocal_ros.nodes.runtime.messages import seconds_of
 from robocal_ros.sim.flight import DELAY, HEIGHT, LAP, SPEED, STANDING, WIDTH, Flight
 from robocal_ros.sim.scoring import PoseErrors
 
-_RATE = 60.0
-_WORST, _MOST_RMS = 0.05, (3.0, 2.0)
-"""Metres; millimetres and degrees."""
+_RATE = 60.0  # Frames a second.
+_WORST = 0.05  # Metres. The demo fails if any pose is further from the truth.
+_MOST_RMS = 3.0, 2.0  # Millimetres and degrees. The demo fails above these RMS errors.
 
 
 def start_nodes(graph: LocalGraph, rig_file: Path, profile: str = "markers", **parameters: Any) -> None:
@@ -46,9 +45,7 @@ def run_demo(out: Path) -> None:
         start_nodes(graph, rig_file, body_file=str(graph.folder / "bodies.yaml"))
         poses, truths = graph.collect(PoseStamped, "bodies/drone/pose"), graph.collect(PointCloud2, "ground_truth")
         graph.start("player", source="sim_flight", rate=_RATE)
-        reply = graph.call(Trigger, "stereo_positioner/define_body")
-        if not reply.success:
-            raise RobocalError(f"the demo's body was refused: {reply.message}")
+        reply = graph.trigger("stereo_positioner/define_body")
         print("stereo: the body is defined; the drone takes off", file=sys.stderr)
         graph.wait(lambda: truths and table_from(truths[-1])["time"][0] >= LAP, "the landing", FIRST_START)
 
@@ -61,7 +58,7 @@ def run_demo(out: Path) -> None:
     errors = PoseErrors.between(found, map(flight.pose, times))
     write_bytes(picture, _picture(flight, times, found, errors))
     print(f"Stereo flight at {SPEED:g} m/s; two {WIDTH}x{HEIGHT} cameras at {_RATE:g} Hz, {1e3 * DELAY:g} ms apart.")
-    print(f"  ~/define_body replied: {reply.message.partition(';')[0]}")
+    print(f"  ~/define_body replied: {reply.partition(';')[0]}")
     print("  in the way: a pillar, hidden markers, a decoy, reflections, and a camera that drops out")
     print(f"  {len(times)} poses for {round((LAP - STANDING) * _RATE)} frames: {errors}")
     print(f"Picture: {picture}")

@@ -19,8 +19,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from robocal_ros.errors import FileError
 
-_MCAP_MAGIC = b"\x89MCAP0\r\n"
-"""It opens an MCAP file, and ends one that was closed."""
+_MCAP_MAGIC = b"\x89MCAP0\r\n"  # It opens an MCAP file, and ends one that was closed.
 _SQLITE_JOURNALS = ("-wal", "-journal")
 
 
@@ -32,8 +31,7 @@ class Topic(NamedTuple):
     message_count: int
 
 
-Messages = Iterator[tuple[Topic, int, bytes]]
-"""Each with its topic, and its time of recording in nanoseconds."""
+Messages = Iterator[tuple[Topic, int, bytes]]  # Each with its topic, and its time of recording in nanoseconds.
 
 
 class Part(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from robocal_ros.errors import FileError
 from robocal_ros.files.listing import list_files
 from robocal_ros.files.storage import errors_about
+from robocal_ros.units import SECOND
 
 ROS1_ENDINGS = (".bag", ".bag.active")
 ROS2_ENDINGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
@@ -16,15 +17,16 @@ ROS2_ENDINGS = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 
 class Recorded(NamedTuple):
     topic: int
-    """Its place among those chosen."""
+    """The index of its topic among the chosen topics."""
     stamp: int
     """Nanoseconds: the header's, or the time of recording if that is zero."""
     total: int
+    """The number of messages on all chosen topics."""
     message: Any
 
 
 def read_bag(path: Path, types: Collection[str], choose: Callable[[list[str]], list[str]]) -> Iterator[Recorded]:
-    """In the order of recording. `choose` is given the topics of these `types`, sorted, and returns those to read."""
+    """The messages in recorded order. `choose` gets the sorted topics of these `types`, and returns those to read."""
     from robocal_ros.files.bag_parts import open_part  # a third of a second that other sources need not wait for
 
     with errors_about(path), ExitStack() as stack:
@@ -37,7 +39,7 @@ def read_bag(path: Path, types: Collection[str], choose: Callable[[list[str]], l
                 chosen = [topic for topic in part.topics if topic.type in types and topic.name in names]
                 for topic, recorded, raw in part.messages(chosen) if chosen else ():
                     message = part.deserialize(raw, topic.type)
-                    stamp = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+                    stamp = message.header.stamp.sec * SECOND + message.header.stamp.nanosec
                     yield Recorded(names.index(topic.name), stamp or recorded, total, message)
         except (FileError, OSError):
             raise
@@ -69,5 +71,5 @@ def _part_paths(path: Path) -> list[Path]:
 
 
 def topic_named(name: str, topics: list[str]) -> list[str]:
-    """With or without its leading slash."""
+    """The topics that have this name, with or without its leading slash."""
     return [topic for topic in topics if topic.lstrip("/") == name.lstrip("/")]

@@ -18,10 +18,9 @@ from robocal_ros.schema import Schema, validate
 
 _Model = Literal["plumb_bob", "rational_polynomial", "equidistant"]
 _COEFFICIENTS = {"plumb_bob": (0, 4, 5), "rational_polynomial": (8,), "equidistant": (4,)}
+# Other numbers of distortion terms that drivers send, as they keep them in one of OpenCV's longer lists.
 _LONG_LISTS = {"plumb_bob": (8, 12, 14), "rational_polynomial": (12, 14), "equidistant": (5, 8)}
-"""Other numbers of distortion terms that drivers send, as they keep them in one of OpenCV's longer lists."""
-_MAX_HEIGHT = 100.0
-"""Metres. Above any hall's ceiling, and below any height typed in centimetres."""
+_MAX_HEIGHT = 100.0  # Metres. Above any hall's ceiling, and below any height typed in centimetres.
 
 
 class Matrix(OpenSchema):
@@ -52,6 +51,7 @@ class Pose(Schema):
 
     @property
     def frame_from_camera(self) -> Floats:
+        """(3, 4): the rotation and the translation, in metres, from the optical frame to `frame_id`."""
         return np.column_stack([Rotation.from_quat(self.orientation).as_matrix(), self.position])
 
 
@@ -176,13 +176,14 @@ def camera_from_info(info: Any, image_size: tuple[int, int]) -> CameraFile:
 
 
 def read_camera(path: Path) -> tuple[Camera, str]:
+    """Like `placed_camera`, from a file."""
     file = read_document(path, CameraFile)
     with errors_about(path):
         return placed_camera(file)
 
 
 def placed_camera(file: CameraFile) -> tuple[Camera, str]:
-    """A camera that looks at the floor, and the name of the fixed frame in which it stands."""
+    """The file's camera, and the name of the frame that its pose is given in. It must look down at the floor."""
     if file.pose is None:
         raise FileError("'pose' is missing; it places the camera above the field")
     if not 0 < file.pose.position[2] < _MAX_HEIGHT:

@@ -8,12 +8,10 @@ import numpy as np
 from robocal_ros.arrays import Table
 from robocal_ros.errors import RobocalError
 
+# By the numbers of sensor_msgs/PointField.
 DATATYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), start=1))
-"""By the numbers of sensor_msgs/PointField."""
-_LARGEST_POINT = 2**20
-"""Bytes. The largest feature descriptors of PCL take 8 KiB, and NumPy fails at 2 GiB."""
-_PADDING = "_"
-"""The name that PCL gives to each gap between fields."""
+_LARGEST_POINT = 2**20  # Bytes. The largest feature descriptors of PCL take 8 KiB, and NumPy fails at 2 GiB.
+_PADDING = "_"  # The name that PCL gives to each gap between fields.
 
 
 def table_from(message: Any) -> Table:

@@ -13,16 +13,15 @@ from robocal_ros.files.storage import built_in_or_path, errors_about, read_bytes
 from robocal_ros.geometry.field import Field
 from robocal_ros.schema import AnySchema, Schema, intended_name, validate
 
-MAX_BYTES = 8 * 2**20
-MAX_VALUES = 500_000
-"""With aliases written out. The venue of the largest image has a sixth as many."""
-_MAX_DEPTH = 32
-"""Our files nest five deep, and libyaml overflows the stack at some thousands."""
+MAX_BYTES = 8 * 2**20  # The largest file of this package, a venue, is far smaller.
+MAX_VALUES = 500_000  # Values in a file, with its aliases expanded. The largest venue has a sixth as many.
+_MAX_DEPTH = 32  # Our files nest five deep, and libyaml overflows the stack at some thousands.
 
 # YAML that is cut off between two keys is still YAML, and would load without its last camera, or its pose.
-_FIRST_LINE, _LAST_LINE = b"# Written by robocal. Keep the last line: it shows that the file is whole.", b"# end"
+_FIRST_LINE = b"# Written by robocal. Keep the last line: it shows that the file is whole."
+LAST_LINE = b"# end"
+# OpenCV wants `%YAML:1.0` as the first line, which is not valid YAML. It is read as a comment.
 _VERSION_LINE = re.compile(rb"^(\xef\xbb\xbf)?%(?=YAML[: ])", re.MULTILINE)
-"""OpenCV wants `%YAML:1.0` as the first line, which is not valid YAML. It is read as a comment."""
 
 
 class OpenSchema(Schema):
@@ -41,10 +40,10 @@ class OpenSchema(Schema):
 
 
 class _Loader(yaml.CSafeLoader):
-    """Leaves to the schema what YAML 1.1 guesses at: `012` as octal, `1:30` as 90, `no` as false, and dates."""
+    """Reads `012`, `1:30`, `no` and dates as text, for the schema to convert. YAML 1.1 would guess their types."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """PyYAML keeps the last of two equal keys in silence; either may be the one that was meant."""
+        """Refuse a key that is given twice. PyYAML would silently keep the second value."""
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
@@ -65,16 +64,17 @@ _Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: float(node.va
 
 
 def read_document(path: Path, schema: type[AnySchema]) -> AnySchema:
+    """Raises a FileError that names the file and each key at fault."""
     content = read_bytes(path, MAX_BYTES)
     with errors_about(path):
         return validate(schema, mapping_from(content))
 
 
 def mapping_from(content: bytes) -> dict[str, Any]:
-    if _FIRST_LINE in content and not re.search(rb"[\r\n]" + _LAST_LINE, content):
+    if _FIRST_LINE in content and not re.search(rb"[\r\n]" + LAST_LINE, content):
         raise FileError(
             "the YAML is cut short; restore it from a copy, such as the .previous file beside it "
-            f"(if you shortened it yourself, add the line '{_LAST_LINE.decode()}')"
+            f"(if you shortened it yourself, add the line '{LAST_LINE.decode()}')"
         )
     content = _VERSION_LINE.sub(rb"\1#", content)
     try:
@@ -91,7 +91,7 @@ def mapping_from(content: bytes) -> dict[str, Any]:
 
 
 def _check_plain(content: bytes) -> None:
-    """Before anything is built: no tags, and neither nesting nor aliases beyond the limits."""
+    """Refuse tags, and too many values or levels, before any value is built."""
     count, opened = 0.0, []
     sizes: dict[str | None, float] = {}
     for event in yaml.parse(content, _Loader):
@@ -120,7 +120,7 @@ def write_document(path: Path, document: Schema) -> None:
 def document_bytes(document: Schema) -> bytes:
     values = document.model_dump(mode="json", exclude_none=True)
     text = yaml.dump(values, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None)
-    return b"%s\n%s%s\n" % (_FIRST_LINE, text.encode(), _LAST_LINE)
+    return b"%s\n%s%s\n" % (_FIRST_LINE, text.encode(), LAST_LINE)
 
 
 def read_field(name: str) -> Field:

@@ -12,13 +12,10 @@ from robocal_ros.errors import FileError
 from robocal_ros.files.outputs import CALIBRATION_PICTURES, check_same_kind
 from robocal_ros.files.storage import write_bytes
 
-MARK = "Drawn by robocal"
-"""A comment in the file. Programs that show the picture ignore it."""
+MARK = "Drawn by robocal"  # A comment in the file. Programs that show the picture ignore it.
 
-_PNG_HEADER_BYTES = 33
-"""The signature and the IHDR chunk, which must come first."""
-_JPEG_HEADER_BYTES = 20
-"""The start marker and the JFIF segment, which must come first."""
+_PNG_HEADER_BYTES = 33  # The signature and the IHDR chunk, which must come first.
+_JPEG_HEADER_BYTES = 20  # The start marker and the JFIF segment, which must come first.
 _MARK_WITHIN_BYTES = 128
 
 

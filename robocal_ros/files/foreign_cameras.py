@@ -21,8 +21,8 @@ from robocal_ros.geometry.rigid import IDENTITY, compose, invert, nearest_rotati
 from robocal_ros.schema import Schema, validate
 
 _Row = tuple[float, float, float, float]
+# Numbers in an entry of an OpenCV file that describes a camera. Longer ones are its views' corners and poses.
 _LONGEST = 14
-"""Numbers in an entry of an OpenCV file that describes a camera. Longer ones are its views' corners and poses."""
 _INI_ENTRY = re.compile(r"^([a-z ]+?)[ \t\r]*$((?:\s+[-+.\d]\S*)+)", re.MULTILINE)
 _INI_MATRICES = {
     "camera matrix": ("camera_matrix", 3),
@@ -30,11 +30,11 @@ _INI_MATRICES = {
     "rectification": ("rectification_matrix", 3),
     "projection": ("projection_matrix", 3),
 }
+# By `model_type`: the intrinsics and the distortion terms, in Kalibr's order.
 _VINS_KEYS = {
     "PINHOLE": ("fx", "fy", "cx", "cy", "k1", "k2", "p1", "p2"),
     "KANNALA_BRANDT": ("mu", "mv", "u0", "v0", "k2", "k3", "k4", "k5"),
 }
-"""By `model_type`: the intrinsics and the distortion terms, in Kalibr's order."""
 _VINS_SECTIONS = ("projection_parameters", "distortion_parameters")
 
 

@@ -1,4 +1,4 @@
-"""Tables from any publisher, whose fields may have other types and places, in the layout that kernels read."""
+"""Converting a table from any publisher, whatever its fields' types and order, to the layout that kernels read."""
 
 import numpy as np
 

@@ -10,8 +10,8 @@ from robocal_ros.files.documents import MAX_BYTES, mapping_from
 from robocal_ros.files.storage import companion_path, errors_about, expand_home, real_path
 from robocal_ros.schema import Schema
 
+# The pictures that may be saved beside NAME.yaml, each as NAME.PICTURE.png.
 CALIBRATION_PICTURES = "overlay", "ground_view", "report"
-"""The pictures that may be saved beside NAME.yaml, each as NAME.PICTURE.png."""
 
 _TOP_LEVEL_KEY = re.compile(rb"^([A-Za-z_/][^\s:]*):", re.MULTILINE)
 

@@ -9,10 +9,9 @@ from robocal_ros.schema import Schema
 
 Size = tuple[int, int]
 
+# Of the sensor's sides. A principal point is this near the middle; one that is binned once too often is at 0.25.
 _CENTRAL = 0.125
-"""Of the sensor's sides. A principal point is this near the middle; one that is binned once too often is at 0.25."""
-_LARGEST = 2**32 - 1
-"""What the message's fields can hold."""
+_LARGEST = 2**32 - 1  # What the message's fields can hold.
 
 
 class RegionOfInterest(Schema):

@@ -17,10 +17,9 @@ from robocal_ros.files.outputs import check_document_path
 from robocal_ros.files.storage import companion_path, errors_about, expand_home, read_bytes, write_together
 from robocal_ros.schema import Schema
 
-_NEWEST_COPIES = 10
-"""So many dated copies are kept, whatever their dates."""
+_NEWEST_COPIES = 10  # So many dated copies are kept, whatever their dates.
+# The last copy of each of so many further days is kept too, so that one bad afternoon does not remove them all.
 _EARLIER_DAYS = 10
-"""The last copy of each of so many further days is kept too, so that one bad afternoon does not remove them all."""
 
 
 class _DatedCopy(NamedTuple):

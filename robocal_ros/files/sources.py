@@ -33,9 +33,8 @@ class LazyFrame(NamedTuple):
     decode: Callable[[], Frame]
 
 
-_LOOK_AHEAD = 30
-_ROUNDING = 2
-"""Frames. Some containers state only a duration, from which the count is estimated."""
+_LOOK_AHEAD = 30  # Frames that are tried after one that fails, to tell a damaged video from its end.
+_ROUNDING = 2  # Frames by which a video may be shorter than it states. Some formats state only a duration.
 _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 
 
@@ -44,11 +43,14 @@ def read_frames(source: Path, bayer: BayerPattern | None = None, topic: str | No
 
     `bayer` says that grey frames are raw mosaics. `topic` chooses among the image topics of a bag.
     """
-    return ((take.name, take.decode()) for take in read_lazy_frames(source, bayer, topic))
+    return ((frame.name, frame.decode()) for frame in read_lazy_frames(source, bayer, topic))
 
 
 def read_lazy_frames(source: Path, bayer: BayerPattern | None = None, topic: str | None = None) -> Iterator[LazyFrame]:
-    """As `read_frames`. A source that does not exist may be a pattern, such as left*.png."""
+    """Like `read_frames`, but each frame is decoded only on request.
+
+    A source that does not exist may be a pattern, such as left*.png.
+    """
     source = expand_home(source)
     with errors_about(source):
         inside = list_files(source)
@@ -57,19 +59,19 @@ def read_lazy_frames(source: Path, bayer: BayerPattern | None = None, topic: str
         pictures = [path for path in pictures if not is_drawing(path)]
     may_be_bag = ending_in(ROS1_ENDINGS, inside) or source / "metadata.yaml" in inside
     if ending_in(ROS2_ENDINGS, inside) or (may_be_bag and not pictures):
-        takes = _bag_takes(source, bayer, topic)
+        frames = _bag_frames(source, bayer, topic)
     elif source.is_dir() or pictures:
-        takes = (
+        frames = (
             LazyFrame(str(path), "picture", i, len(pictures), partial(read_picture, path, bayer))
             for i, path in enumerate(pictures)
         )
     else:
-        takes = _video_takes(source, bayer)
-    first = next(takes, None)
+        frames = _video_frames(source, bayer)
+    first = next(frames, None)
     if first is None:
         raise FileError(f"{source}: no frames found; give a picture, a folder of them, a whole video or a ROS bag")
     yield first
-    yield from takes
+    yield from frames
 
 
 def _decoded(
@@ -79,7 +81,7 @@ def _decoded(
         return decode(data, bayer)
 
 
-def _video_takes(path: Path, bayer: BayerPattern | None) -> Iterator[LazyFrame]:
+def _video_frames(path: Path, bayer: BayerPattern | None) -> Iterator[LazyFrame]:
     if (whole := str(path.resolve())) != whole.encode(errors="replace").decode():  # OpenCV would crash
         raise FileError(f"{path}: OpenCV cannot open a path that is not UTF-8; rename the video or its folder")
     video = cv2.VideoCapture(whole)
@@ -104,7 +106,7 @@ def _video_takes(path: Path, bayer: BayerPattern | None) -> Iterator[LazyFrame]:
         video.release()
 
 
-def _bag_takes(path: Path, bayer: BayerPattern | None, topic: str | None) -> Iterator[LazyFrame]:
+def _bag_frames(path: Path, bayer: BayerPattern | None, topic: str | None) -> Iterator[LazyFrame]:
     def choose(topics: list[str]) -> list[str]:
         if not topics:
             raise FileError("the bag holds no images; record an Image or a CompressedImage topic")

@@ -9,12 +9,12 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from robocal_ros.errors import FileError, RefusedError, RobocalError
 
 BUILT_IN = Path(__file__).parents[1] / "data"
-_ABANDONED = 60.0
-"""Seconds. No save takes so long, so a partial file of this age was left by a process that was killed."""
+_ABANDONED = 60.0  # Seconds. No save takes so long, so an older partial file was left by a process that was killed.
 _REMEDIES = {
     **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "; free some space, or save somewhere else"),
     **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "; check the permissions, or choose another place"),
@@ -22,8 +22,25 @@ _REMEDIES = {
 
 
 def expand_home(path: Path | str) -> Path:
-    """With a leading ~ resolved. Unlike Path.expanduser, it leaves a mistyped one for the open to report."""
+    """Resolve a leading ~. Unlike Path.expanduser, it does not raise for a mistyped user name."""
     return Path(os.path.expanduser(path))
+
+
+class FileVersion(NamedTuple):
+    """It differs after every change of a file. The time alone does not, as a copy may end within one tick of it."""
+
+    inode: int
+    size: int
+    modified: int
+
+
+def version_of(path: Path) -> FileVersion | None:
+    """None if the file is not there."""
+    try:
+        facts = path.stat()
+    except OSError:
+        return None
+    return FileVersion(facts.st_ino, facts.st_size, facts.st_mtime_ns)
 
 
 def real_path(path: Path) -> Path:
@@ -32,7 +49,7 @@ def real_path(path: Path) -> Path:
 
 @contextmanager
 def errors_about(source: object) -> Iterator[None]:
-    """Put the name of a file in front of whatever goes wrong with it."""
+    """Put the name of a file or topic in front of the message of each error that is raised inside."""
     try:
         yield
     except OSError as error:

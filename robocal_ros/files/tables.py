@@ -15,29 +15,28 @@ from robocal_ros.errors import FileError
 from robocal_ros.files.storage import errors_about, read_bytes
 
 SUFFIXES = {".csv", ".tsv", ".txt"}
-MAX_BYTES, MAX_ROWS = 256 * 2**20, 2_000_000
-_MAX_TITLE_LINES = 100
-_LARGEST = 9e9
-"""Seconds since 1970 pass, and still fit 64 bits as nanoseconds."""
-_BATCH = 500
-"""Rows at a time: their cells stay in the processor's cache, and are gone before the garbage collector looks."""
+MAX_BYTES = 256 * 2**20  # A table is read into memory as a whole.
+MAX_ROWS = 2_000_000  # So many rows take some seconds to read.
+_MAX_TITLE_LINES = 100  # The header is looked for in so many lines.
+_LARGEST = 9e9  # It admits seconds since 1970, which then still fit into 64 bits as nanoseconds.
+_BATCH = 500  # Rows that are handled at a time. So few stay in the processor's cache.
 
 _GAP = re.compile(r"^[^\S\n]*(?:#?n/?a)?[^\S\n]*$", re.IGNORECASE | re.MULTILINE)
+# A sure thousands separator: one that stands before a decimal mark, or a spreadsheet's unbreakable space.
 _THOUSANDS = re.compile(r"(?<=\d)(?:,(?=\d{3}\.\d)|\.(?=\d{3},\d)|[\xa0\u202f](?=\d{3}\b))")
-"""Separators that can be nothing else: before the other mark, or a spreadsheet's unbreakable space."""
+# A sure decimal mark. The one in 1,204 is not sure, but that in 12,204 is, as no image is so wide.
 _DECIMAL = re.compile(r"[.,](?:(?<![1-9].)|(?<=\d\d.)|(?!\d{3}\s*$))", re.MULTILINE)
-"""A mark that does not stand as in 1,204. Pixels end below ten thousand."""
 _HUNDREDS = re.compile(r"^-?\d{3} *$", re.MULTILINE)
 _UNIT = re.compile(r"[(\[]?(-|px|pix|pixels?|m|met(re|er)s?|s|sec|seconds?)[)\]]?", re.IGNORECASE)
+# A column's name, and its unit in brackets. NumPy writes a # before the first.
 _HEADING = re.compile(r"[#\s]*(.*?)([(\[].*)?", re.DOTALL)
-"""A column's name, and its unit in brackets. NumPy writes a # before the first."""
 
 
 @dataclass(frozen=True)
 class Columns:
     path: Path
     cells: dict[str, str]
-    """Of each column that is there, one cell a line."""
+    """The text of each column that is there, with one cell on each line."""
     lines: Ints
     """Each row's line in the file."""
 
@@ -117,7 +116,7 @@ def read_columns(path: Path, required: Sequence[str], optional: Sequence[str] = 
 
 
 def table_text(header: str, row_format: str, values: Floats) -> Iterator[str]:
-    """In pieces. One format for many rows is three times as fast as `numpy.savetxt`."""
+    """The CSV text of (rows, columns) `values`, in pieces. This is three times as fast as `numpy.savetxt`."""
     yield header + "\n"
     for start in range(0, len(values), _BATCH):
         rows = values[start : start + _BATCH]
@@ -127,7 +126,7 @@ def table_text(header: str, row_format: str, values: Floats) -> Iterator[str]:
 def _find_header(
     lines: Sequence[str], required: Sequence[str], optional: Sequence[str]
 ) -> tuple[int, str, list[tuple[str, str]]]:
-    """Its index, the delimiter, and each column's name and unit."""
+    """The header's index among the lines, the delimiter, and each column's name and unit."""
     for index, line in enumerate(lines[:_MAX_TITLE_LINES]):
         for delimiter in ",;\t":
             text = line[: csv.field_size_limit()].lower().replace("\0", " ")

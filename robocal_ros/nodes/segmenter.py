@@ -15,7 +15,7 @@ from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.runtime.inputs import image_input
 from robocal_ros.nodes.runtime.messages import picture_message, table_message
 from robocal_ros.nodes.runtime.node import LATCHED, RESULTS, RobocalNode
-from robocal_ros.nodes.runtime.process import release_memory, run
+from robocal_ros.nodes.runtime.process import release_memory
 from robocal_ros.nodes.runtime.services import Services
 from robocal_ros.overhead.drawing import class_picture
 from robocal_ros.overhead.segmenter import Segmenter
@@ -24,8 +24,7 @@ from robocal_ros.overhead.warm_up import warm_up_segmenter
 from robocal_ros.stereo.segmenter import MarkerSegmenter
 from robocal_ros.stereo.warm_up import warm_up_markers
 
-_LARGEST_CLASS_IMAGE = 2048
-"""Pixels a side. RViz shows it all the time, and publishing a larger one delays frames."""
+_LARGEST_CLASS_IMAGE = 2048  # Pixels a side. RViz shows it all the time, and publishing a larger one delays frames.
 
 
 class SegmenterNodeSettings(SegmenterSettings):
@@ -45,16 +44,14 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
         self._info = self.create_publisher(CameraInfo, "segments_info", LATCHED)
         self._colour = self.create_publisher(Image, "image_color", 1)
         self._classes = self.create_publisher(Image, "image_classes", 1)
-        self._learner, self._painter = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._learner = ThreadPoolExecutor(1)
+        self._painter = ThreadPoolExecutor(1)
         self._painting: Future[None] | None = None
         self._announced: tuple[int, int, str] | None = None
         self._segmenter: Segmenter | MarkerSegmenter = Segmenter()
         self.start(SegmenterNodeSettings)
-        self.get_logger().info("loading kernels; the first start after an install compiles them, for under a minute")
-        if self.settings.profile == "league":
-            warm_up_segmenter(self.settings.pattern)
-        else:
-            warm_up_markers(self.settings.profile)
+        profile, pattern = self.settings.profile, self.settings.pattern
+        self.load_kernels(lambda: warm_up_segmenter(pattern) if profile == "league" else warm_up_markers(profile))
         Services(self, save=self._save, relearn=self._relearn)
         image_input(self, self._on_frame)
 
@@ -64,7 +61,7 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
             self._segmenter = MarkerSegmenter(settings.profile, settings.led_threshold)
             return
         venue = None if self.changing & {"pattern", "samples_file"} else self._segmenter.venue
-        # A file that is not there yet only says where ~/save writes, unless it is all that the node may go by.
+        # A venue file need not exist yet, as ~/save will write it. It must exist if the node may not learn by itself.
         if not os.path.isfile(expand_home(settings.venue_file)) and (settings.adapt or venue):
             settings = settings.model_copy(update={"venue_file": ""})
         elif "venue_file" in self.changing:
@@ -89,7 +86,9 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
         if self._painting and self._painting.done():
             finished, self._painting = self._painting, None
             finished.result()
-        if not self._painting and any(wanted := (self.watched(self._colour), self.watched(self._classes))):
+        if not self._painting and any(
+            wanted := (self.is_drawing_due(self._colour), self.is_drawing_due(self._classes))
+        ):
             self._painting = self._painter.submit(self._paint, header, frame, *wanted)
 
     def _paint(self, header: Header, frame: Frame, colour: bool, classes: bool) -> None:
@@ -107,7 +106,3 @@ class SegmenterNode(RobocalNode[SegmenterNodeSettings]):
     async def _relearn(self) -> str:
         self._segmenter.forget()
         return "the venue will be learnt from the next frame"
-
-
-def main() -> None:
-    run(SegmenterNode)

@@ -122,7 +122,7 @@ def test_ctrl_c_during_a_calibration_leaves_the_file_as_it_was(graph, scene, tmp
     interrupted_as_it_starts = (
         "import os, signal; from robocal_ros.nodes.omni import calibrator as node; work = node.calibrate; "
         "node.calibrate = lambda *a: (os.kill(os.getpid(), signal.SIGINT), work(*a), print('calibrated'))[1]; "
-        "node.main()"
+        "from robocal_ros.nodes.runtime.process import run; run(node.OmniCalibrator)"
     )
     settings = f"--ros-args -p field:={FIELD} -p pose:=[3.4,-1.4,0.5] -p calibration_file:={file}".split()
     graph.run("omni_calibrator", [sys.executable, "-c", interrupted_as_it_starts, *settings, "-p", "image_timeout:=60"])

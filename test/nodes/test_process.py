@@ -15,7 +15,8 @@ from robocal_ros.nodes.runtime.messages import image_message
 from robocal_ros.nodes.runtime.node import RobocalNode
 from robocal_ros.nodes.runtime.problems import Problems
 
-NODE = [sys.executable, "-c", "from robocal_ros.nodes.omni.calibrator import main; main()", "--ros-args"]
+START = "import sys; from robocal_ros.nodes.start import main; sys.argv[0] = 'omni_calibrator'; main()"
+NODE = [sys.executable, "-c", START, "--ros-args"]
 SAVED_ON_WINDOWS = (
     "\ufeff/**:\r\n  ros__parameters:\r\n    pose:\r\n      - 6\r\n      - 2.5\r\n      - 1e-3\r\n"
     "    mirror_height: 1\r\n    calibration_file: 'né 2'\r\n"
@@ -71,10 +72,10 @@ def test_the_fault_of_one_camera_does_not_hide_that_of_another(graph):
     troubles = Problems(graph.node.get_logger())
     faults = [f"the stamps of camera {number} lie 0.{number}00 s behind" for number in (1, 2)]
     for fault in [*faults, "the stamps of camera 2 lie 0.201 s behind"]:
-        troubles.complain(fault)
+        troubles.report(fault)
     assert troubles.status().message == "; ".join(faults)
     for frame in range(1000):
-        troubles.complain(f"frame {frame} is damaged")
+        troubles.report(f"frame {frame} is damaged")
     assert troubles.status().message.count("damaged") == 16
 
 
@@ -93,7 +94,7 @@ def make(*arguments, Node=process.Node, **options):
     made.append(print("made", flush=True))
     return node
 process.Node = make
-omni_calibrator.main()
+process.run(omni_calibrator.OmniCalibrator)
 """
     graph.run("node", [sys.executable, "-c", script])
     graph.wait(lambda: ": ready" in graph.log("node"), "the start", 300)
@@ -109,7 +110,7 @@ def test_a_fault_of_our_own_costs_one_frame_and_names_its_place(graph):
     camera, message = graph.node.create_publisher(Image, "image_raw", 1), Header()
     frame = Frame.view(bytes(64), 8, 8, 8, "mono8", False)
     graph.node.create_timer(0.05, lambda: camera.publish(image_message(message, frame)))
-    graph.wait(lambda: node.traffic.refused, "the fault")
-    assert all(words in node.troubles.status().message for words in ("test_process.py:", "ZeroDivisionError"))
+    graph.wait(lambda: node.statistics.refused, "the fault")
+    assert all(words in node.problems.status().message for words in ("test_process.py:", "ZeroDivisionError"))
     message.stamp.sec = 2
     graph.wait(lambda: shares, "the next frame")

@@ -45,7 +45,10 @@ def test_a_file_does_not_displace_a_later_message(graph, tmp_path):
     graph.callback(node.destroy_node)
     graph.executor.add_node(node)
     CalibrationInput(node, CameraFile, lambda: file, lambda calibration: widths.append(calibration.image_width))
-    (_, review, *_), node.reviews = node.reviews, []  # so that the message comes before the next look at the file
+    (_, review, *_), node.periodic_checks = (
+        node.periodic_checks,
+        [],
+    )  # so that the message comes before the next look at the file
     write_camera(tmp_path / "new.yaml", hanging_camera(800, 600))
     write_camera(file, hanging_camera(640, 480))
     newer = String(data=read_document(tmp_path / "new.yaml", CameraFile).model_dump_json())

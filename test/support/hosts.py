@@ -24,7 +24,7 @@ from robocal_ros.demo.graph import FIRST_START, LocalGraph
 from robocal_ros.files.camera_file import write_camera
 from robocal_ros.files.clouds import table_from
 from robocal_ros.imaging.frame import Frame
-from robocal_ros.nodes.overhead.camera_inputs import LOSSY
+from robocal_ros.nodes.overhead.camera_inputs import DETECTION_QOS
 from robocal_ros.nodes.runtime.messages import header_at, image_message, nanoseconds_of, table_message
 from robocal_ros.overhead.league.schema import Wrapper
 from robocal_ros.overhead.league.sender import LEAGUE_ADDRESS, VISION_PORT
@@ -150,7 +150,7 @@ def _hub(graph: LocalGraph, folder: Path, seconds: float, images: bool) -> None:
 
     graph.start("tracker")
     graph.start("league_bridge", address=LEAGUE_ADDRESS, interface=_ADDRESSES["hub"], field=FIELD)
-    states = graph.collect(PointCloud2, "tracks", LOSSY)
+    states = graph.collect(PointCloud2, "tracks", DETECTION_QOS)
     graph.wait(lambda: both_in_packets() and states and states[-1].width >= 22, "both cameras", 3 * FIRST_START)
     start = time.time_ns() + SECOND // 2
     (folder / "soon").write_text(str(start))

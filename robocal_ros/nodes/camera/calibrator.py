@@ -28,14 +28,13 @@ from robocal_ros.geometry.rig_names import camera_names
 from robocal_ros.imaging.decode import to_grey
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.camera.driver import commit
+from robocal_ros.nodes.runtime.default_files import CalibrationPath
 from robocal_ros.nodes.runtime.inputs import FrameInput, image_input
 from robocal_ros.nodes.runtime.messages import picture_message, seconds_of
 from robocal_ros.nodes.runtime.node import LATCHED, RobocalNode
-from robocal_ros.nodes.runtime.process import run
 from robocal_ros.nodes.runtime.services import Services
 
-_LONELY = 60
-"""Frames in a row that find no partner from the other camera, before that is reported."""
+_MOST_UNPAIRED = 60  # Frames in a row that find no partner from the other camera, before that is reported.
 
 
 class CalibratorParameters(CameraCalibrationSettings, PairingSettings):
@@ -56,7 +55,9 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         self._missed: deque[Bytes] = deque(maxlen=2)
         self._outcomes: Counter[Outcome] = Counter()
         self._result: dict[str, CameraFile] = {}
-        self._step, self._unpaired = "", 0
+        self._step = ""  # the advice on where to hold the board next
+        self._unpaired = 0
+        self._file = CalibrationPath(self, "camera.yaml")
         self.start(CalibratorParameters)
         self._calls = Services(self, warm_up, calibrate=self._calibrate, commit=self._commit, reset=self._reset)
 
@@ -92,7 +93,7 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         selector = self._ready_selector()
         frames = self._moments.add(camera, seconds_of(header), frame)
         self._unpaired = 0 if frames else self._unpaired + 1
-        if self._unpaired > _LONELY:
+        if self._unpaired > _MOST_UNPAIRED:
             raise RefusedError(
                 f"no left and right images are stamped within {self.settings.max_skew:g} s of each other; "
                 "start both cameras on one clock, or raise 'max_skew'"
@@ -111,12 +112,12 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         if outcome == "absent":
             self._missed.append(greys[0])
         if outcome == "kept":
-            self.note_images_from(images.topic for images in self._inputs.values())
+            self._file.note_images_from(images.topic for images in self._inputs.values())
         if outcome == "kept" or not self._step:
             self._step = next_step(views, selector.target.points, sizes)
             self.status |= {"views": len(views), "next": self._step}
             self.get_logger().info(f"{len(views)} views; {self._step}")
-        if self.watched(self._coverage):
+        if self.is_drawing_due(self._coverage):
             self._coverage.publish(
                 picture_message(header, guide_picture(greys, examined.view, outcome, views, self._step))
             )
@@ -126,12 +127,12 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         kept, background = list(selector.kept), self._calls.in_background
         if not sizes:
             topics = " and ".join(images.topic for images in self._inputs.values())
-            trouble = next((images.trouble for images in self._inputs.values() if images.trouble), "start the camera")
+            trouble = next((images.problem for images in self._inputs.values() if images.problem), "start the camera")
             raise RefusedError(f"no image has arrived on {topics}; {trouble}")
         if self._missed and self._outcomes.keys() == {"absent"}:
             await background(check_target, list(self._missed), selector.target, 0)
         check_kept(len(kept), self._outcomes)
-        out = self.file_to_save(settings.calibration_file, "camera.yaml")
+        out = self._file.to_save(settings.calibration_file)
         camera_paths(out, len(prefixes))
         calibration = await background(
             calibrate, [each.examined.view for each in kept], selector.target, sizes, settings
@@ -144,7 +145,7 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         self._report.publish(picture_message(Header(stamp=self.get_clock().now().to_msg(), frame_id="report"), report))
         try:
             views = f"the views are in {await background(save_views, [each.greys for each in kept], out)}"
-        except FileError as error:  # they take a thousand times the room, and the calibration is good without them
+        except FileError as error:  # they need far more disk space, and the calibration is good without them
             views = f"the views are not saved: {error}"
         return f"{calibration.summary()}; saved to {' and '.join(map(str, files))}; {views}"
 
@@ -156,7 +157,3 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
     async def _reset(self) -> str:
         self._forget()
         return "no views are kept"
-
-
-def main() -> None:
-    run(CameraCalibrator)

@@ -7,18 +7,18 @@ from sensor_msgs.srv import SetCameraInfo
 
 from robocal_ros.errors import RefusedError
 from robocal_ros.files.camera_file import CameraFile
-from robocal_ros.nodes.runtime.inputs import beside_images
+from robocal_ros.nodes.runtime.inputs import camera_topic
 from robocal_ros.nodes.runtime.node import RobocalNode
 from robocal_ros.nodes.runtime.services import Services
 
-_NAME, _TYPE = "set_camera_info", "sensor_msgs/srv/SetCameraInfo"
-_TIMEOUT = 5.0
-_DISCOVERY = 2.0
-"""Seconds that a driver which has just started may take to show its service."""
+_NAME = "set_camera_info"
+_TYPE = "sensor_msgs/srv/SetCameraInfo"
+_TIMEOUT = 5.0  # Seconds that a driver may take to connect, and again to save the calibration.
+_DISCOVERY = 2.0  # Seconds that a driver which has just started may take to show its service.
 
 
 async def commit(node: RobocalNode[Any], services: Services, files: dict[str, CameraFile]) -> list[str]:
-    """Send each file to the camera of that prefix, such as `left/`; none, unless all have a service. Returns those."""
+    """Send each file to the camera with that prefix, such as `left/`, if all have a service. Returns their names."""
     await services.until(lambda: all(_service_of(node, prefix) for prefix in files), _DISCOVERY)
     names = [_service_of(node, prefix) for prefix in files]
     for prefix, name in zip(files, names, strict=True):
@@ -42,7 +42,7 @@ async def commit(node: RobocalNode[Any], services: Services, files: dict[str, Ca
 
 
 def _service_of(node: RobocalNode[Any], prefix: str) -> str:
-    """Where it is remapped to; or else beside the images, or the only one of the node that publishes them.
+    """The camera's service: the remapped one, or the one beside its images, or the only one of its driver.
 
     Drivers put it in any of these places. One of another camera must not be taken: it would lose its calibration.
     """
@@ -59,7 +59,7 @@ def _service_of(node: RobocalNode[Any], prefix: str) -> str:
         own = [
             n for driver in drivers for n, types in node.get_service_names_and_types_by_node(*driver) if _TYPE in types
         ]
-        candidates = [beside_images(topic, _NAME), *own * (len(own) == 1)]
+        candidates = [camera_topic(topic, _NAME), *own * (len(own) == 1)]
     offered = {name for name, types in node.get_service_names_and_types() if _TYPE in types}
     return next((name for name in candidates if name in offered), "")
 

@@ -17,18 +17,18 @@ from robocal_ros.files.saving import write_calibration
 from robocal_ros.geometry.field import Field
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.nodes.omni.parameters import DEFAULT_FILE, CalibratorParameters, planar
+from robocal_ros.nodes.runtime.default_files import CalibrationPath
 from robocal_ros.nodes.runtime.fresh_frames import FreshFrames
 from robocal_ros.nodes.runtime.inputs import Subscription, image_input
 from robocal_ros.nodes.runtime.messages import picture_message
 from robocal_ros.nodes.runtime.node import LATCHED, RobocalNode
-from robocal_ros.nodes.runtime.process import run
 from robocal_ros.nodes.runtime.services import Services
 from robocal_ros.omni.calibration.calibrate import PosedImage, calibrate, pictures
 from robocal_ros.omni.calibration.result import MirrorCalibration, read_calibration
 from robocal_ros.omni.calibration.view import mirror_view
 from robocal_ros.omni.warm_up import warm_up
 
-_MOST_VIEWS = 20
+_MOST_VIEWS = 20  # Each view keeps a whole image, so this bounds the memory.
 
 
 class OmniCalibrator(RobocalNode[CalibratorParameters]):
@@ -40,6 +40,7 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
         self._pictures = {
             name: self.create_publisher(Image, f"~/{name}", LATCHED) for name in ("overlay", "ground_view")
         }
+        self._file = CalibrationPath(self, DEFAULT_FILE)
         self.start(CalibratorParameters)
         self._images = image_input(self, self._fresh.offer)
         Subscription(self, PoseWithCovarianceStamped, "initialpose", self._on_pose)
@@ -60,10 +61,10 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
             raise SettingError("no field is set; set 'field' to a built-in field or a field file")
         field = read_field(settings.field)
         header, station = await self._take_station()
-        self.note_images_from([self._images.topic])
-        path = self.file_to_save(settings.calibration_file, DEFAULT_FILE)
+        self._file.note_images_from([self._images.topic])
+        path = self._file.to_save(settings.calibration_file)
         check_document_path(path, MirrorCalibration)
-        stations, earlier = [*self._stations, station], self.file_to_read(settings.calibration_file, DEFAULT_FILE)
+        stations, earlier = [*self._stations, station], self._file.to_read(settings.calibration_file)
         calibration, drawn = await self._calls.in_background(_calibrate_and_draw, stations, field, settings, earlier)
         write_calibration(path, calibration, drawn)
         self._stations = []
@@ -100,7 +101,3 @@ def _calibrate_and_draw(
         previous = read_calibration(earlier)
     calibration = calibrate(stations, field, settings, previous)
     return calibration, pictures(calibration, stations[-1].bgr, field)
-
-
-def main() -> None:
-    run(OmniCalibrator)

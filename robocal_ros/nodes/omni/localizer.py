@@ -21,11 +21,11 @@ from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.omni.odometry import OdometryInput
 from robocal_ros.nodes.omni.parameters import DEFAULT_FILE, LocalizerParameters, planar
 from robocal_ros.nodes.runtime.calibration_input import CalibrationInput
-from robocal_ros.nodes.runtime.field_markers import field_markers
+from robocal_ros.nodes.runtime.default_files import CalibrationPath
 from robocal_ros.nodes.runtime.inputs import Subscription, image_input
+from robocal_ros.nodes.runtime.markers import field_markers
 from robocal_ros.nodes.runtime.messages import picture_message, planar_pose, seconds_of, table_message
 from robocal_ros.nodes.runtime.node import LATCHED, RESULTS, RobocalNode
-from robocal_ros.nodes.runtime.process import run
 from robocal_ros.nodes.runtime.transforms import TransformOutput
 from robocal_ros.omni.calibration.result import MirrorCalibration
 from robocal_ros.omni.localisation.ball import find_ball
@@ -35,10 +35,8 @@ from robocal_ros.omni.localisation.obstacles import ANGLES, ObstacleScanner
 from robocal_ros.omni.pictures import overlay
 
 _XYZ = np.dtype([(name, np.float32) for name in "xyz"])
-_PLANAR = np.ix_((0, 1, 5), (0, 1, 5))
-"""x, y and yaw in a ROS covariance."""
-_DRIFT_PERIOD = 0.4
-"""Seconds between checks of the calibration."""
+_PLANAR = np.ix_((0, 1, 5), (0, 1, 5))  # The rows and columns of x, y and yaw in a ROS covariance.
+_DRIFT_PERIOD = 0.4  # Seconds between checks for a knocked mirror. One takes several times as long as a frame.
 
 
 class OmniLocalizer(RobocalNode[LocalizerParameters]):
@@ -50,15 +48,16 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         self._poses = self.create_publisher(PoseWithCovarianceStamped, "pose", RESULTS)
         self._overlays = self.create_publisher(Image, "~/overlay", RESULTS)
         self._markers = self.create_publisher(MarkerArray, "field_markers", LATCHED)
-        self._transforms, self._odometry = TransformOutput(self), OdometryInput(self)
+        self._transforms = TransformOutput(self)
+        self._odometry = OdometryInput(self)
         self._field: Field | None = None
         self._calibration: MirrorCalibration | None = None
         self._locator: Locator | None = None
-        self._hint: Floats | None = None
-        """The last pose that is known to be in the right half; it outlives a change of calibration."""
+        self._hint: Floats | None = None  # the last pose that was surely in the right half of the field
         self._odometry_pose: Floats | None = None
-        self._checked = 0.0
+        self._drift_checked_at = 0.0
         self._calibrations: CalibrationInput[MirrorCalibration] | None = None
+        self._file = CalibrationPath(self, DEFAULT_FILE)
         self.start(LocalizerParameters)
         self._calibrations = CalibrationInput(self, MirrorCalibration, lambda: self._path, self._use)
         Subscription(self, PoseWithCovarianceStamped, "initialpose", self._on_hint)
@@ -68,8 +67,8 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         """At the start the calibration file may be yet to be made; one that is set later must be there."""
         field, file = read_field(settings.field) if settings.field else None, settings.calibration_file
         if self._calibrations:
-            path = self.file_to_read(file, DEFAULT_FILE)
-            self._calibration = self._calibrations.switched(path, bool(file), self._calibration)
+            path = self._file.to_read(file)
+            self._calibration = self._calibrations.switch_to(path, bool(file), self._calibration)
         self._field = field
         if "near" in self.changing:
             self._hint = np.array(settings.near) if settings.near else None
@@ -79,7 +78,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
 
     @property
     def _path(self) -> Path:
-        return self.file_to_read(self.settings.calibration_file, DEFAULT_FILE)
+        return self._file.to_read(self.settings.calibration_file)
 
     def _use(self, calibration: MirrorCalibration) -> None:
         if calibration != self._calibration:
@@ -91,12 +90,12 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         if np.isfinite(pose).all():
             self._hint, self._locator = pose, None
 
-    def _ready(self) -> Locator:
+    def _ready_locator(self) -> Locator:
         if self._field is None:
             raise SettingError("no field is set; set 'field' to a built-in field or a field file")
         if self._calibration is None:
             missing = f"there is no calibration in {self._path} yet; call omni_calibrator/calibrate"
-            raise SettingError((self._calibrations and self._calibrations.trouble) or missing)
+            raise SettingError((self._calibrations and self._calibrations.problem) or missing)
         if self._locator is None:
             self._locator, self._drift = Locator(self._calibration, self._field), DriftMonitor()
             self._locator.hint(self._hint)
@@ -104,7 +103,7 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         return self._locator
 
     def _on_image(self, header: Header, frame: Frame) -> None:
-        locator, odometry = self._ready(), self._odometry.at(seconds_of(header))
+        locator, odometry = self._ready_locator(), self._odometry.at(seconds_of(header))
         if odometry is not None and self._odometry_pose is not None:
             locator.move(compose(inverse(self._odometry_pose), odometry))
         self._odometry_pose = odometry
@@ -114,8 +113,8 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
             self._publish_pose(Header(stamp=header.stamp, frame_id=self.settings.field_frame), fix, odometry)
         finally:  # what is around the robot does not depend on where it is
             self._publish_surroundings(Header(stamp=header.stamp, frame_id=self.settings.robot_frame), locator, seen)
-        self._check(locator, seen, fix)
-        if self.watched(self._overlays):
+        self._update_status(locator, seen, fix)
+        if self.is_drawing_due(self._overlays):
             self._overlays.publish(picture_message(header, overlay(seen.bgr, locator.mapping, fix.pose, locator.field)))
 
     def _publish_pose(self, header: Header, fix: PoseEstimate, odometry: Floats | None) -> None:
@@ -145,30 +144,23 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
             scan.ranges = array("f", self._rays.scan(seen.bgr, seen.carpet, locator.clear_from).tolist())
             self._scans.publish(scan)
 
-    def _check(self, locator: Locator, seen: Observation, fix: PoseEstimate) -> None:
+    def _update_status(self, locator: Locator, seen: Observation, fix: PoseEstimate) -> None:
         self._hint = None if fix.alternatives else fix.pose
         self.status["line points"], self.status["fit"] = len(seen.points), round(fix.fit, 2)
         self.status["ambiguous"] = bool(fix.alternatives)
         if fix.alternatives:
-            self.complain(
-                "the field's symmetry leaves the pose open; set 'near', or use RViz's 2D Pose Estimate", warning=True
-            )
-        if time.monotonic() - self._checked > _DRIFT_PERIOD:
-            self._checked = time.monotonic()
+            self.problems.warn("the field's symmetry leaves the pose open; set 'near', or use RViz's 2D Pose Estimate")
+        if time.monotonic() - self._drift_checked_at > _DRIFT_PERIOD:
+            self._drift_checked_at = time.monotonic()
             self._drift.check(locator, seen, fix)
             self.status["calibration drift (m)"] = round(self._drift.drift, 2)
             if self._drift.needs_calibration:
-                self.complain(
+                self.problems.warn(
                     f"the calibration has drifted and misplaces the floor by {100 * self._drift.drift:.0f} cm, "
-                    "as after a knock to the mirror; unless the robot stands on something, calibrate again",
-                    warning=True,
+                    "as after a knock to the mirror; unless the robot stands on something, calibrate again"
                 )
 
 
 def _pose(pose: Floats) -> Any:
     x, y, yaw = pose.tolist()
     return planar_pose(x, y, 0.0, yaw)
-
-
-def main() -> None:
-    run(OmniLocalizer)

@@ -11,9 +11,8 @@ from robocal_ros.nodes.omni.parameters import planar
 from robocal_ros.nodes.runtime.inputs import Subscription, best_effort
 from robocal_ros.nodes.runtime.messages import seconds_of
 
-_KEPT = 200
-_STALE = 0.5
-"""Seconds between an image and the nearest odometry beyond which there is taken to be none."""
+_KEPT = 200  # Messages. At the usual 100 Hz they reach back further than an image is late.
+_STALE = 0.5  # Seconds. Odometry that is further from an image's stamp is not used for that image.
 
 
 class OdometryInput:
@@ -23,7 +22,7 @@ class OdometryInput:
         Subscription(node, Odometry, "odom", self._receive, best_effort(5))
 
     def at(self, time: float) -> Floats | None:
-        """x, y and yaw in `frame`."""
+        """(3,): x, y and yaw in `frame` at `time` seconds; None if there is no odometry near that time."""
         if not (self._history and self._history[0][0] - _STALE < time < self._history[-1][0] + _STALE):
             return None
         times, x, y, yaw = np.array(self._history).T

@@ -20,12 +20,12 @@ from robocal_ros.geometry.lens import Lens
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.overhead.known_lens import OUT_OF_DATE, known_lens
+from robocal_ros.nodes.runtime.default_files import CalibrationPath
 from robocal_ros.nodes.runtime.fresh_frames import FreshFrames
 from robocal_ros.nodes.runtime.inputs import LARGE_IMAGES, image_input
 from robocal_ros.nodes.runtime.messages import picture_message
 from robocal_ros.nodes.runtime.node import LATCHED, RobocalNode
 from robocal_ros.nodes.runtime.problems import reason_of
-from robocal_ros.nodes.runtime.process import run
 from robocal_ros.nodes.runtime.services import Services
 from robocal_ros.overhead.calibration.calibrate import calibrate, pictures
 from robocal_ros.overhead.calibration.drift import MAX_MISPLACEMENT, misplacement
@@ -34,8 +34,7 @@ from robocal_ros.overhead.calibration.settings import OverheadCalibrationSetting
 from robocal_ros.overhead.calibration.warm_up import warm_up
 from robocal_ros.overhead.settings import DEFAULT_CAMERA_FILE
 
-_CONFIRMATIONS = 2
-"""Checks in a row that must find the camera moved; a ball that hits the truss shakes one frame."""
+_CONFIRMATIONS = 2  # Checks in a row that must find the camera moved; a ball that hits the truss shakes one frame.
 
 
 class CalibratorParameters(OverheadCalibrationSettings):
@@ -57,12 +56,12 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         self._overlays = self.create_publisher(Image, "~/overlay", LATCHED)
         self._fresh = FreshFrames(self)
         self._calibrating = self._checking = False
-        self._checked = -math.inf
-        self._moves: list[float] = []
-        """The misplacements of the latest checks in a row that found one."""
+        self._checked_at = -math.inf
+        self._moves: list[float] = []  # metres by which the camera was off in the latest checks that found a move
+        self._file = CalibrationPath(self, DEFAULT_CAMERA_FILE)
         self.start(CalibratorParameters)
         self._calls = Services(self, warm_up, calibrate=self._calibrate)
-        self.reviews.append(self._watch)
+        self.periodic_checks.append(self._check_for_move_if_due)
 
     def configure(self, settings: CalibratorParameters) -> None:
         if settings.field:
@@ -77,15 +76,15 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         try:
             await self._calls.until(lambda: not self._checking)
             header, frame = await self._take_frame()
-            path = self.file_to_save(settings.camera_file, DEFAULT_CAMERA_FILE)
+            path = self._file.to_save(settings.camera_file)
             check_document_path(path, OverheadCalibration)
-            size, earlier = (frame.width, frame.height), self.file_to_read(settings.camera_file, DEFAULT_CAMERA_FILE)
+            size, earlier = (frame.width, frame.height), self._file.to_read(settings.camera_file)
             lens = await known_lens(self, self._calls, earlier, size) if settings.use_known_lens else None
             calibration, drawn = await self._calls.in_background(_calibrate_and_draw, frame, field, settings, lens)
         finally:
             self._calibrating = False
         write_calibration(path, calibration, drawn)
-        self._moves, self._checked = [], time.monotonic()
+        self._moves, self._checked_at = [], time.monotonic()
         self._calibrations.publish(String(data=calibration.model_dump_json()))
         self._overlays.publish(picture_message(header, drawn["overlay"]))
         return f"{calibration.summary()}; saved to {path}"
@@ -95,19 +94,19 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         remedy = LARGE_IMAGES if self.count_publishers(images.topic) else ""
         try:
             taken = await self._fresh.take(self._calls, images, self.settings.image_timeout, remedy)
-            self.note_images_from([images.topic])
+            self._file.note_images_from([images.topic])
             return taken
         finally:
             images.close()
 
-    def _watch(self) -> None:
-        """The file is read each time, since the command may have written it."""
+    def _check_for_move_if_due(self) -> None:
+        """Start a check of whether the camera has moved. The file is read each time, as a command may write it."""
         settings, suspicious = self.settings, 0 < len(self._moves) < _CONFIRMATIONS
         if len(self._moves) >= _CONFIRMATIONS and settings.check_period:
             how = f"by {1e3 * self._moves[-1]:.0f} mm" if math.isfinite(self._moves[-1]) else "entirely"
-            self.complain(f"the camera has moved: the field's lines are missed {how}; call 'calibrate'", warning=True)
-        due = suspicious or time.monotonic() - self._checked >= settings.check_period
-        path = self.file_to_read(settings.camera_file, DEFAULT_CAMERA_FILE)
+            self.problems.warn(f"the camera has moved: the field's lines are missed {how}; call 'calibrate'")
+        due = suspicious or time.monotonic() - self._checked_at >= settings.check_period
+        path = self._file.to_read(settings.camera_file)
         if self._calibrating or self._checking or not (due and settings.check_period and settings.field):
             return
         try:
@@ -115,9 +114,9 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         except FileError:  # not calibrated yet
             return
         self._checking = True
-        self.executor.create_task(self._check, camera, field)
+        self.executor.create_task(self._check_for_move, camera, field)
 
-    async def _check(self, camera: Camera, field: Field) -> None:
+    async def _check_for_move(self, camera: Camera, field: Field) -> None:
         try:
             _, frame = await self._take_frame()
             moved = await self._calls.in_background(misplacement, to_bgr(frame, used_bits_only=True), camera, field)
@@ -127,7 +126,7 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         else:
             self.status["misplacement (mm)"] = round(1e3 * moved, 1)
             self._moves = [*self._moves, moved][-_CONFIRMATIONS:] if moved > MAX_MISPLACEMENT else []
-        self._checking, self._checked = False, time.monotonic()
+        self._checking, self._checked_at = False, time.monotonic()
 
 
 def _calibrate_and_draw(
@@ -139,7 +138,3 @@ def _calibrate_and_draw(
     except RefusedError as refusal:
         raise RefusedError(f"{refusal}{OUT_OF_DATE if lens else ''}") from None
     return calibration, pictures(calibration, bgr, field)
-
-
-def main() -> None:
-    run(OverheadCalibrator)

@@ -23,11 +23,10 @@ from robocal_ros.overhead.detections import as_detections
 from robocal_ros.overhead.tracking.camera_registry import CameraRegistry, DetectionsInfo, RegisteredCamera
 from robocal_ros.schema import Schema, validate
 
-LOSSY = best_effort(50)
+DETECTION_QOS = best_effort(50)  # The queue holds the frames of several cameras through a short pause.
 
 _NAME = "detections"
-_SILENCE = 3.0
-"""Seconds without a frame before that is reported."""
+_SILENCE = 3.0  # Seconds without a frame before that is reported. A first survey of the colours takes less.
 
 
 class CameraSelection(Schema):
@@ -42,13 +41,15 @@ class _Topic(NamedTuple):
 
 
 class CameraInputs:
-    """It listens to nothing until `select` is called."""
+    """Subscribes to each camera's detections and its description, once `select` has been called."""
 
     def __init__(self, node: RobocalNode[Any], callback: Callable[[RegisteredCamera, FrameTimes, Table], None]) -> None:
-        self._node, self._callback, self.roster = node, callback, CameraRegistry()
+        self._node = node
+        self._callback = callback
+        self.registry = CameraRegistry()
         self._wanted: set[str] | None = None
         self._topics: dict[str, _Topic] = {}
-        node.reviews.append(self._search)
+        node.periodic_checks.append(self._search)
         node.every(1.0, self._report)
 
     def topics_of(self, cameras: Sequence[str]) -> set[str]:
@@ -59,16 +60,16 @@ class CameraInputs:
         return {self._node.resolve_topic_name(name if _NAME in name else f"{name}/{_NAME}") for name in names}
 
     def select(self, topics: set[str] | None) -> None:
-        """An empty set is every camera that is found, and None is none."""
+        """Listen to these topics. An empty set stands for every camera that is found, and None for no camera."""
         if topics != self._wanted:
             for topic in self._topics.values():
                 topic.notes.close()
                 topic.frames.close()
-            self._wanted, self._topics, self.roster = topics, {}, CameraRegistry()
+            self._wanted, self._topics, self.registry = topics, {}, CameraRegistry()
             self._search()
 
     def awaits_note(self, topic: str) -> bool:
-        return topic not in self.roster.infos and self._node.count_publishers(f"{topic}_info") > 0
+        return topic not in self.registry.infos and self._node.count_publishers(f"{topic}_info") > 0
 
     def _search(self) -> None:
         if self._wanted is None:
@@ -87,7 +88,7 @@ class CameraInputs:
     def _subscribe(self, topic: str) -> None:
         self._topics[topic] = _Topic(
             Subscription(self._node, String, f"{topic}_info", partial(self._on_note, topic), LATCHED),
-            FrameInput(self._node, PointCloud2, topic, partial(self._on_frame, topic), LOSSY),
+            FrameInput(self._node, PointCloud2, topic, partial(self._on_frame, topic), DETECTION_QOS),
         )
 
     def _on_note(self, topic: str, message: String) -> None:
@@ -95,8 +96,8 @@ class CameraInputs:
             note = validate(DetectionsInfo, json.loads(message.data))
         except (RobocalError, ValueError) as error:
             note = DetectionsInfo()
-            self._node.complain(f"the message on {topic}_info does not describe a camera: {error}")
-        self.roster.set_info(topic, note)
+            self._node.problems.report(f"the message on {topic}_info does not describe a camera: {error}")
+        self.registry.set_info(topic, note)
 
     def _on_frame(self, name: str, message: PointCloud2) -> None:
         info, now = self._topics[name].frames.info, time.monotonic()
@@ -105,35 +106,33 @@ class CameraInputs:
         timing = FrameTimes(
             nanoseconds_of(message.header), info["received_timestamp"] or time.time_ns(), info["source_timestamp"]
         )
-        self._callback(self.roster.add_frame(name, message.header.frame_id, now), timing, detections)
+        self._callback(self.registry.add_frame(name, message.header.frame_id, now), timing, detections)
 
     def _report(self) -> None:
         node, now = self._node, time.monotonic()
-        running = self.roster.running(now)
+        running = self.registry.running(now)
         node.status["cameras"] = ", ".join(f"{member.camera_id}: {member.name}" for member in running)
-        for clash in self.roster.clashes(now):
-            node.complain(clash)
+        for clash in self.registry.clashes(now):
+            node.problems.report(clash)
         silent = []
         for name, topic in self._topics.items():
             publishers = topic.frames.publishers
-            if now - topic.frames.heard > _SILENCE and (self._wanted or topic.frames.info or publishers):
+            if now - topic.frames.received_at > _SILENCE and (self._wanted or topic.frames.info or publishers):
                 silent.append(name)
-            if topic.frames.is_mixed and publishers > sum(member.topic == name for member in running) > 0:
-                node.complain(
+            if topic.frames.has_mixed_publishers and publishers > sum(member.topic == name for member in running) > 0:
+                node.problems.report(
                     f"{publishers} nodes publish {name} alike, so two cameras have one id; launch each in a namespace "
                     "of its own"
                 )
         if silent:
-            node.complain(
-                f"nothing arrives on {', '.join(silent)}; the camera has stopped, or its host is unreachable",
-                warning=True,
+            node.problems.warn(
+                f"nothing arrives on {', '.join(silent)}; the camera has stopped, or its host is unreachable"
             )
         elif self._wanted is not None and not self._any_heard(now):
-            node.complain(
+            node.problems.warn(
                 f"no one publishes {node.resolve_topic_name(_NAME)}, here or in a namespace below; start a camera, or "
-                "check that its host is reachable and has this ROS_DOMAIN_ID",
-                warning=True,
+                "check that its host is reachable and has this ROS_DOMAIN_ID"
             )
 
     def _any_heard(self, now: float) -> bool:
-        return any(now - topic.frames.heard <= _SILENCE for topic in self._topics.values())
+        return any(now - topic.frames.received_at <= _SILENCE for topic in self._topics.values())

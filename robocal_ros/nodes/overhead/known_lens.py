@@ -11,14 +11,13 @@ from robocal_ros.files.camera_file import camera_from, camera_from_info
 from robocal_ros.files.documents import MAX_BYTES, mapping_from, read_document
 from robocal_ros.files.storage import errors_about, read_bytes
 from robocal_ros.geometry.lens import Lens
-from robocal_ros.nodes.runtime.inputs import Subscription, beside_images
+from robocal_ros.nodes.runtime.inputs import Subscription, camera_topic
 from robocal_ros.nodes.runtime.node import LATCHED, RobocalNode
 from robocal_ros.nodes.runtime.services import Services
 from robocal_ros.overhead.calibration.result import OverheadCalibration, sized_lens
 
 OUT_OF_DATE = " (if the camera's known lens is out of date, set 'use_known_lens' to false)"
-_PATIENCE = 2.0
-"""Seconds for which a call waits for a publisher of camera_info to send one."""
+_INFO_TIMEOUT = 2.0  # Seconds for which a call waits for a publisher of camera_info to send one.
 
 
 async def known_lens(node: RobocalNode[Any], calls: Services, path: Path, size: tuple[int, int]) -> Lens | None:
@@ -29,10 +28,10 @@ async def known_lens(node: RobocalNode[Any], calls: Services, path: Path, size: 
 
 
 async def _driver_lens(node: RobocalNode[Any], calls: Services, size: tuple[int, int]) -> Lens | None:
-    topic = node.remapped("camera_info") or beside_images(node.resolve_topic_name("image_raw"), "camera_info")
+    topic = node.remapped("camera_info") or camera_topic(node.resolve_topic_name("image_raw"), "camera_info")
     infos: list[CameraInfo] = []
     subscription = Subscription(node, CameraInfo, topic, infos.append, LATCHED)
-    await calls.until(lambda: infos or not subscription.publishers, _PATIENCE)
+    await calls.until(lambda: infos or not subscription.publishers, _INFO_TIMEOUT)
     subscription.close()
     if not infos or not infos[0].k[0]:  # an uncalibrated driver sends zeros
         return None

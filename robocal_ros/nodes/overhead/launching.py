@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from robocal_ros.nodes.runtime.launching import Copy, is_on
+from robocal_ros.nodes.runtime.launching import NodeProcess, is_on
 
 LEAGUE_NODES = {
     "tracker": {"cameras": "The cameras' namespaces, separated by commas. Default: all that are found."},
@@ -17,6 +17,7 @@ LEAGUE_NODES = {
 }
 
 
-def as_asked(node: str, usual: Copy, given: Mapping[str, str]) -> list[Copy]:
+def as_asked(node: str, usual: NodeProcess, given: Mapping[str, str]) -> list[NodeProcess]:
+    """The tracker starts unless it is switched off. The bridge starts only with an address."""
     wanted = {"tracker": is_on({"tracker": "true", **given}, "tracker"), "league_bridge": bool(given["address"])}
     return [usual] if wanted.get(node, True) else []

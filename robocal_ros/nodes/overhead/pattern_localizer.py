@@ -16,10 +16,10 @@ from robocal_ros.files.clouds import table_from
 from robocal_ros.files.storage import errors_about
 from robocal_ros.nodes.overhead.detection_markers import detection_markers, named_poses
 from robocal_ros.nodes.runtime.calibration_input import CalibrationInput
-from robocal_ros.nodes.runtime.field_markers import field_markers
+from robocal_ros.nodes.runtime.default_files import CalibrationPath
+from robocal_ros.nodes.runtime.markers import field_markers
 from robocal_ros.nodes.runtime.messages import planar_pose, table_message
 from robocal_ros.nodes.runtime.node import LATCHED, RESULTS, RobocalNode
-from robocal_ros.nodes.runtime.process import run
 from robocal_ros.nodes.runtime.segments_input import SegmentsInput
 from robocal_ros.nodes.runtime.transforms import TransformOutput
 from robocal_ros.overhead.detections import BALL
@@ -42,31 +42,33 @@ class LocalizerParameters(LocalizerSettings):
 class PatternLocalizer(RobocalNode[LocalizerParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__("pattern_localizer", **options)
-        # Made first, so that whoever has discovered the detections knows to wait for the note.
+        # This one is made first, so that a node which has found the detections knows that it can wait for their info.
         self._notes = self.create_publisher(String, f"{self.resolve_topic_name('detections')}_info", LATCHED)
         self._detections = self.create_publisher(PointCloud2, "detections", RESULTS)
         self._poses = self.create_publisher(PoseArray, "poses", RESULTS)
         self._markers = self.create_publisher(MarkerArray, "markers", 1)
-        self._transforms, self._tracked = TransformOutput(self), False
+        self._transforms = TransformOutput(self)
+        self._tracker_is_running = False
         self._calibration: CameraFile | None = None
         self._calibrations: CalibrationInput[CameraFile] | None = None
+        self._file = CalibrationPath(self, DEFAULT_CAMERA_FILE)
         self.start(LocalizerParameters)
         self._calibrations = CalibrationInput(self, CameraFile, self._path, self._use)
         warm_up_localizer()
         if not (self.settings.camera_file or self._calibration):
             self.get_logger().warning("no 'camera_file': until a calibration arrives, detections have pixels only")
         SegmentsInput(self, "segments", self._on_segments, remedy="the segmenter's diagnostics say why")
-        self.reviews.append(self._review)
+        self.periodic_checks.append(self._check)
 
     def configure(self, settings: LocalizerParameters) -> None:
         """At the start the camera file may be yet to be made; one that is set later must be there."""
         calibration = self._calibration
         if self._calibrations:
-            calibration = self._calibrations.switched(self._path(settings), bool(settings.camera_file), calibration)
+            calibration = self._calibrations.switch_to(self._path(settings), bool(settings.camera_file), calibration)
         self._set_up(settings, calibration)
 
     def _path(self, settings: LocalizerParameters | None = None) -> Path:
-        return self.file_to_read((settings or self.settings).camera_file, DEFAULT_CAMERA_FILE)
+        return self._file.to_read((settings or self.settings).camera_file)
 
     def _use(self, calibration: CameraFile) -> None:
         if calibration != self._calibration:
@@ -86,14 +88,13 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
         note = DetectionsInfo(camera_id=camera_id, field=field, calibration=calibration)
         self._notes.publish(String(data=note.model_dump_json(exclude_none=True)))
 
-    def _review(self) -> None:
+    def _check(self) -> None:
         # A tracker in this namespace publishes frames of the same names.
-        self._tracked = self.count_publishers(self.resolve_topic_name("tracks")) > 0
+        self._tracker_is_running = self.count_publishers(self.resolve_topic_name("tracks")) > 0
         if self.settings.camera_file and not self._calibration and not os.path.exists(self._path()):
-            self.complain(
+            self.problems.warn(
                 f"there is no {self.settings.camera_file} yet, so detections have pixels only; check 'camera_file', "
-                "or call overhead_calibrator/calibrate",
-                warning=True,
+                "or call overhead_calibrator/calibrate"
             )
 
     def _on_segments(self, message: PointCloud2, size: tuple[int, int]) -> None:
@@ -109,12 +110,8 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
         if self._poses.get_subscription_count():
             robots = detections[detections["kind"] != BALL][["x", "y", "z", "yaw"]].tolist()
             self._poses.publish(PoseArray(header=header, poses=[planar_pose(*robot) for robot in robots]))
-        if not self._tracked:
+        if not self._tracker_is_running:
             self._transforms.publish(header, named_poses(self, detections))
-        if self.watched(self._markers):
+        if self.is_drawing_due(self._markers):
             markers = detection_markers(header, detections, self._localizer.pattern.radius)
             self._markers.publish(MarkerArray(markers=markers + self._field))
-
-
-def main() -> None:
-    run(PatternLocalizer)

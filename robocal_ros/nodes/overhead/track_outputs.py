@@ -1,37 +1,36 @@
 """Odometry for each robot and the ball."""
 
 import cmath
+from typing import Any
 
 import numpy as np
 from nav_msgs.msg import Odometry
-from rclpy.node import Node
 from rclpy.publisher import Publisher
 from std_msgs.msg import Header
 
 from robocal_ros.arrays import Table
-from robocal_ros.nodes.overhead.detection_markers import frame_name
 from robocal_ros.nodes.runtime.messages import planar_pose
-from robocal_ros.nodes.runtime.node import RESULTS
+from robocal_ros.nodes.runtime.node import RESULTS, RobocalNode
 from robocal_ros.overhead.detections import name_of
 
 
 class OdometryOutput:
-    """Topics are made, and their subscribers counted, in `review`; a frame costs nothing unless there are some."""
+    """`update_topics` makes the topics and counts their subscribers, so that a frame costs nothing without any."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: RobocalNode[Any]) -> None:
         self._node = node
         self._publishers: dict[tuple[int, int], Publisher] = {}
-        self._heard: dict[tuple[int, int], Publisher] = {}
+        self._subscribed: dict[tuple[int, int], Publisher] = {}
 
-    def review(self, tracks: Table) -> None:
+    def update_topics(self, tracks: Table) -> None:
         for key in set(tracks[["kind", "id"]].tolist()) - self._publishers.keys():
             self._publishers[key] = self._node.create_publisher(Odometry, f"{name_of(*key)}/odometry", RESULTS)
-        self._heard = {key: each for key, each in self._publishers.items() if each.get_subscription_count()}
+        self._subscribed = {key: each for key, each in self._publishers.items() if each.get_subscription_count()}
 
     def publish(self, header: Header, tracks: Table) -> None:
-        for (kind, number), publisher in self._heard.items():
+        for (kind, number), publisher in self._subscribed.items():
             for track in tracks[(tracks["kind"] == kind) & (tracks["id"] == number)][:1]:
-                publisher.publish(_odometry(header, frame_name(self._node, kind, number), track))
+                publisher.publish(_odometry(header, self._node.frame_name(name_of(kind, number)), track))
 
 
 def _odometry(header: Header, child: str, track: np.void) -> Odometry:

@@ -12,10 +12,9 @@ from robocal_ros.clocks import FrameTimes
 from robocal_ros.nodes.overhead.camera_inputs import CameraInputs, CameraSelection
 from robocal_ros.nodes.overhead.detection_markers import detection_markers, named_poses, velocity_markers
 from robocal_ros.nodes.overhead.track_outputs import OdometryOutput
-from robocal_ros.nodes.runtime.field_markers import field_markers
+from robocal_ros.nodes.runtime.markers import field_markers
 from robocal_ros.nodes.runtime.messages import header_at, table_message
 from robocal_ros.nodes.runtime.node import RESULTS, RobocalNode
-from robocal_ros.nodes.runtime.process import run
 from robocal_ros.nodes.runtime.transforms import TransformOutput
 from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.tracking.camera_registry import RegisteredCamera
@@ -25,9 +24,8 @@ from robocal_ros.overhead.warm_up import warm_up_tracker
 from robocal_ros.units import SECOND
 
 _FIELD_FRAME = "field"
-_REVIEW_PERIOD = 0.2
-_GRACE = 1.0
-"""Seconds beyond `timeout` for which all cameras must be silent before the tracks are withdrawn."""
+_MARKER_PERIOD = 0.2  # Seconds between markers for RViz, and between checks for silent cameras.
+_GRACE = 1.0  # Seconds beyond `timeout` for which all cameras must be silent before an empty state is published.
 
 
 class TrackerParameters(CameraSelection, TrackerSettings):
@@ -39,14 +37,16 @@ class TrackerNode(RobocalNode[TrackerParameters]):
         super().__init__("tracker", **options)
         self._tracks = self.create_publisher(PointCloud2, "tracks", RESULTS)
         self._markers = self.create_publisher(MarkerArray, "track_markers", 1)
-        self._odometry, self._transforms = OdometryOutput(self), TransformOutput(self)
-        self._tracker, self._state, self._heard = Tracker(), TrackerState(-1, np.zeros(0, TRACK)), 0.0
+        self._odometry = OdometryOutput(self)
+        self._transforms = TransformOutput(self)
+        self._tracker = Tracker()
+        self._state = TrackerState(-1, np.zeros(0, TRACK))
+        self._last_frame_at = 0.0
         self._frame_id = ""
-        self.get_logger().info("loading kernels; the first start after an install compiles them, for under a minute")
-        warm_up_tracker()
+        self.load_kernels(warm_up_tracker)
         self._inputs = CameraInputs(self, self._on_frame)
         self.start(TrackerParameters)
-        self.every(_REVIEW_PERIOD, self._review)
+        self.every(_MARKER_PERIOD, self._check)
         self.every(1.0, self._report)
 
     def configure(self, settings: TrackerParameters) -> None:
@@ -57,12 +57,12 @@ class TrackerNode(RobocalNode[TrackerParameters]):
         if state := self._tracker.add(camera.name, timing, detections):
             if camera.frames == 1:
                 self._choose_frame()
-            self._heard = camera.heard
+            self._last_frame_at = camera.heard
             self._publish(state)
 
     def _choose_frame(self) -> None:
-        """The frame that the cameras share. Where they differ, their `frame_id`s are only their names."""
-        frames = {member.frame_id for member in self._inputs.roster.running(time.monotonic())}
+        """Publish in the frame that the cameras share. If their `frame_id`s differ, these only name the cameras."""
+        frames = {member.frame_id for member in self._inputs.registry.running(time.monotonic())}
         if frames:
             self._frame_id = (frames.pop() if len(frames) == 1 else "") or _FIELD_FRAME
 
@@ -74,13 +74,13 @@ class TrackerNode(RobocalNode[TrackerParameters]):
             self._transforms.publish(header, named_poses(self, tracks))
         self._state = state
 
-    def _review(self) -> None:
+    def _check(self) -> None:
         (stamp, tracks), timeout = self._state, self.settings.timeout
-        if len(tracks) and time.monotonic() - self._heard > timeout + _GRACE:
+        if len(tracks) and time.monotonic() - self._last_frame_at > timeout + _GRACE:
             self._publish(TrackerState(stamp + round(timeout * SECOND), tracks[:0]))
-        self._odometry.review(tracks)
+        self._odometry.update_topics(tracks)
         if self._frame_id and self._markers.get_subscription_count():
-            header, field = header_at(stamp, self._frame_id), self._inputs.roster.field
+            header, field = header_at(stamp, self._frame_id), self._inputs.registry.field
             markers = detection_markers(header, tracks, ROBOT_RADIUS) + velocity_markers(header, tracks)
             self._markers.publish(
                 MarkerArray(markers=markers + (field_markers(field, self._frame_id) if field else []))
@@ -94,8 +94,4 @@ class TrackerNode(RobocalNode[TrackerParameters]):
         for (first, second), distance in self._tracker.disagreements().items():
             self.status[f"disagreement of {first} and {second} (mm)"] = round(1e3 * distance, 1)
         for trouble in self._tracker.troubles(time.time_ns()):
-            self.complain(trouble, warning=True)
-
-
-def main() -> None:
-    run(TrackerNode)
+            self.problems.warn(trouble)

@@ -1,4 +1,4 @@
-"""A localizer's calibration, from its file or from the calibrator's topic, whichever is newer."""
+"""A localizer's calibration. It comes from a file or from the calibrator's topic, whichever is newer."""
 
 import json
 import os
@@ -12,10 +12,10 @@ from std_msgs.msg import String
 
 from robocal_ros.errors import RobocalError
 from robocal_ros.files.documents import read_document
-from robocal_ros.files.storage import companion_path
-from robocal_ros.files.watching import FileVersion, version_of
+from robocal_ros.files.storage import FileVersion, companion_path, version_of
 from robocal_ros.nodes.runtime.inputs import Subscription
 from robocal_ros.nodes.runtime.node import LATCHED, RobocalNode
+from robocal_ros.nodes.runtime.problems import Severity
 from robocal_ros.schema import AnySchema, validate
 
 
@@ -27,67 +27,70 @@ class CalibrationInput(Generic[AnySchema]):
         path: Callable[[], Path],
         use: Callable[[AnySchema], None],
     ) -> None:
-        """`use` may refuse a calibration with a RobocalError; the one before then stays."""
-        self._node, self._schema, self._path, self._use = node, schema, path, use
-        self.trouble = ""
-        """Why the latest calibration was not taken up."""
-        self._read: tuple[Path, FileVersion | None] | None = None
-        self._touched = 0
-        self._newest = 0
-        """When the calibration in use was written or published, in nanoseconds."""
-        self._damaged = 0
-        """When the file was found unusable, if it is."""
-        self._review()
-        node.reviews.append(self._review)
+        """`use` is given each new calibration. If it raises a RobocalError, the calibration before stays in use."""
+        self._node = node
+        self._schema = schema
+        self._path = path
+        self._use = use
+        self.problem = ""  # why the latest calibration is not in use
+        self._file_read: tuple[Path, FileVersion | None] | None = None
+        # These three times are in nanoseconds since 1970.
+        self._permissions_changed_at = 0
+        self._made_at = 0  # when the calibration in use was written or published
+        self._damaged_at = 0  # when the file was found unusable; 0 if it is usable
+        self._check_file()
+        node.periodic_checks.append(self._check_file)
         self._topic = Subscription(node, String, "calibration", self._on_message, LATCHED)
 
-    def switched(self, path: Path, required: bool, in_use: AnySchema | None) -> AnySchema | None:
-        """What to go on with once the file is `path`. Raises if that is unusable, or `required` and absent."""
+    def switch_to(self, path: Path, required: bool, in_use: AnySchema | None) -> AnySchema | None:
+        """The calibration to use once the file is `path`. Raises if that file is unusable, or `required` and absent."""
         if path == self._path():
             return in_use
         return read_document(path, self._schema) if required or os.path.isfile(path) else None
 
-    def _review(self) -> None:
-        """Takes up a file that is new, whether from the command or from another host."""
+    def _check_file(self) -> None:
+        """Read the file if it is new. The command, or another host, may have written it."""
         path = self._path()
-        if self._read and self._read[0] != path:
-            self._read, self._newest, self._damaged, self.trouble = None, 0, 0, ""
-        with suppress(OSError):  # there is none before the first calibration
-            facts = path.stat()
-            version = path, version_of(path)
-            # New permissions, which move only the ctime, can mend a file but do not make it newer than the topic.
-            if version != self._read or (self._damaged and facts.st_ctime_ns != self._touched):
-                self._read, self._touched = version, facts.st_ctime_ns
+        if self._file_read and self._file_read[0] != path:
+            self._file_read = None
+            self._made_at = self._damaged_at = 0
+            self._set_problem("")
+        with suppress(OSError):  # there is no file before the first calibration
+            facts, version = path.stat(), (path, version_of(path))
+            # New permissions can make a file readable, but do not make it newer than the topic.
+            if version != self._file_read or (self._damaged_at and facts.st_ctime_ns != self._permissions_changed_at):
+                self._file_read = version
+                self._permissions_changed_at = facts.st_ctime_ns
                 self._on_file(path, facts.st_mtime_ns)
-        if self.trouble:
-            self._node.complain(self.trouble)
 
-    def _on_file(self, path: Path, modified: int) -> None:
-        now, previous = time.time_ns(), companion_path(path, "previous")
-        remedy = f"; calibrate again, or go back to {previous}" if previous.exists() else ""
-        written = min(modified, now)  # a copy may bear the date of another clock
-        reason = self._take(lambda: read_document(path, self._schema), written)
-        self._damaged = now if reason else 0
-        self._report(reason and reason + remedy)
+    def _on_file(self, path: Path, modified_at: int) -> None:
+        now = time.time_ns()
+        # A file that was copied from another host may have a date in the future.
+        reason = self._try_to_use(lambda: read_document(path, self._schema), min(modified_at, now))
+        self._damaged_at = now if reason else 0
+        if reason and (previous := companion_path(path, "previous")).exists():
+            reason += f"; calibrate again, or go back to {previous}"
+        self._set_problem(reason)
 
     def _on_message(self, message: String) -> None:
-        self._review()  # a file that was written just before must not be noticed after it, and displace it
-        published = self._topic.info["source_timestamp"]
-        if published < self._newest:  # it was latched before the file was last written
+        self._check_file()  # if an older file were noticed after this message, it would replace it
+        published_at = self._topic.info["source_timestamp"]
+        if published_at < self._made_at:
             return
-        reason = self._take(lambda: validate(self._schema, json.loads(message.data)), published)
-        if published > self._damaged:  # an earlier one can be used, but the next start would still find that file
-            self._report(reason and f"the message on 'calibration' is not a calibration: {reason}")
+        reason = self._try_to_use(lambda: validate(self._schema, json.loads(message.data)), published_at)
+        # A message from before the damage can be used, but the problem stays: the next start would find that file.
+        if published_at > self._damaged_at:
+            self._set_problem(reason and f"the message on 'calibration' is not a calibration: {reason}")
 
-    def _take(self, read: Callable[[], AnySchema], made: int) -> str:
-        """Returns why not, or nothing."""
+    def _try_to_use(self, read: Callable[[], AnySchema], made_at: int) -> str:
+        """Returns why the calibration cannot be used, or an empty text."""
         try:
             self._use(read())
         except (RobocalError, ValueError) as error:
             return str(error)
-        self._newest = made
+        self._made_at = made_at
         return ""
 
-    def _report(self, trouble: str) -> None:
-        self._node.troubles.withdraw({self.trouble})
-        self.trouble = trouble
+    def _set_problem(self, problem: str) -> None:
+        self.problem = problem
+        self._node.problems.set_lasting(self, {problem: Severity.ERROR} if problem else {})

@@ -4,17 +4,23 @@ import time
 
 
 class FrameStatistics:
-    """The counts run from the node's start; the rate and the means, from the previous report."""
+    """The counts are since the node's start. The rate and the mean times are since the previous report."""
 
     def __init__(self) -> None:
-        self.refused = self.dropped = self._frames = 0
+        self.refused = self.dropped = 0
+        self._start_period()
+
+    def _start_period(self) -> None:
+        self._frames = 0
         self._work = self._latency = self._age = 0.0
         self._since = time.monotonic()
 
     def answered(self, work: float, latency: float, age: float) -> None:
-        """Seconds until the work ended: since it began, since the frame was published, and since its stamp."""
+        """Count a frame. The seconds run to the end of the work: from its start, the publication, and the stamp."""
         self._frames += 1
-        self._work, self._latency, self._age = self._work + work, self._latency + latency, self._age + age
+        self._work += work
+        self._latency += latency
+        self._age += age
 
     def report(self) -> dict[str, float]:
         to_mean = 1e3 / max(self._frames, 1)
@@ -26,5 +32,5 @@ class FrameStatistics:
             "dropped frames": self.dropped,
             "refused frames": self.refused,
         }
-        self._frames, self._work, self._latency, self._age, self._since = 0, 0.0, 0.0, 0.0, time.monotonic()
+        self._start_period()
         return values

@@ -14,37 +14,36 @@ from launch_ros.parameter_descriptions import ParameterValue
 from launch_ros.substitutions import FindPackageShare
 
 from launch import LaunchDescription
-from robocal_ros.files.ros_home import SIMULATION_VARIABLE
-from robocal_ros.nodes.runtime.simulation import SCENES
+from robocal_ros.nodes.runtime.default_files import SCENES, SIMULATION_VARIABLE
 from robocal_ros.nodes.runtime.transport import transport_environment
 
 PACKAGE = "robocal_ros"
 _ONE_CAMERA = {"image": "image_raw"}
 
 
-class Copy(NamedTuple):
-    """One process of a node."""
+class NodeProcess(NamedTuple):
+    """One process of a node. A node may be started once for each camera, or not at all."""
 
     namespace: str
     remappings: list[tuple[str, str]]
     parameters: Mapping[str, Any]
 
 
-Copies = Callable[[str, Copy, Mapping[str, str]], list[Copy]]
-"""From a node's name, its usual copy and the launch arguments, to the copies that are started."""
+# It is given a node's name, its usual process and the launch arguments, and returns the processes to start.
+ChooseProcesses = Callable[[str, NodeProcess, Mapping[str, str]], list[NodeProcess]]
 
 
 def describe_launch(
     name: str,
     nodes: Mapping[str, Mapping[str, str]],
     topics: Mapping[str, str] = _ONE_CAMERA,
-    copies: Copies = lambda _node, usual, _given: [usual],
+    processes: ChooseProcesses = lambda _node, usual, _given: [usual],
     switches: Mapping[str, str] = {},
 ) -> LaunchDescription:
     """Start `nodes` with config/`name`.yaml and, on request, a player and RViz with config/`name`.rviz.
 
     Each node lists the text parameters that are also launch arguments, with their descriptions. `topics` are the
-    launch arguments that remap an image topic, with its usual name. `switches` are for `copies`, and on by default.
+    launch arguments that remap an image topic, with its usual name. `switches` are for `processes`, and on by default.
     """
     nodes = {
         "player": {
@@ -69,7 +68,7 @@ def describe_launch(
         [
             *(DeclareLaunchArgument(key, default_value=value, description=text) for key, value, text in arguments),
             *(SetEnvironmentVariable(key, value) for key, value in transport_environment().items()),
-            OpaqueFunction(function=_starter(name, nodes, topics, copies)),
+            OpaqueFunction(function=_starter(name, nodes, topics, processes)),
         ]
     )
 
@@ -90,7 +89,7 @@ def _refuse_unknown(known: list[str]) -> None:
 
 
 def _starter(
-    name: str, nodes: Mapping[str, Mapping[str, str]], topics: Mapping[str, str], copies: Copies
+    name: str, nodes: Mapping[str, Mapping[str, str]], topics: Mapping[str, str], processes: ChooseProcesses
 ) -> Callable[[Any], list[Node]]:
     def start(context: Any) -> list[Node]:
         given = context.launch_configurations
@@ -110,13 +109,13 @@ def _starter(
                 Node(
                     package=PACKAGE,
                     executable=node,
-                    namespace=copy.namespace,
-                    parameters=[*files, {**values, **copy.parameters, **clock}],
-                    remappings=copy.remappings,
+                    namespace=process.namespace,
+                    parameters=[*files, {**values, **process.parameters, **clock}],
+                    remappings=process.remappings,
                     additional_env=environment,
                     output="screen",
                 )
-                for copy in copies(node, Copy(given["namespace"], remappings, {}), given)
+                for process in processes(node, NodeProcess(given["namespace"], remappings, {}), given)
             ]
         if is_on(given, "rviz"):
             view = ["-d", str(config / f"{name}.rviz")]

@@ -1,4 +1,4 @@
-"""Between NumPy arrays and standard messages."""
+"""Conversions between NumPy arrays and standard messages."""
 
 import math
 from array import array
@@ -14,27 +14,28 @@ from std_msgs.msg import Header
 from robocal_ros.arrays import Bytes, Table
 from robocal_ros.files.clouds import DATATYPES
 from robocal_ros.imaging.frame import Frame
+from robocal_ros.units import SECOND
 
 
 def _as_bytes(buffer: Any) -> "array[int]":
-    """Messages take an `array` as it is; any other sequence they check element by element."""
+    """A message takes an `array` at once, but checks any other sequence element by element, which is slow."""
     data = array("B")
     data.frombytes(buffer)
     return data
 
 
 def header_at(stamp: int, frame_id: str) -> Header:
-    """From nanoseconds."""
-    seconds, nanoseconds = divmod(stamp, 10**9)
+    """`stamp` is in nanoseconds."""
+    seconds, nanoseconds = divmod(stamp, SECOND)
     return Header(stamp=Time(sec=seconds, nanosec=nanoseconds), frame_id=frame_id)
 
 
 def nanoseconds_of(header: Header) -> int:
-    return int(header.stamp.sec * 10**9 + header.stamp.nanosec)
+    return int(header.stamp.sec * SECOND + header.stamp.nanosec)
 
 
 def seconds_of(header: Header) -> float:
-    return nanoseconds_of(header) / 1e9
+    return nanoseconds_of(header) / SECOND
 
 
 def image_message(header: Header, frame: Frame) -> Image:
@@ -67,4 +68,5 @@ def table_message(header: Header, table: Table) -> PointCloud2:
 
 
 def planar_pose(x: float, y: float, z: float, yaw: float) -> Pose:
+    """A level pose, from metres and radians."""
     return Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(z=math.sin(yaw / 2), w=math.cos(yaw / 2)))

@@ -1,8 +1,7 @@
-"""What every node shares: typed parameters, complaints and diagnostics."""
+"""What every node shares: typed parameters, the reporting of problems, and diagnostics."""
 
-import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic
 
@@ -15,53 +14,47 @@ from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from robocal_ros.errors import SettingError
-from robocal_ros.files import ros_home
 from robocal_ros.files.storage import expand_home
 from robocal_ros.nodes.runtime.frame_statistics import FrameStatistics
 from robocal_ros.nodes.runtime.parameters import describe, from_ros, to_ros
 from robocal_ros.nodes.runtime.problems import Problems, reason_of
 from robocal_ros.nodes.runtime.setting_files import SettingFiles, versions_of
-from robocal_ros.nodes.runtime.simulation import is_simulated
 from robocal_ros.schema import AnySchema, intended_name, validate
 
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-RESULTS = QoSProfile(depth=10)
-"""Reliable, so that subscribers of either reliability connect."""
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # A late subscriber gets the last message.
+RESULTS = QoSProfile(depth=10)  # It is reliable, so both reliable and best-effort subscribers can connect.
 
-_PICTURE_PERIOD = 0.2
-"""Seconds between pictures and markers for people."""
-_REVIEW_PERIOD = 0.25
+_PICTURE_PERIOD = 0.2  # Seconds between pictures and markers for people. More of them would delay the frames.
+_CHECK_PERIOD = 0.25  # Seconds between the periodic checks, such as for a new publisher or a changed file.
 
 
 class RobocalNode(Node, Generic[AnySchema]):
-    """A subclass makes its publishers and subscriptions, then calls `start`."""
+    """A subclass makes its publishers, overrides `configure`, and calls `start` with the schema of its settings."""
 
     settings: AnySchema
 
     def __init__(self, name: str, **options: Any) -> None:
         super().__init__(name, **options)
-        self.status: dict[str, object] = {}
-        """Further values for /diagnostics."""
-        self.traffic, self.troubles = FrameStatistics(), Problems(self.get_logger())
-        self.complain = self.troubles.complain
+        self.status: dict[str, object] = {}  # the subclass's own values for /diagnostics
+        self.statistics = FrameStatistics()
+        self.problems = Problems(self.get_logger())
+        # During `configure`: the names of the settings that are being set, even if to the values that they had.
         self.changing: set[str] = set()
-        """During `configure`, the names of the settings that are being set, even if to the values they had."""
-        self._files = SettingFiles(self.troubles, self._reload)
-        self._sees_simulation = False
-        self.reviews: list[Callable[[], None]] = [self._files.review]
-        """Called a few times a second. They share a timer, because the executor polls each timer for every frame."""
-        self._drawn: dict[str, float] = {}
+        self._files = SettingFiles(self.problems, self._reload)
+        # These functions share one timer, because the executor looks at each timer for every frame.
+        self.periodic_checks: list[Callable[[], None]] = [self._files.check]
+        self._drawn_at: dict[str, float] = {}
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", RESULTS)
         self.every(1.0, self._each_second)
-        self.every(_REVIEW_PERIOD, self._run_reviews)
+        self.every(_CHECK_PERIOD, self._run_checks)
 
     def create_publisher(self, *arguments: Any, **options: Any) -> Any:
-        """Without rclpy's event handlers: polling them for each frame would cost more than some frames' own work."""
+        """A publisher without rclpy's event handlers, which the executor would look at for every frame."""
         events = PublisherEventCallbacks(use_default_callbacks=False)
         return super().create_publisher(*arguments, **{"event_callbacks": events} | options)
 
     def configure(self, settings: AnySchema) -> None:
-        """Take up new settings, or raise a RobocalError and change nothing. `self.settings` is set afterwards."""
+        """Use new settings, or raise a RobocalError and change nothing. `self.settings` is set afterwards."""
 
     def setting_files(self, settings: AnySchema) -> dict[str, Path]:
         """The files to read again when they change, by the names of their settings."""
@@ -69,7 +62,7 @@ class RobocalNode(Node, Generic[AnySchema]):
         return {name: expand_home(text) for name, text in given.items() if text}
 
     def reload(self, name: str) -> None:
-        """Take up the changed file of that setting, or raise a RobocalError and change nothing."""
+        """Use the changed file of that setting, or raise a RobocalError and change nothing."""
         self.changing = {name}
         self.configure(self.settings)
 
@@ -91,62 +84,54 @@ class RobocalNode(Node, Generic[AnySchema]):
             self.declare_parameter(name, to_ros(getattr(self.settings, name)), describe(field), ignore_override=True)
         self.add_on_set_parameters_callback(self._on_parameters)
 
-    def file_to_save(self, given: str, default_name: str) -> Path:
-        """The file that the user gave, or else the default one."""
-        return expand_home(given).absolute() if given else ros_home.file_to_save(self._default_file(default_name))
+    def load_kernels(self, warm_up: Callable[[], object]) -> None:
+        self.get_logger().info("loading kernels; the first start after an install compiles them, for under a minute")
+        warm_up()
 
-    def file_to_read(self, given: str, default_name: str) -> Path:
-        return expand_home(given).absolute() if given else ros_home.file_to_read(self._default_file(default_name))
-
-    def note_images_from(self, topics: Iterable[str]) -> None:
-        """Call this before saving what was learnt from these image topics, to find out whether they are simulated."""
-        self._sees_simulation = any(is_simulated(self, topic) for topic in topics)
-
-    def _default_file(self, name: str) -> str:
-        """Each namespace has files of its own, so that robots on one host do not share one. So has the simulator."""
-        simulated = self._sees_simulation or os.environ.get(ros_home.SIMULATION_VARIABLE)
-        return f"{self.get_namespace()}/{'simulated.' if simulated else ''}{name}".lstrip("/")
+    def frame_name(self, name: str) -> str:
+        """A TF frame with this node's namespace in front, so that two robots do not share it."""
+        return f"{self.get_namespace()}/{name}".lstrip("/")
 
     def every(self, period: float, callback: Callable[[], None]) -> Any:
         """A timer that keeps running when simulated time stands still."""
         return self.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def remapped(self, name: str) -> str:
-        """The topic to which `name` is remapped, if it is."""
+        """The topic to which `name` is remapped, or an empty text if it is not."""
         topic = self.resolve_topic_name(name)
         return "" if topic == self.resolve_topic_name(name, only_expand=True) else topic
 
     def handle_frame(self, work: Callable[[], None], published: int = 0, stamp: int = 0) -> str:
-        """Time the work on one frame. A bad frame becomes a complaint, which is returned, and the node carries on.
+        """Do and time the work on one frame. If it raises, report the reason and return it; the node carries on.
 
-        Nanoseconds, where they are known: `published` is on the system's clock, and `stamp` on the node's.
+        `published` is on the system's clock and `stamp` on the node's. Both are nanoseconds, or 0 if they are unknown.
         """
         start = time.perf_counter()
         try:
             work()
         except Exception as error:
-            self.traffic.refused += 1
-            self.complain(reason := reason_of(error))
+            self.statistics.refused += 1
+            self.problems.report(reason := reason_of(error))
             return reason
         took = time.perf_counter() - start
         latency = (time.time_ns() - published) / 1e9 if published else took
         age = (self.get_clock().now().nanoseconds - stamp) / 1e9 if stamp else latency
-        self.traffic.answered(took, latency, age)
+        self.statistics.answered(took, latency, age)
         return ""
 
-    def watched(self, publisher: Any) -> bool:
-        """Whether something for people is due on this topic: someone subscribes, and the last one has had its time."""
+    def is_drawing_due(self, publisher: Any) -> bool:
+        """Whether to draw a picture or markers now: someone subscribes, and the last ones are old enough."""
         now = time.monotonic()
-        due = now - self._drawn.get(publisher.topic, -_PICTURE_PERIOD) >= _PICTURE_PERIOD
+        due = now - self._drawn_at.get(publisher.topic, -_PICTURE_PERIOD) >= _PICTURE_PERIOD
         if not (due and publisher.get_subscription_count()):
             return False
-        self._drawn[publisher.topic] = now
+        self._drawn_at[publisher.topic] = now
         return True
 
-    def diagnose(self) -> None:
-        status = self.troubles.status()
+    def publish_diagnostics(self) -> None:
+        status = self.problems.status()
         status.name = self.get_fully_qualified_name()
-        values = {**self.traffic.report(), **self.status}
+        values = {**self.statistics.report(), **self.status}
         status.values = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
         message = DiagnosticArray(status=[status])
         message.header.stamp = self.get_clock().now().to_msg()
@@ -159,13 +144,9 @@ class RobocalNode(Node, Generic[AnySchema]):
         self.settings = settings
         self._files.watch(versions, changing)
 
-    def _reload(self, name: str) -> str:
-        try:
-            self.reload(name)
-        except Exception as error:
-            return reason_of(error)
+    def _reload(self, name: str) -> None:
+        self.reload(name)
         self.get_logger().info(f"{self.setting_files(self.settings)[name]} has changed, and is in use now")
-        return ""
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         schema = type(self.settings)
@@ -176,16 +157,16 @@ class RobocalNode(Node, Generic[AnySchema]):
             if changes:
                 self._apply(validate(schema, self.settings.model_dump() | changes), set(changes))
         except Exception as error:
-            self.complain(reason_of(error))
+            self.problems.report(reason_of(error))
             return SetParametersResult(successful=False, reason=reason_of(error))
         return SetParametersResult(successful=True)
 
     def _each_second(self) -> None:
         if not self.get_clock().now().nanoseconds:
-            self.complain("'use_sim_time' is true, but no one has published /clock", warning=True)
-        self._run_reviews()  # they renew the complaints that still hold, which a pause may have let expire
-        self.diagnose()
+            self.problems.warn("'use_sim_time' is true, but no one has published /clock")
+        self._run_checks()  # after a pause, the problems that still hold may have been forgotten
+        self.publish_diagnostics()
 
-    def _run_reviews(self) -> None:
-        for review in list(self.reviews):
-            review()
+    def _run_checks(self) -> None:
+        for check in list(self.periodic_checks):
+            check()

@@ -1,4 +1,4 @@
-"""Between a setting and a ROS parameter."""
+"""Conversions between a setting and a ROS parameter."""
 
 from array import array
 from collections.abc import Mapping
@@ -10,11 +10,11 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 
 from robocal_ros.schema import Schema, from_text
 
-_LARGEST = 2**63 - 1
+_LARGEST = 2**63 - 1  # The largest integer that a ROS parameter can hold. It stands for "no limit".
 
 
 def describe(field: FieldInfo) -> ParameterDescriptor:
-    """Typing is dynamic so that `18` serves for `18.0`; the setting's own definition checks each value."""
+    """The type is left open so that users may write `18` for `18.0`. The schema checks each value."""
     schema = TypeAdapter(field.rebuild_annotation()).json_schema()
     schema |= schema.get("anyOf", [{}])[0]
     descriptor = ParameterDescriptor(
@@ -52,7 +52,7 @@ def to_ros(value: Any) -> Any:
 
 
 def from_ros(schema: type[Schema], values: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that are settings. `ros2 param dump` writes null for what is not set, which comes back as text or None."""
+    """The values that are settings of `schema`. The null that `ros2 param dump` writes stands for the default."""
     settings = {}
     for name, value in values.items():
         if field := schema.model_fields.get(name):

@@ -19,17 +19,16 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from robocal_ros.errors import RobocalError
-from robocal_ros.nodes.runtime.arguments import with_even_lists
+from robocal_ros.nodes.runtime.arguments import with_decimal_lists
 from robocal_ros.nodes.runtime.node import RobocalNode
 from robocal_ros.nodes.runtime.problems import reason_of
-from robocal_ros.nodes.runtime.transport import is_deaf
+from robocal_ros.nodes.runtime.transport import has_lost_its_port
 from robocal_ros.start_up import USUAL_COLLECTIONS
 
-_ATTEMPTS, _PAUSE = 40, 0.5
-"""Seconds in which the peers hear that the last attempt has ended, and stop sending to its port."""
-_WRONG_USAGE = 2
-"""The exit status for a bad parameter, as the command has for a bad option."""
-_M_ARENA_MAX = -8
+_PORT_ATTEMPTS = 40  # Together they last the 20 s for which Fast DDS remembers a killed process.
+_PORT_PAUSE = 0.5  # Seconds in which other processes learn that an attempt has ended, and stop sending to its port.
+_WRONG_USAGE = 2  # The exit status for a bad parameter, as the command has for a bad option.
+_M_ARENA_MAX = -8  # The number of this option in glibc's malloc.h.
 _REMEDIES = {
     "params file": "each parameter belongs under '/**:' and 'ros__parameters:'",
     "log directory": "set ROS_LOG_DIR to a folder that can be written",
@@ -37,13 +36,13 @@ _REMEDIES = {
 
 
 def run(make_node: Callable[[], RobocalNode[Any]]) -> None:
-    """Ctrl-C and SIGTERM let the callback at work finish, then end the node quietly."""
+    """Make a node and spin it. Ctrl-C and SIGTERM let the running callback finish, and then end it quietly."""
     stop: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: stop.append(number) if node else os._exit(0))
     node = None
-    _tune()
-    _join_ros()
+    _tune_for_latency()
+    _init_rclpy()
     with _open_ports():
         try:
             node = make_node()
@@ -58,7 +57,7 @@ def run(make_node: Callable[[], RobocalNode[Any]]) -> None:
         try:
             executor.spin_once(timeout_sec=0.1)
         except Exception as error:
-            node.complain(reason_of(error))
+            node.problems.report(reason_of(error))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # under ros2 launch, Ctrl-C arrives twice
     executor.shutdown()
@@ -68,20 +67,20 @@ def run(make_node: Callable[[], RobocalNode[Any]]) -> None:
 
 @contextmanager
 def _open_ports() -> Iterator[None]:
-    """A process's ports open with its first node and close with its last, so a hidden one can try them out."""
-    for _ in range(_ATTEMPTS):
+    """A process's ports open with its first node and close with its last, so a hidden node can test them."""
+    for _ in range(_PORT_ATTEMPTS):
         first = Node(f"_starting_{os.getpid()}", use_global_arguments=False, start_parameter_services=False)
         try:
-            if not is_deaf():
+            if not has_lost_its_port():
                 yield
                 return
         finally:
             first.destroy_node()
-        time.sleep(_PAUSE)
+        time.sleep(_PORT_PAUSE)
     sys.exit("cannot start: other processes keep deleting Fast DDS's shared memory; stop them, and try again")
 
 
-def _tune() -> None:
+def _tune_for_latency() -> None:
     cv2.setNumThreads(1)  # one node, one core: OpenCV's workers would take the other nodes' time
     sys.setswitchinterval(0.0005)  # a frame never waits long for a background thread to release the interpreter
     # Once a block this large has been freed, glibc keeps the pages of each image for the next one, which halves the
@@ -91,13 +90,13 @@ def _tune() -> None:
 
 
 def release_memory() -> None:
-    """Give back the free pages after a large job. Frames would settle in them, and the next job would take more."""
+    """Give back the free pages after a large job. Otherwise the process would grow with each such job."""
     ctypes.CDLL(None).malloc_trim(0)
 
 
-def _join_ros() -> None:
+def _init_rclpy() -> None:
     try:
-        with with_even_lists(sys.argv) as arguments:
+        with with_decimal_lists(sys.argv) as arguments:
             rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except (RuntimeError, OSError) as error:
         cause = " ".join(re.sub(r",? at \S+:\d+", "", str(error)).split())

@@ -11,10 +11,8 @@ from robocal_ros.nodes.runtime.inputs import FrameInput, Subscription
 from robocal_ros.nodes.runtime.messages import nanoseconds_of
 from robocal_ros.nodes.runtime.node import LATCHED, RobocalNode
 
-_PATIENCE = 1.0
-"""Seconds by which the size may come after the first segments."""
-_MOST_OVERTAKEN = 16
-"""Frames of the old size that may still be on their way when a new size is announced."""
+_SIZE_TIMEOUT = 1.0  # Seconds by which the size may arrive after the first segments, as topics connect one by one.
+_MOST_OLD_FRAMES = 16  # So many frames of the old size may still be in a queue when a new size is announced.
 
 
 class SegmentsInput:
@@ -25,13 +23,14 @@ class SegmentsInput:
         callback: Callable[[PointCloud2, tuple[int, int]], None],
         **options: Any,
     ) -> None:
-        """`options` are those of an `FrameInput`."""
-        self._node, self._callback = node, callback
+        """`callback` gets each message with its image's width and height. `options` are those of a `FrameInput`."""
+        self._node = node
+        self._callback = callback
         self._size: tuple[int, int] | None = None
-        self._resized, self._overtaken = 0, 0
+        self._resized_at = self._old_frames_left = 0
         self._waiting: PointCloud2 | None = None
         self._waiting_since = 0.0
-        # Made first, so that a new size is read before the frame that has it.
+        # This subscription is made first, so that a new size is read before the frame that has it.
         info = node.remapped(f"{name}_info") or f"{node.resolve_topic_name(name)}_info"
         self._sizes = Subscription(node, CameraInfo, info, self._on_info, LATCHED)
         self.frames = FrameInput(node, PointCloud2, name, self._on_segments, **options)
@@ -42,7 +41,7 @@ class SegmentsInput:
 
     def _on_info(self, info: CameraInfo) -> None:
         if self._size not in (None, (info.width, info.height)):
-            self._resized, self._overtaken = nanoseconds_of(info.header), _MOST_OVERTAKEN
+            self._resized_at, self._old_frames_left = nanoseconds_of(info.header), _MOST_OLD_FRAMES
         self._size, waiting, self._waiting = (info.width, info.height), self._waiting, None
         if waiting:
             self._callback(waiting, self._size)
@@ -50,13 +49,13 @@ class SegmentsInput:
     def _on_segments(self, message: PointCloud2) -> None:
         if not self._size:
             self._waiting, self._waiting_since = message, self._waiting_since or time.monotonic()
-            if time.monotonic() - self._waiting_since > _PATIENCE:
+            if time.monotonic() - self._waiting_since > _SIZE_TIMEOUT:
                 raise RefusedError(
                     f"{self.frames.topic} has segments but no segments_info; publish or record {self._sizes.topic} too"
                 )
-        elif self._overtaken and nanoseconds_of(message.header) < self._resized:
-            self._overtaken -= 1
-            self._node.traffic.dropped += 1
+        elif self._old_frames_left and nanoseconds_of(message.header) < self._resized_at:
+            self._old_frames_left -= 1
+            self._node.statistics.dropped += 1
         else:
-            self._overtaken = 0
+            self._old_frames_left = 0
             self._callback(message, self._size)

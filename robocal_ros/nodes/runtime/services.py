@@ -1,4 +1,4 @@
-"""Trigger services that take a while. They are coroutines and their work runs in a thread, so the node stays awake."""
+"""Trigger services that take a while. They are coroutines and their work runs in a thread, so frames still flow."""
 
 import math
 import time
@@ -14,18 +14,19 @@ from robocal_ros.nodes.runtime.node import RobocalNode
 from robocal_ros.nodes.runtime.problems import reason_of
 
 Result = TypeVar("Result")
-Action = Callable[[], Awaitable[str]]
-"""Returns the reply, or raises a RobocalError."""
+Action = Callable[[], Awaitable[str]]  # It returns the reply's message, or raises a RobocalError.
 
-_POLL = 0.01
+_POLL = 0.01  # Seconds between looks at a condition. It adds at most this much to a call.
 
 
 class Services:
-    """One call is served at a time; another is turned away meanwhile."""
+    """One call is served at a time; another call is refused meanwhile."""
 
     def __init__(self, node: RobocalNode[Any], warm_up: Callable[[], object] | None = None, **actions: Action) -> None:
-        """`warm_up` runs in the background at once, so that the first call does not wait for kernels to load."""
-        self._node, self._worker, self._running = node, ThreadPoolExecutor(1), ""
+        """Offer each action as `~/NAME`. `warm_up` starts at once, so that the first call need not load kernels."""
+        self._node = node
+        self._worker = ThreadPoolExecutor(1)
+        self._running = ""  # the name of the service that is being served
         if warm_up:
             self._worker.submit(warm_up)
         for name, action in actions.items():
@@ -34,13 +35,13 @@ class Services:
             )
 
     async def in_background(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        """Save files after this and not in `work`: the thread outlives Ctrl-C, but a stopped node never resumes."""
+        """Run `work` in the thread. It must not save files: it goes on after Ctrl-C, which should change nothing."""
         job = self._worker.submit(work, *arguments)
         await self.until(job.done)
         return job.result()
 
     async def until(self, condition: Callable[[], object], timeout: float = math.inf) -> bool:
-        """Whether `condition` came to hold in time."""
+        """Wait while the node goes on. Returns whether `condition` became true within `timeout` seconds."""
         done, deadline = Future(executor=self._node.executor), time.monotonic() + timeout
 
         def poll() -> None:
@@ -63,7 +64,7 @@ class Services:
                 self._node.get_logger().info(response.message)
             except Exception as error:
                 response.message = reason_of(error)
-                self._node.complain(response.message)
+                self._node.problems.report(response.message)
             finally:
                 self._running = ""
             self._node.status["last reply"] = response.message

@@ -19,7 +19,7 @@ def transport_environment() -> dict[str, str]:
     return {} if any(name in os.environ for name in _VARIABLES) else {VARIABLE: str(PROFILE)}
 
 
-def is_deaf() -> bool:
+def has_lost_its_port() -> bool:
     """Whether a shared-memory port on which this process listens has been deleted, so that nothing can reach it.
 
     For 20 s after a process is killed, its peers keep making and deleting its port. A node that is restarted meanwhile

@@ -1,27 +1,26 @@
-"""A body's fixes as ROS messages."""
+"""A body's states as ROS messages."""
 
 import math
 from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
-from builtin_interfaces.msg import Duration
-from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, Vector3
+from geometry_msgs.msg import Pose, PoseStamped, Quaternion
 from nav_msgs.msg import Odometry, Path
 from rclpy.node import Node
-from std_msgs.msg import ColorRGBA, Header
+from std_msgs.msg import Header
 from visualization_msgs.msg import Marker
 
 from robocal_ros.arrays import Floats
 from robocal_ros.geometry.quaternions import quaternion_of
 from robocal_ros.geometry.rigid import apply
+from robocal_ros.nodes.runtime.markers import WHITE, MarkerList
 from robocal_ros.nodes.runtime.node import RESULTS
 from robocal_ros.stereo.positioner import BodyState, Positioner
 from robocal_ros.units import SECOND
 
-_PATH_STEP = SECOND // 20
-_LIFETIME = Duration(nanosec=SECOND // 2)
-"""So that a lost body leaves the picture."""
+_PATH_STEP = SECOND // 20  # Nanoseconds between the poses of a path, so that a few hundred show a whole manoeuvre.
+_LIFETIME = 0.5  # Seconds after which a lost body leaves the picture in RViz.
 _NO_ATTITUDE = Quaternion(x=math.nan, y=math.nan, z=math.nan, w=math.nan)
 
 
@@ -48,17 +47,13 @@ class BodyOutput:
         for publisher in (self._poses, self._odometry, self.paths):
             self._node.destroy_publisher(publisher)
 
-    def publish(self, header: Header, pose: Pose, fix: BodyState, child: str, identity_attitude: bool) -> None:
+    def publish(self, header: Header, pose: Pose, state: BodyState, child: str, identity_attitude: bool) -> None:
         if self._poses.get_subscription_count():
-            # PoseStamped has no covariance with which to say that an identity means nothing.
-            told = (
-                pose
-                if fix.has_attitude or identity_attitude
-                else Pose(position=pose.position, orientation=_NO_ATTITUDE)
-            )
-            self._poses.publish(PoseStamped(header=header, pose=told))
+            # PoseStamped has no covariance that could say that the attitude is unknown, so it gets NaN.
+            orientation = pose.orientation if state.has_attitude or identity_attitude else _NO_ATTITUDE
+            self._poses.publish(PoseStamped(header=header, pose=Pose(position=pose.position, orientation=orientation)))
         if self._odometry.get_subscription_count():
-            self._odometry.publish(_odometry(header, pose, fix, child))
+            self._odometry.publish(_odometry(header, pose, state, child))
 
     def extend_path(self, header: Header, pose: Pose, stamp: int, length: int) -> None:
         if stamp < self._path_stamp - _PATH_STEP:  # a bag or a simulator has started again
@@ -73,38 +68,34 @@ class BodyOutput:
         self.paths.publish(Path(header=header, poses=list(self._path)))
 
 
-def _odometry(header: Header, pose: Pose, fix: BodyState, child: str) -> Odometry:
+def _odometry(header: Header, pose: Pose, state: BodyState, child: str) -> Odometry:
     message, to_child = Odometry(header=header, child_frame_id=child), np.zeros((6, 6))
-    to_child[:3, :3] = to_child[3:, 3:] = fix.pose[:, :3].T
-    message.pose.pose, message.pose.covariance = pose, fix.covariance.ravel()
+    to_child[:3, :3] = to_child[3:, 3:] = state.pose[:, :3].T
+    message.pose.pose, message.pose.covariance = pose, state.covariance.ravel()
     linear, angular = message.twist.twist.linear, message.twist.twist.angular
-    linear.x, linear.y, linear.z, angular.x, angular.y, angular.z = (to_child @ fix.velocity).tolist()
-    message.twist.covariance = (to_child * fix.velocity_variances @ to_child.T).ravel()
+    linear.x, linear.y, linear.z, angular.x, angular.y, angular.z = (to_child @ state.velocity).tolist()
+    message.twist.covariance = (to_child * state.velocity_variances @ to_child.T).ravel()
     return message
 
 
-def scene_markers(header: Header, positioner: Positioner, fixes: Iterable[BodyState]) -> list[Marker]:
+def scene_markers(header: Header, positioner: Positioner, states: Iterable[BodyState]) -> list[Marker]:
     """The cameras, every point on which two of them agree, and each body that is found."""
-    markers: list[Marker] = []
+    markers = MarkerList(header, _LIFETIME)
 
-    def add(space: str, shape: int, size: float, rgb: tuple[float, float, float], points: Floats) -> Marker:
-        marker = Marker(header=header, ns=space, type=shape, lifetime=_LIFETIME, scale=Vector3(x=size, y=size, z=size))
-        marker.color = ColorRGBA(r=rgb[0], g=rgb[1], b=rgb[2], a=1.0)
-        marker.points = [Point(x=x, y=y, z=z) for x, y, z in points.reshape(-1, 3).tolist()]
-        markers.append(marker)
-        return marker
-
-    def label(space: str, text: str, position: Floats) -> None:
-        marker = add(space, Marker.TEXT_VIEW_FACING, 0.1, (1.0, 1.0, 1.0), np.zeros(0))
-        marker.text, marker.pose.position = text, Point(x=position[0], y=position[1], z=position[2] + 0.15)
+    def label(namespace: str, text: str, position: Floats) -> None:
+        x, y, z = position.tolist()
+        markers.add(namespace, Marker.TEXT_VIEW_FACING, (0.1,) * 3, WHITE, (x, y, z + 0.15, 0.0), text=text)
 
     poses = np.array([camera.pose.frame_from_camera for camera in positioner.rig.cameras])
-    add("cameras", Marker.LINE_LIST, 0.04, (0.3, 0.7, 1.0), apply(poses, np.array([[0, 0, 0], [0, 0, 0.25]])))
+    optical_axes = apply(poses, np.array([[0, 0, 0], [0, 0, 0.25]])).reshape(-1, 3)
+    markers.add("cameras", Marker.LINE_LIST, (0.04,) * 3, (0.3, 0.7, 1.0), points=optical_axes.tolist())
     for name, pose in zip(positioner.names, poses, strict=True):
         label(f"cameras/{name}", name, pose[:, 3])
     if len(positioner.markers):
-        add("points", Marker.SPHERE_LIST, 0.02, (0.7, 0.7, 0.7), positioner.markers)
-    for fix in fixes:
-        add(f"bodies/{fix.name}", Marker.SPHERE_LIST, 0.035, (1.0, 0.45, 0.1), fix.markers)
-        label(f"names/{fix.name}", fix.name, fix.pose[:, 3])
+        markers.add("points", Marker.SPHERE_LIST, (0.02,) * 3, (0.7, 0.7, 0.7), points=positioner.markers.tolist())
+    for state in states:
+        markers.add(
+            f"bodies/{state.name}", Marker.SPHERE_LIST, (0.035,) * 3, (1.0, 0.45, 0.1), points=state.markers.tolist()
+        )
+        label(f"names/{state.name}", state.name, state.pose[:, 3])
     return markers

@@ -14,7 +14,7 @@ from robocal_ros.files.storage import companion_path, errors_about, expand_home
 from robocal_ros.nodes.runtime.inputs import best_effort
 from robocal_ros.nodes.runtime.messages import header_at, nanoseconds_of
 from robocal_ros.nodes.runtime.node import RobocalNode
-from robocal_ros.nodes.runtime.process import run
+from robocal_ros.nodes.runtime.problems import Severity
 from robocal_ros.nodes.runtime.segments_input import SegmentsInput
 from robocal_ros.nodes.runtime.services import Services
 from robocal_ros.nodes.runtime.transforms import TransformOutput
@@ -25,33 +25,30 @@ from robocal_ros.stereo.positioning.settings import PositionerSettings
 from robocal_ros.stereo.rig import read_rig
 from robocal_ros.stereo.warm_up import warm_up_positioner
 
-_WATCH, _LOST, _SILENT = 0.1, 0.25, 1.0
-"""Seconds: between looks at the state, without a pose before a body is lost, and before a camera counts as silent."""
-_CAPTURE_TIMEOUT = 10.0
-_QUEUE = best_effort(8)
-"""Interpolation needs a frame's neighbours, so a few may wait."""
-_HARMLESS = {"define_as", "identity_attitude", "path_length"}
-"""Settings that can change in flight without a gap in the poses."""
+_STATUS_PERIOD = 0.1  # Seconds between checks for a lost body, which a pilot must learn of at once.
+_LOST = 0.25  # Seconds without a pose before a body is reported as lost. Shorter gaps are normal in flight.
+_SILENT = 1.0  # Seconds without a frame before a camera is reported as silent.
+_CAPTURE_TIMEOUT = 10.0  # Seconds that ~/define_body waits for its frames; enough for cameras at a few hertz.
+_QUEUE = best_effort(8)  # Frames that may wait. Interpolation needs a frame's neighbours, so none should be dropped.
+_HARMLESS = {"define_as", "identity_attitude", "path_length"}  # Settings that can change without a gap in the poses.
 
 
 class StereoPositioner(RobocalNode[PositionerSettings]):
     def __init__(self, **options: Any) -> None:
         super().__init__("stereo_positioner", **options)
-        self.get_logger().info("loading kernels; the first start after an install compiles them, for under a minute")
-        warm_up_positioner()
+        self.load_kernels(warm_up_positioner)
         self._positioner: Positioner | None = None
         self._inputs: dict[str, SegmentsInput] = {}
         self._main = BodyOutput(self, "")
         self._outputs: dict[str, BodyOutput] = {}
         self._markers = self.create_publisher(MarkerArray, "markers", 1)
-        self._transforms, self._frame_prefix = TransformOutput(self), f"{self.get_namespace()}/".lstrip("/")
-        self._latest: dict[str, tuple[float, BodyState]] = {}
-        self._causes: dict[str, tuple[float, str]] = {}
+        self._transforms = TransformOutput(self)
+        self._latest: dict[str, tuple[float, BodyState]] = {}  # each body's last state, and when it was published
+        self._causes: dict[str, tuple[float, str]] = {}  # since when each lost body's cause is shown, and that cause
         self._sizes: dict[int, tuple[int, int]] = {}
-        self._reported: dict[str, bool] = {}
         self.start(PositionerSettings)
         self._calls = Services(self, define_body=self._define_body)
-        self.every(_WATCH, self._watch)
+        self.every(_STATUS_PERIOD, self._update_status)
 
     def configure(self, settings: PositionerSettings) -> None:
         if not settings.rig_file:
@@ -116,69 +113,72 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
             with errors_about(self._inputs[positioner.names[index]].frames.topic):
                 positioner.rig.cameras[index].check_size(*size)
             self._sizes[index] = size
-        for fix in positioner.add(index, nanoseconds_of(message.header), table_from(message)):
-            self._publish(fix, fix.name == self._main_body(positioner))
+        for state in positioner.add(index, nanoseconds_of(message.header), table_from(message)):
+            self._publish(state, state.name == self._main_body(positioner))
 
-    def _publish(self, fix: BodyState, is_main: bool) -> None:
-        header, pose = header_at(fix.stamp, self.settings.world_frame), pose_message(fix.pose)
-        # Without attitude the frame keeps the world's axes, so it must not pass for the body's own.
-        child = self._frame_prefix + fix.name + ("" if fix.has_attitude else "_position")
-        outputs = [self._main] * is_main + ([self._outputs[fix.name]] if fix.name in self._outputs else [])
+    def _publish(self, state: BodyState, is_main: bool) -> None:
+        header, pose = header_at(state.stamp, self.settings.world_frame), pose_message(state.pose)
+        # Without attitude the frame keeps the world's axes, so it gets another name than the body's own frame.
+        child = self.frame_name(state.name if state.has_attitude else f"{state.name}_position")
+        outputs = [self._main] * is_main + ([self._outputs[state.name]] if state.name in self._outputs else [])
         for output in outputs:
-            output.publish(header, pose, fix, child, self.settings.identity_attitude)
+            output.publish(header, pose, state, child, self.settings.identity_attitude)
         self._transforms.publish(header, [(child, pose)])
         for output in outputs:
-            output.extend_path(header, pose, fix.stamp, self.settings.path_length)
-        self._latest[fix.name] = time.monotonic(), fix
+            output.extend_path(header, pose, state.stamp, self.settings.path_length)
+        self._latest[state.name] = time.monotonic(), state
 
-    def _watch(self) -> None:
-        """Say at once what has gone wrong or come right, and draw for people."""
+    def _update_status(self) -> None:
+        """Publish diagnostics as soon as a problem begins or ends, and draw the markers."""
         positioner, now = self._positioner, time.monotonic()
         self._latest = {name: latest for name, latest in self._latest.items() if now - latest[0] < _LOST}
-        troubles = self._troubles(positioner, now) if positioner else {"no rig: set 'rig_file'": False}
-        self.troubles.withdraw(self._reported.keys() - troubles.keys())
-        for trouble, warning in troubles.items():
-            self.complain(trouble, warning)
-        if troubles != self._reported:
-            self._reported = troubles
-            self.diagnose()
+        problems = self._problems(positioner, now) if positioner else {"no rig: set 'rig_file'": Severity.ERROR}
+        if self.problems.set_lasting(self, problems):
+            self.publish_diagnostics()
         if positioner:
             self._draw(positioner)
 
-    def _troubles(self, positioner: Positioner, now: float) -> dict[str, bool]:
-        """Each with whether it is only a warning."""
-        troubles, main = {}, self._main_body(positioner)
-        names = positioner.bodies.bodies.keys() or {UNNAMED}
-        refusals = [camera.frames.trouble for camera in self._inputs.values()]
-        faults = list(filter(None, [*refusals, positioner.clocks.fault, positioner.agreement.fault]))
-        for name, camera in self._inputs.items():
-            if now - camera.frames.heard > _SILENT:
-                troubles[f"{name} is silent: nothing arrives on {camera.frames.topic}; check its camera"] = True
+    def _problems(self, positioner: Positioner, now: float) -> dict[str, Severity]:
+        warnings = [
+            f"{name} is silent: nothing arrives on {camera.frames.topic}; check its camera"
+            for name, camera in self._inputs.items()
+            if now - camera.frames.received_at > _SILENT
+        ]
         if positioner.clocks.fault:  # the gaps may each be too short for the body to count as lost
-            troubles[positioner.clocks.fault] = True
+            warnings.append(positioner.clocks.fault)
         for name in positioner.agreement.left_out:
-            troubles[f"{name} misses the markers that the other cameras agree on; has it been moved?"] = True
+            warnings.append(f"{name} misses the markers that the other cameras agree on; has it been moved?")
+        problems = dict.fromkeys(warnings, Severity.WARNING)
+        main, names = self._main_body(positioner), positioner.bodies.bodies.keys() or {UNNAMED}
         if main not in names:
-            troubles[f"'body' is {main}, which is not defined; set 'define_as' to it and call ~/define_body"] = False
+            undefined = f"'body' is {main}, which is not defined; set 'define_as' to it and call ~/define_body"
+            problems[undefined] = Severity.ERROR
         for name in names:
-            fix = self._latest[name][1] if name in self._latest else None
-            self.status[name] = "lost" if not fix else "tracked" if fix.has_attitude else "tracked, position only"
-            if fix:
+            if name in self._latest:
+                self.status[name] = "tracked" if self._latest[name][1].has_attitude else "tracked, position only"
                 self._causes.pop(name, None)
-                continue
-            if name not in self._causes or now - self._causes[name][0] > _SILENT:  # it may change with every frame
-                self._causes[name] = now, faults[0] if faults else positioner.trouble(name)
-            troubles[f"{name} is lost, so it has no pose: {self._causes[name][1]}"] = name != main
-        return troubles
+            else:
+                self.status[name] = "lost"
+                lost = f"{name} is lost, so it has no pose: {self._why_lost(positioner, name, now)}"
+                problems[lost] = Severity.ERROR if name == main else Severity.WARNING
+        return problems
+
+    def _why_lost(self, positioner: Positioner, name: str, now: float) -> str:
+        """The cause may change with every frame, so one is kept for a while."""
+        if name not in self._causes or now - self._causes[name][0] > _SILENT:
+            refusals = [camera.frames.problem for camera in self._inputs.values()]
+            causes = filter(None, [*refusals, positioner.clocks.fault, positioner.agreement.fault])
+            self._causes[name] = now, next(causes, positioner.trouble(name))
+        return self._causes[name][1]
 
     def _draw(self, positioner: Positioner) -> None:
-        fixes = [fix for _, fix in self._latest.values()]
-        stamp = max((fix.stamp for fix in fixes), default=0) or self.get_clock().now().nanoseconds
+        states = [state for _, state in self._latest.values()]
+        stamp = max((state.stamp for state in states), default=0) or self.get_clock().now().nanoseconds
         header = header_at(stamp, self.settings.world_frame)
-        if self.watched(self._markers):
-            self._markers.publish(MarkerArray(markers=scene_markers(header, positioner, fixes)))
-        for output in (self._main, *self._outputs.values()) if fixes else ():
-            if self.watched(output.paths):
+        if self.is_drawing_due(self._markers):
+            self._markers.publish(MarkerArray(markers=scene_markers(header, positioner, states)))
+        for output in (self._main, *self._outputs.values()) if states else ():
+            if self.is_drawing_due(output.paths):
                 output.publish_path(header)
 
     async def _define_body(self) -> str:
@@ -200,7 +200,3 @@ class StereoPositioner(RobocalNode[PositionerSettings]):
 
 def _body_file(settings: PositionerSettings) -> Path:
     return expand_home(settings.body_file or companion_path(Path(settings.rig_file), "bodies", ".yaml")).absolute()
-
-
-def main() -> None:
-    run(StereoPositioner)
