@@ -1,13 +1,19 @@
 """Small symmetric positive definite systems, such as normal equations, solved inside kernels.
 
 NumPy's routines allocate memory and call LAPACK, which takes longer than solving a system of a few unknowns. These work
-in place. A positive definite matrix needs no pivoting.
+in place, and a positive definite matrix needs no pivoting. A 3x3 matrix can also be a tuple, which needs no array and
+stays in the processor's registers: triangulation takes a third less time that way.
 """
 
 import numpy as np
 
 from robocal_ros.arrays import Floats
+from robocal_ros.geometry.rigid import Vector
 from robocal_ros.kernels import inline_kernel
+
+Symmetric = tuple[float, float, float, float, float, float]  # A 3x3 matrix as xx, xy, xz, yy, yz, zz.
+
+_SINGULAR = 1e-14  # Of the product of the diagonal. A smaller determinant is only rounding error.
 
 
 @inline_kernel
@@ -54,3 +60,25 @@ def invert(matrix: Floats) -> float:
                 for j in range(len(matrix)):
                     matrix[i, j] -= factor * matrix[k, j]
     return determinant
+
+
+@inline_kernel
+def plus_outer(matrix: Symmetric, weight: float, row: Vector) -> Symmetric:
+    """`matrix` plus `weight` times the outer product of `row` with itself."""
+    xx, xy, xz, yy, yz, zz = matrix
+    x, y, z = row
+    a, b, c = weight * x, weight * y, weight * z
+    return xx + a * x, xy + a * y, xz + a * z, yy + b * y, yz + b * z, zz + c * z
+
+
+@inline_kernel
+def solve_3x3(matrix: Symmetric, vector: Vector) -> tuple[Vector, Symmetric]:
+    """The solution and the inverse, by Cramer's rule. Both are NaN if the matrix is singular."""
+    xx, xy, xz, yy, yz, zz = matrix
+    a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy  # The cofactors.
+    d, e, f = xx * zz - xz * xz, xy * xz - xx * yz, xx * yy - xy * xy
+    determinant = xx * a + xy * b + xz * c
+    scale = 1 / determinant if determinant > _SINGULAR * xx * yy * zz else np.nan
+    a, b, c, d, e, f = a * scale, b * scale, c * scale, d * scale, e * scale, f * scale
+    x, y, z = vector
+    return (a * x + b * y + c * z, b * x + d * y + e * z, c * x + e * y + f * z), (a, b, c, d, e, f)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from robocal_ros.geometry.linear import invert, solve
+from robocal_ros.geometry.linear import invert, plus_outer, solve, solve_3x3
 
 
 def random_system(size):
@@ -30,3 +30,14 @@ def test_the_inverse_and_the_determinant_are_numpys(size):
     inverse = matrix.copy()
     assert invert(inverse) == pytest.approx(np.linalg.det(matrix))
     assert np.allclose(inverse, np.linalg.inv(matrix))
+
+
+def test_a_3x3_system_of_tuples_is_solved_once_its_rows_determine_it():
+    rows, vector, matrix = np.array([[1.0, 2, 0], [0, 1, 3], [2, -1, 1]]), (1.0, 2.0, 3.0), (0.0,) * 6
+    for row in rows:
+        assert np.isnan(solve_3x3(matrix, vector)[0]).all()
+        matrix = plus_outer(matrix, 2.0, tuple(row))
+    solution, inverse = solve_3x3(matrix, vector)
+    expected = np.linalg.inv(2 * rows.T @ rows)
+    assert np.allclose(inverse, expected[np.triu_indices(3)])
+    assert np.allclose(solution, expected @ vector)
