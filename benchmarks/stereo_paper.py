@@ -42,8 +42,8 @@ def accuracy(locators: list[Callable], name: str) -> str:
 
 def trust(networks: list, name: str) -> str:
     pixels, points = read(name)
-    known = np.array([network.knows(pixels) for network in networks])
-    errors = 1e3 * np.linalg.norm([network.predict(pixels) - points for network in networks], axis=2)[known]
+    known = np.array([network.predictor.knows(pixels) for network in networks])
+    errors = 1e3 * np.linalg.norm([network.predictor.predict(pixels) - points for network in networks], axis=2)[known]
     if not known.any():
         return "none"
     return (
@@ -73,13 +73,13 @@ def network_rows(method: str) -> Iterator[Row]:
     seconds, cpu = (time.perf_counter() - began) / SEEDS, (time.process_time() - began_cpu) / SEEDS
     topologies = ", ".join(sorted({"-".join(map(str, network.topology)) for network in networks}))
     yield Row(f"{method}: fitting", f"{seconds:.1f} s, {cpu:.1f} s of CPU; {topologies}")
-    yield from table_two(method, [network.predict for network in networks])
-    yield Row(f"{method}: asking whether one point is known", speed([network.knows for network in networks]))
+    yield from table_two(method, [network.predictor.predict for network in networks])
+    yield Row(f"{method}: asking whether one point is known", speed([network.predictor.knows for network in networks]))
     yield Row(f"{method}: known on the planes", trust(networks, ON_PLANES))
     yield Row(f"{method}: known through the volume", trust(networks, VOLUME))
     for case, (training, test) in ELSEWHERE.items():
         networks = [fit_network(*read(training), method, seed)[0] for seed in range(SEEDS)]
-        yield Row(f"{method}, {case}", accuracy([network.predict for network in networks], test))
+        yield Row(f"{method}, {case}", accuracy([network.predictor.predict for network in networks], test))
         yield Row(f"{method}, {case}: known", trust(networks, test))
 
 

@@ -182,7 +182,7 @@ def origin(
     from robocal_ros.camera.calibration.fixed_cameras import first_shared_view
     from robocal_ros.files.saving import save_documents
     from robocal_ros.stereo.calibration.origin import on_board, on_markers
-    from robocal_ros.stereo.calibration.recording import fixtures, read_recording
+    from robocal_ros.stereo.calibration.recording import read_recording, still_blobs
     from robocal_ros.stereo.rig import read_rig
 
     rig = read_rig(file)
@@ -193,7 +193,7 @@ def origin(
         rig = on_board(rig, first_shared_view(gathered.views, printed), printed.points, printed.turns, height)
     elif len(sources) == 1:
         tracks = read_recording(sources[0], len(rig.cameras), topic_list(source_options.topic))
-        rig = on_markers(rig, list(map(fixtures, tracks)), height)
+        rig = on_markers(rig, list(map(still_blobs, tracks)), height)
     else:
         raise typer.BadParameter("give --target with images of a board, or one recording of markers")
     save_documents({file: rig})

@@ -13,33 +13,34 @@ from robocal_ros.evolution.minimise import Population, Run
 @dataclass(frozen=True, kw_only=True)
 class _Roulette(ABC):
     fitness: Callable[[Floats], Floats]
-    """From a generation's scores to their slices of the wheel."""
+    """Turns a generation's scores into fitness, to which the chance of becoming a parent is proportional."""
     size: int = 50
     crossover: float
     """The probability that a child has two parents."""
     mutation: float
-    """The probability for each gene."""
+    """The probability that a gene mutates."""
 
     @abstractmethod
-    def drawn(self, run: Run) -> Floats: ...
+    def initial_genes(self, run: Run) -> Floats: ...
 
     @abstractmethod
-    def crossed(self, mothers: Floats, fathers: Floats, rng: np.random.Generator) -> Floats: ...
+    def crossed(self, parents: Floats, partners: Floats, rng: np.random.Generator) -> Floats: ...
 
     @abstractmethod
     def mutated(self, genes: Floats, rng: np.random.Generator) -> Floats:
-        """For a flat array of the genes that mutate."""
+        """New values for a flat array of the genes that mutate."""
 
     def first(self, run: Run) -> Population:
-        return self._scored(self.drawn(run), run)
+        return self._scored(self.initial_genes(run), run)
 
     def next(self, population: Population, run: Run) -> Population:
-        rng, slices = run.rng, self.fitness(population.scores)
-        chances = slices / slices.sum() if slices.any() else None
-        mothers, fathers = population.genes[rng.choice(self.size, (2, self.size), p=chances)]
-        genes = np.where(rng.random((self.size, 1)) < self.crossover, self.crossed(mothers, fathers, rng), mothers)
-        struck = rng.random(genes.shape) < self.mutation
-        genes[struck] = self.mutated(genes[struck], rng)
+        rng = run.rng
+        fitness = self.fitness(population.scores)
+        chances = fitness / fitness.sum() if fitness.any() else None
+        parents, partners = population.genes[rng.choice(self.size, (2, self.size), p=chances)]
+        genes = np.where(rng.random((self.size, 1)) < self.crossover, self.crossed(parents, partners, rng), parents)
+        mutating = rng.random(genes.shape) < self.mutation
+        genes[mutating] = self.mutated(genes[mutating], rng)
         return self._scored(np.clip(genes, 0, 1), run)
 
     def _scored(self, genes: Floats, run: Run) -> Population:
@@ -54,12 +55,12 @@ class BinaryGenetic(_Roulette):
     mutation: float = 0.01
     cuts: int = 3
 
-    def drawn(self, run: Run) -> Floats:
+    def initial_genes(self, run: Run) -> Floats:
         return run.first_genes(self.size, 0.5).round()
 
-    def crossed(self, mothers: Floats, fathers: Floats, rng: np.random.Generator) -> Floats:
-        cut_before = rng.random(mothers.shape).argsort(axis=1) < self.cuts
-        return np.where(cut_before.cumsum(axis=1) % 2, fathers, mothers)
+    def crossed(self, parents: Floats, partners: Floats, rng: np.random.Generator) -> Floats:
+        cut_before = rng.random(parents.shape).argsort(axis=1) < self.cuts
+        return np.where(cut_before.cumsum(axis=1) % 2, partners, parents)
 
     def mutated(self, genes: Floats, rng: np.random.Generator) -> Floats:
         return 1 - genes
@@ -74,13 +75,13 @@ class RealGenetic(_Roulette):
     overshoot: float = 0.25
     """How far beyond its parents a child's gene may lie, as a share of their distance."""
     halvings: int = 20
-    """The steps start at a quarter of the range. On average one of them is taken."""
+    """The number of step sizes. The largest is a quarter of the range, and on average one of them is taken."""
 
-    def drawn(self, run: Run) -> Floats:
+    def initial_genes(self, run: Run) -> Floats:
         return run.first_genes(self.size, 0.2)
 
-    def crossed(self, mothers: Floats, fathers: Floats, rng: np.random.Generator) -> Floats:
-        return mothers + rng.uniform(-self.overshoot, 1 + self.overshoot, mothers.shape) * (fathers - mothers)
+    def crossed(self, parents: Floats, partners: Floats, rng: np.random.Generator) -> Floats:
+        return parents + rng.uniform(-self.overshoot, 1 + self.overshoot, parents.shape) * (partners - parents)
 
     def mutated(self, genes: Floats, rng: np.random.Generator) -> Floats:
         taken = rng.random((len(genes), self.halvings)) < 1 / self.halvings

@@ -9,11 +9,12 @@ import numpy as np
 from robocal_ros.arrays import Floats
 
 Objective = Callable[[Floats, float], Floats]
-"""Scores an (n, dimensions) population on a share of its data, from 0 to 1. Lower is better."""
+"""Gives (n,) scores for an (n, dimensions) population; lower is better. The second argument is the share of its data
+to use, from 0 to 1. Scoring on only a part of the data is called lazy evaluation."""
 
 
 def exact(score: Callable[[Floats], Floats]) -> Objective:
-    """An objective from a function that cannot be evaluated lazily."""
+    """An objective from a function that always uses all of its data."""
     return lambda population, _: score(population)
 
 
@@ -27,12 +28,12 @@ class Problem:
     least_share: float = 1.0
     """The least share of its data on which the objective still means something; 1 rules lazy evaluation out."""
     late: tuple[float, Objective] | None = None
-    """After this share of the budget, this objective takes over."""
+    """A share of the budget, and a second objective that replaces the first once that share is spent."""
 
 
 @dataclass
 class Run:
-    """An optimiser's view of a problem, in which every coordinate runs from 0 to 1."""
+    """A problem as an optimiser sees it. Genes are coordinates, scaled to run from 0 to 1 between the bounds."""
 
     problem: Problem
     budget: float
@@ -50,6 +51,7 @@ class Run:
         return np.nan_to_num(self.objective(self.solutions(genes), share), nan=np.inf, posinf=np.inf)
 
     def first_genes(self, count: int, spread: float) -> Floats:
+        """(count, dimensions): uniform, or around the problem's start with a standard deviation of `spread`."""
         lower, upper, start = self.problem.lower, self.problem.upper, self.problem.start
         if start is None:
             return self.rng.random((count, len(lower)))
@@ -83,17 +85,19 @@ class Outcome:
 
 
 def minimise(problem: Problem, optimiser: Optimiser, evaluations: float, seed: int = 0) -> Outcome:
-    """Breed until `evaluations` are spent; the last generation is finished. The same seed gives the same outcome."""
+    """Run whole generations until `evaluations` are spent. The same seed gives the same outcome."""
     run = Run(problem, evaluations, np.random.default_rng(seed), problem.objective)
     population = optimiser.first(run)
     best = population.genes[:1]
     outcome = Outcome(run.solutions(best[0]), np.inf)
     while True:
-        # A lazy score may be luck, so each generation's best is scored in full before it is believed.
-        champion = population.genes[[population.scores.argmin()]]
-        score = float(run.score(champion)[0] if problem.least_share < 1 else population.scores.min())
+        # A good score on a part of the data may be luck, so each generation's best is scored again on all of it.
+        candidate = population.genes[[population.scores.argmin()]]
+        score = float(run.score(candidate)[0] if problem.least_share < 1 else population.scores.min())
         if score < outcome.score:
-            best, outcome.solution, outcome.score = champion, run.solutions(champion[0]), score
+            best = candidate
+            outcome.solution = run.solutions(candidate[0])
+            outcome.score = score
         outcome.history.append((run.spent, outcome.score))
         if problem.late and run.objective is not problem.late[1] and run.spent >= problem.late[0] * evaluations:
             run.objective = problem.late[1]

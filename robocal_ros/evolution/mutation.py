@@ -24,7 +24,8 @@ class SelfAdaptive:
 class LazyParticles(SelfAdaptive):
     """Section III-A: try several mutants on very little of the data, and keep the best.
 
-    Both pairs run linearly from their first value to their last as the budget is spent; equal values make it static.
+    `share` (of the data) and `particles` (mutants for each parent) change linearly from their first value to their
+    second as the budget is spent. Two equal values give the paper's static variant.
     """
 
     share: tuple[float, float] = (0.005, 0.01)

@@ -1,4 +1,4 @@
-"""Particle swarm, differential evolution, and their hybrid IDE-PSO. Each individual keeps the best place it has had."""
+"""Particle swarm, differential evolution and their hybrid IDE-PSO. An individual's genes are its best so far."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from robocal_ros.arrays import Floats
 from robocal_ros.evolution.minimise import Population, Run
 
 
-def _fitter(population: Population, trials: Floats, traits: Floats, run: Run) -> Population:
+def _keep_better(population: Population, trials: Floats, traits: Floats, run: Run) -> Population:
     scores = run.score(trials)
     better = scores < population.scores
     genes = np.where(better[:, None], trials, population.genes)
@@ -23,7 +23,7 @@ def _within_bounds(trials: Floats, rng: np.random.Generator) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Keeper:
+class _PersonalBest:
     size: int = 100
 
     def first(self, run: Run) -> Population:
@@ -33,7 +33,7 @@ class _Keeper:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DifferentialEvolution(_Keeper):
+class DifferentialEvolution(_PersonalBest):
     """Storn and Price's rand/1/bin."""
 
     weight: float = 0.5
@@ -41,26 +41,28 @@ class DifferentialEvolution(_Keeper):
 
     def next(self, population: Population, run: Run) -> Population:
         genes, rng = population.genes, run.rng
-        order, shifts = rng.permutation(self.size), 1 + rng.choice(self.size - 1, 3, replace=False)
+        order = rng.permutation(self.size)
+        shifts = 1 + rng.choice(self.size - 1, 3, replace=False)
+        # Three other individuals for each one, all different.
         base, plus, minus = genes[order[(order.argsort() + shifts[:, None]) % self.size]]
         crossed = rng.random(genes.shape) < self.crossover
         crossed[np.arange(self.size), rng.integers(genes.shape[1], size=self.size)] = True
         trials = _within_bounds(np.where(crossed, base + self.weight * (plus - minus), genes), rng)
-        return _fitter(population, trials, population.traits, run)
+        return _keep_better(population, trials, population.traits, run)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ParticleSwarm(_Keeper):
+class ParticleSwarm(_PersonalBest):
     """With one global best, and Clerc and Kennedy's constants."""
 
     inertia: float = 0.729
     acceleration: float = 1.494
 
     def next(self, population: Population, run: Run) -> Population:
-        traits = self._flown(population, run.rng)
-        return _fitter(population, traits[:, 0], traits, run)
+        traits = self._moved(population, run.rng)
+        return _keep_better(population, traits[:, 0], traits, run)
 
-    def _flown(self, population: Population, rng: np.random.Generator) -> Floats:
+    def _moved(self, population: Population, rng: np.random.Generator) -> Floats:
         position, velocity = population.traits[:, 0], population.traits[:, 1]
         own, social = self.acceleration * rng.random((2, *position.shape))
         leader = population.genes[population.scores.argmin()]
@@ -74,26 +76,28 @@ class IdePso(ParticleSwarm):
     """Each individual takes either a swarm's step or one of improved (weighted) differential evolution."""
 
     judgement: tuple[float, float] = (0.1, 0.5)
-    """The paper's factor g, the chance of the second kind, at the start and at the end of the budget."""
+    """The paper's factor g, the chance of a step of differential evolution, at the start and the end of the budget."""
 
     def next(self, population: Population, run: Run) -> Population:
         evolves = run.rng.random(self.size) < np.interp(run.spent, (0, run.budget), self.judgement)
-        traits = np.where(evolves[:, None, None], population.traits, self._flown(population, run.rng))
+        traits = np.where(evolves[:, None, None], population.traits, self._moved(population, run.rng))
         trials = np.where(evolves[:, None], _weighted_trials(population.genes, run.rng), traits[:, 0])
-        return _fitter(population, trials, traits, run)
+        return _keep_better(population, trials, traits, run)
 
 
 def _weighted_trials(genes: Floats, rng: np.random.Generator) -> Floats:
-    """The population is shuffled into halves, and each is in turn the donor for the other."""
+    """Weighted differential evolution: each random half of the population moves by weighted means of the other."""
     size, dimensions = genes.shape
-    order, direction = rng.permutation(size), np.empty_like(genes)
+    order = rng.permutation(size)
+    direction = np.empty_like(genes)
     halves = order[: size // 2], order[size // 2 :]
     for active, donors in (halves, halves[::-1]):
         weights = rng.random((len(active), len(donors)))
         weights *= weights * weights
         direction[active] = weights @ genes[donors] / weights.sum(axis=1, keepdims=True) - genes[np.roll(active, 1)]
+    # A trial changes either few coordinates or most of them, with one random scale for all or one for each.
     share, flipped, one_scale = rng.random((3, size, 1))
     count = np.ceil(dimensions * np.where(flipped < 0.5, share**3, 1 - share**3))
-    switched_on = rng.random(genes.shape).argsort(axis=1) < count
+    changed = rng.random(genes.shape).argsort(axis=1) < count
     scales = rng.standard_normal(genes.shape) ** 3
-    return _within_bounds(genes + switched_on * np.where(one_scale < 0.5, scales[:, :1], scales) * direction, rng)
+    return _within_bounds(genes + changed * np.where(one_scale < 0.5, scales[:, :1], scales) * direction, rng)

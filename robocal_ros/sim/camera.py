@@ -15,27 +15,24 @@ from robocal_ros.kernels import kernel
 from robocal_ros.sim.scene import Shot
 
 TARGET = "chessboard:9x6:0.025"
-BASELINE = 0.06
-"""Metres."""
+BASELINE = 0.06  # Metres, as in a small stereo camera.
 TRUTH = np.dtype([(name, "f4") for name in ("x", "y", "z", "roll", "pitch", "yaw")])
-_PAUSE, _MOVE = 0.8, 0.5
-"""Seconds."""
-_EXPOSURE = 0.02
-"""Seconds."""
-_INSTANTS = 3
-"""Pictures that are averaged into one of a moving board."""
-_AIMS = [complex(u, v) for v, row in ((0, (0, 1)), (1, (1, 0, -1)), (0, (-1,)), (-1, (-1, 0, 1))) for u in row]
-"""Where the board is taken in turn, from the image's centre (0) to its edges (1)."""
-_ROUNDS = 0.42, 0.6, 0.33
-"""The board's diagonal over the image's, on each round of those places."""
-_TILTS = 0.25, 0.7
-"""Radians."""
-_CLEARANCE = 0.02
-"""Of the image's height, between a resting board's points and the image's edge."""
+
+# The board's motion
+_PAUSE = 0.8  # Seconds in each pose: long enough for a calibrator to see that the board is still.
+_MOVE = 0.5  # Seconds from one pose to the next.
+_EXPOSURE = 0.02  # Seconds, as indoors. It blurs a moving board.
+_INSTANTS = 3  # Pictures that are averaged to give that blur.
+
+# The poses in which it rests
+_AIMS = 0j, 1 + 0j, 1 + 1j, 1j, -1 + 1j, -1 + 0j, -1 - 1j, -1j, 1 - 1j  # u + iv: 0 is the image's centre, 1 its edge.
+_BOARD_SIZES = 0.42, 0.6, 0.33  # The board's diagonal over the image's. It visits every aim at each size.
+_TILTS = 0.25, 0.7  # Radians, least and most. A board that faces the camera does not show the focal length.
+_CLEARANCE = 0.02  # Of the image's height. The board's points stay this far inside the image, so that all are found.
 
 
 class RigidMotion(NamedTuple):
-    """A point p of the board lies at `rotation @ p + translation` in the optical frame."""
+    """Takes a point p to `rotation @ p + translation` in a camera's optical frame, in metres."""
 
     rotation: Floats
     translation: Floats
@@ -43,7 +40,7 @@ class RigidMotion(NamedTuple):
 
 class BoardLook(NamedTuple):
     blur: float = 0.7
-    """Pixels: the deviation of a Gaussian."""
+    """Pixels: the standard deviation of a Gaussian."""
     noise: float = 1.5
     """Grey levels, as are the next three."""
     black: float = 30.0
@@ -56,7 +53,7 @@ class BoardLook(NamedTuple):
 
 
 class BoardRenderer:
-    """Keeps the rays of one camera, for many pictures."""
+    """Draws a board. It computes the rays of one camera once, for many pictures."""
 
     def __init__(self, target: Target, lens: Lens, width: int, height: int, look: BoardLook | None = None) -> None:
         self._look = look = look or BoardLook()
@@ -66,8 +63,9 @@ class BoardRenderer:
         self._background = np.full((height, width), look.background, np.float32)
 
     def render(self, poses: list[RigidMotion], seed: int = 0) -> Bytes:
-        """The mean of the board's pictures in each pose, which is a moving board's if there are several."""
-        look, image = self._look, np.zeros_like(self._background)
+        """A (height, width) grey image. With several poses, their pictures are averaged into motion blur."""
+        look = self._look
+        image = np.zeros_like(self._background)
         for rotation, translation in poses:
             places = _onto_board(self._directions, np.array(rotation, float, order="C"), -translation @ rotation)
             image += paint(self._artwork, places, self._background, look.black, look.white) / len(poses)
@@ -86,13 +84,14 @@ def true_pixels(points: Floats, lens: Lens, pose: RigidMotion) -> Complexes:
 def _onto_board(directions: Floats, rotation: Floats, eye: Floats) -> Complexes:
     """Where rays from `eye`, in the board's frame, meet its plane; NaN if they do not."""
     height, width, _ = directions.shape
-    places, r = np.empty((height, width), np.complex128), rotation
+    places = np.empty((height, width), np.complex128)
+    r = rotation
     for v in range(height):
         for u in range(width):
             x, y, z = directions[v, u, 0], directions[v, u, 1], directions[v, u, 2]
-            reach = -eye[2] / (r[0, 2] * x + r[1, 2] * y + r[2, 2] * z)
+            distance = -eye[2] / (r[0, 2] * x + r[1, 2] * y + r[2, 2] * z)
             along = complex(r[0, 0] * x + r[1, 0] * y + r[2, 0] * z, r[0, 1] * x + r[1, 1] * y + r[2, 1] * z)
-            places[v, u] = complex(eye[0], eye[1]) + along * (reach if reach > 0 else np.nan)
+            places[v, u] = complex(eye[0], eye[1]) + along * (distance if distance > 0 else np.nan)
     return places
 
 
@@ -114,16 +113,19 @@ def varied_poses(
 
     Each camera is a lens, and the pose of the first camera's frame in its own.
     """
-    rng, poses = np.random.default_rng(seed), []
-    centre, middle = target.points.mean(axis=0), complex(width - 1, height - 1) / 2
-    lens, diagonal = cameras[0][0], np.linalg.norm(np.ptp(target.points, axis=0))
+    rng = np.random.default_rng(seed)
+    poses = []
+    centre = target.points.mean(axis=0)
+    middle = complex(width - 1, height - 1) / 2
+    lens = cameras[0][0]
+    diagonal = np.linalg.norm(np.ptp(target.points, axis=0))
     rims = [(0.5, 0.5, 0), (0.5, -0.5, 0), (-0.5, 0.5, 0), (-0.5, -0.5, 0)] if target.has_circles else [(0, 0, 0)]
     points = (target.points[:, None] + np.multiply(rims, target.pitch)).reshape(-1, 3)
-    for size, aim in ((size, aim) for size in _ROUNDS for aim in _AIMS):
+    for size, aim in ((size, aim) for size in _BOARD_SIZES for aim in _AIMS):
         lean = rng.uniform(*_TILTS) * np.exp(2j * np.pi * rng.random())
         tilt = Rotation.from_rotvec([lean.real, lean.imag, 0]) * Rotation.from_rotvec([0, 0, rng.uniform(-0.3, 0.3)])
         distance = diagonal * lens.matrix[0, 0] / (size * 2 * abs(middle))
-        # From the image's edge, the board is drawn inwards and at last backwards until all of it shows.
+        # The board moves from the image's edge to its centre, and then away, until all of it is in view.
         for step in np.linspace(1, -1, 101):
             pixel = middle + complex(aim.real * middle.real, aim.imag * middle.imag) * max(step, 0)
             x, y, z = direction = unproject_pixels(pack(lens), np.array([pixel]))[0]
@@ -132,8 +134,8 @@ def varied_poses(
             facing = Rotation.from_rotvec(np.array([-y, x, 0]) / np.sinc(np.arccos(z) / np.pi))
             rotation = (facing * tilt).as_matrix()
             pose = RigidMotion(rotation, direction * distance * (1 - min(step, 0)) - rotation @ centre)
-            gaps = np.concatenate([true_pixels(points, each, _seen_from(at, pose)) for each, at in cameras]) - middle
-            spare = np.minimum(middle.real - np.abs(gaps.real), middle.imag - np.abs(gaps.imag))
+            offsets = np.concatenate([true_pixels(points, each, _seen_from(at, pose)) for each, at in cameras]) - middle
+            spare = np.minimum(middle.real - np.abs(offsets.real), middle.imag - np.abs(offsets.imag))
             if (spare > _CLEARANCE * height).all():
                 poses.append(pose)
                 break
@@ -157,7 +159,8 @@ class CameraScene:
         seed: int = 0,
     ) -> None:
         self.target, self.width, self.height = target or parse_target(TARGET), width, height
-        self.lenses, self.baseline = stereo_lenses(width, height), BASELINE
+        self.lenses = stereo_lenses(width, height)
+        self.baseline = BASELINE
         turn = Rotation.from_rotvec([0.004, 0.03, -0.006]).as_matrix()
         self.right_from_left = RigidMotion(turn, turn @ np.array([-BASELINE, 0, 0]))
         cameras = list(zip(self.lenses, (RigidMotion(np.eye(3), np.zeros(3)), self.right_from_left), strict=True))
@@ -165,10 +168,8 @@ class CameraScene:
         self.stops = varied_poses(self.target, cameras[:1] if side == "mono" else cameras, width, height, seed)
         """The resting poses in the left or only camera's frame. Stop n begins at n * `period` seconds."""
         self.period = _PAUSE + _MOVE
-        self._renderer, self._seed = (
-            BoardRenderer(self.target, self.lens, width, height, look),
-            2 * seed + (side == "right"),
-        )
+        self._renderer = BoardRenderer(self.target, self.lens, width, height, look)
+        self._seed = 2 * seed + (side == "right")
 
     def pose(self, time: float) -> RigidMotion:
         """The board in this camera's frame."""
@@ -180,7 +181,8 @@ class CameraScene:
 
     def shot(self, time: float) -> Shot:
         """Its truth is one row: the board's pose in this camera's frame."""
-        pose, moving = self.pose(time), time % self.period > _PAUSE
+        pose = self.pose(time)
+        moving = time % self.period > _PAUSE
         poses = [self.pose(time + _EXPOSURE * t) for t in np.linspace(-0.5, 0.5, _INSTANTS)] if moving else [pose]
         image = self._renderer.render(poses, abs(hash((self._seed, time))))
         truth = (*pose.translation, *Rotation.from_matrix(pose.rotation).as_euler("xyz"))

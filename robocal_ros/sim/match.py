@@ -11,40 +11,45 @@ from robocal_ros.overhead.pattern import BALL_RADIUS
 from robocal_ros.overhead.tracking.tracks import ROBOT_RADIUS, TRACK
 
 FIELD = "ssl_div_a"
-ROBOT_SPEED, BALL_SPEED = 3.0, 6.5
-"""Metres a second. The second is the most that the rules allow a shot."""
+_STEP = 0.001  # Seconds. In one step, even the ball moves by much less than its radius.
 
-_STEP = 0.001
-"""Seconds."""
-_ACCELERATION, _SPIN, _SPIN_UP = 4.0, 6.0, 30.0
-"""A robot's limits, in m/s², rad/s and rad/s²."""
-_FRICTION, _SHOT_PERIOD = 0.6, 1.5
-"""The m/s² by which the ball slows down, and the seconds between shots."""
-_HEIGHT = 0.15
-_ROBOT_BOUNCE, _BALL_BOUNCE = 0.2, 0.6
-"""Coefficients of restitution."""
+# Robots
+ROBOT_SPEED = 3.0  # Metres per second, as the league's fast robots drive.
+_ACCELERATION = 4.0  # Metres per square second, at most.
+_SPIN = 6.0  # Radians per second, at most.
+_SPIN_UP = 30.0  # Radians per square second, at most.
+_HEIGHT = 0.15  # Metres: the most that the rules allow.
+_ROBOT_BOUNCE = 0.2  # The coefficient of restitution between two robots.
+
+# The ball
+BALL_SPEED = 6.5  # Metres per second: the most that the rules allow for a shot.
+_FRICTION = 0.6  # Metres per square second, by which it slows down on the carpet.
+_SHOT_PERIOD = 1.5  # Seconds between shots.
+_BALL_BOUNCE = 0.6  # The coefficient of restitution at a robot or a wall.
 
 
 class Match:
-    """No robot avoids another. Collisions and shots change velocities within a millisecond. The ball comes last."""
+    """No robot avoids another. Collisions and shots change velocities within a millisecond. The ball is last."""
 
     def __init__(self, seconds: float, robots: int = 22, seed: int = 0) -> None:
         self._rng = rng = np.random.default_rng(seed)
         self._half = complex(*read_field(FIELD).corner)
         self._things = things = np.zeros(robots + 1, TRACK)
-        things["kind"], things["z"] = [*np.resize([BLUE, YELLOW], robots), BALL], [_HEIGHT] * robots + [BALL_RADIUS]
+        things["kind"] = [*np.resize([BLUE, YELLOW], robots), BALL]
+        things["z"] = [_HEIGHT] * robots + [BALL_RADIUS]
         for team in (BLUE, YELLOW):
             members = things["kind"] == team
             things["id"][members] = rng.permutation(16)[: members.sum()]
         things["confidence"] = 1
         self.collisions = 0
-        """Between robots, at more than 0.5 m/s."""
+        """The number of collisions between robots at more than 0.5 m/s."""
         self._places, self._yaws = self._play(round(seconds / _STEP) + 2)
 
     def truth(self, time: float) -> Table:
         """TRACK rows, always in the same order."""
         index = int(np.clip(time // _STEP, 0, len(self._places) - 2))
-        things, rest = self._things.copy(), time - index * _STEP
+        things = self._things.copy()
+        rest = time - index * _STEP
         velocity, spin = (np.diff(path[index : index + 2], axis=0)[0] / _STEP for path in (self._places, self._yaws))
         at, yaw = self._places[index] + rest * velocity, self._yaws[index] + rest * spin
         things["x"], things["y"], things["vx"], things["vy"] = at.real, at.imag, velocity.real, velocity.imag
@@ -56,9 +61,11 @@ class Match:
         return x * self._half.real + 1j * y * self._half.imag
 
     def _play(self, steps: int) -> tuple[Complexes, Floats]:
-        rng, size = self._rng, len(self._things)
+        rng = self._rng
+        size = len(self._things)
         at = next(p for p in (self._anywhere(size) for _ in count()) if np.sort(abs(p - p[:, None]))[:, 1].min() > 0.3)
-        goals, velocity = self._anywhere(size), ROBOT_SPEED * rng.random(size) * -at / abs(at)
+        goals = self._anywhere(size)
+        velocity = ROBOT_SPEED * rng.random(size) * -at / abs(at)
         yaw, spin, wanted_spin = rng.uniform(-3, 3, size), np.zeros(size), np.zeros(size)
         places, yaws = np.empty((steps, size), complex), np.empty((steps, size))
         for step in range(steps):
@@ -80,7 +87,8 @@ class Match:
         return places, yaws
 
     def _collide(self, at: Complexes, velocity: Complexes) -> None:
-        ball, gaps = len(at) - 1, abs(at - at[:, None])
+        ball = len(at) - 1
+        gaps = abs(at - at[:, None])
         gaps[:, ball] += ROBOT_RADIUS - BALL_RADIUS
         for i, j in zip(*np.nonzero(np.triu(gaps < 2 * ROBOT_RADIUS, 1)), strict=True):
             normal = (at[j] - at[i]) / abs(at[j] - at[i])

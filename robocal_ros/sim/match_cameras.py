@@ -14,21 +14,21 @@ from robocal_ros.sim.match import FIELD, Match
 from robocal_ros.sim.overhead import hanging_camera
 from robocal_ros.sim.overhead_render import Look, Renderer
 
-RATE = 73.0
-_INSTANTS = 5
-"""Drawn for each exposure."""
+RATE = 73.0  # Frames per second, as the league's cameras give.
+_INSTANTS = 5  # Pictures that are averaged to give the motion blur of one exposure.
 
 
 def half_field_cameras() -> dict[str, Camera]:
     """The league's cameras, each above the middle of a half. Their views overlap by more than 2 m."""
-    centred, quarter_turn = hanging_camera(), Rotation.from_euler("z", np.pi / 2).as_matrix()
+    centred = hanging_camera()
+    quarter_turn = Rotation.from_euler("z", np.pi / 2).as_matrix()
     turned = centred._replace(field_from_camera=quarter_turn @ centred.field_from_camera)
     position = quarter_turn @ centred.position
     return {name: turned._replace(position=position + np.array([x, 0, 0])) for name, x in (("west", -3), ("east", 3))}
 
 
 def exposures(names: list[str], seconds: float) -> Iterator[tuple[float, str]]:
-    """The times of free-running cameras' frames, in order, and whose each is."""
+    """The time in seconds and the camera's name for each frame, in order. The cameras are not synchronised."""
     for index in count():
         time = (index // len(names) + 0.8 * (index % len(names)) / len(names)) / RATE
         if time >= seconds:
@@ -38,7 +38,8 @@ def exposures(names: list[str], seconds: float) -> Iterator[tuple[float, str]]:
 
 class MatchCamera:
     def __init__(self, match: Match, camera: Camera, exposure: float = 0.004, seed: int = 0) -> None:
-        self._match, self._instants = match, exposure * ((np.arange(_INSTANTS) + 0.5) / _INSTANTS - 0.5)
+        self._match = match
+        self._instants = exposure * ((np.arange(_INSTANTS) + 0.5) / _INSTANTS - 0.5)
         self.renderer = Renderer(camera, read_field(FIELD), read_pattern_file("league"), Look(), "bayer_rggb8", seed)
 
     def frame(self, time: float) -> Frame:

@@ -15,26 +15,31 @@ from robocal_ros.kernels import kernel
 from robocal_ros.sim.omni_mirror import MirrorRig
 from robocal_ros.sim.scene import Shot
 
+# The first row is the robot, the second is the ball, and the rest are other robots.
 TRUTH = np.dtype([(name, np.float32) for name in ("x", "y", "z", "yaw")])
-"""The first row is the robot, the second the ball, and the rest are other robots."""
-FIELD = "msl_12x8"
-START = (2.5, -1.0, 0.5)
-BALL_RADIUS, ROBOT_RADIUS, ROBOT_HEIGHT = 0.11, 0.24, 0.7
 
-_STANDING = 6.0
-"""Seconds for which the robot waits at `START`, to be calibrated, before each lap."""
-_LAP = 20.0
-_TEXEL = 0.01
-_SURROUND = 1.0
-"""Metres of carpet beyond the outline."""
-_RIM, _BODY = 1.14, 0.3
-"""The mirror's edge, with 1 at the horizon; and the metres of floor that the robot's body hides."""
+# The scene
+FIELD = "msl_12x8"
+START = (2.5, -1.0, 0.5)  # The robot's x and y in metres, and its yaw in radians.
+BALL_RADIUS = 0.11  # Metres: a football.
+ROBOT_RADIUS = 0.24  # Metres. Other robots are black cylinders of about the league's size.
+_ROBOT_HEIGHT = 0.7  # Metres.
+_STANDING = 6.0  # Seconds for which the robot waits at `START` before each lap, to be calibrated.
+_LAP = 20.0  # Seconds.
+
+# Drawing
+_TEXEL = 0.01  # Metres for each cell of the floor's texture, which is well below a line's width.
+_SURROUND = 1.0  # Metres of carpet beyond the field's outline.
+_RIM = 1.14  # The mirror's radius, over the radius at which it shows the horizon.
+_BODY = 0.3  # Metres: the radius of the floor that the robot's own body hides.
+# Pixels from a pixel's centre, at which rays are cast. No two share a row or a column, which smooths edges best.
 _SAMPLES = np.column_stack([np.arange(5) - 2, (2 * np.arange(5) + 1) % 5 - 2]) / 5
-"""Where in a pixel rays are cast; no two share a row or a column."""
 
 
 @dataclass(frozen=True)
 class OmniVenue:
+    """Colours are BGR. `blur` is in pixels and `noise` in grey levels; `litter` counts sheets of paper."""
+
     carpet: tuple[float, float, float] = (60, 125, 45)
     ball: tuple[float, float, float] = (20, 120, 250)
     light: float = 1.0
@@ -57,7 +62,7 @@ class OmniScene:
         bearing = np.arctan2(directions[:, 1], directions[:, 0])
         struts = np.abs(bearing % (math.tau / 3) - math.tau / 6) < 0.025
         body = np.hypot(*directions[:, :2].T) * self.rig.height < -_BODY * directions[:, 2]
-        self._open = (~(struts | body) & (out < _RIM)).reshape(u.shape)
+        self._unblocked = (~(struts | body) & (out < _RIM)).reshape(u.shape)
         slope = self._rng.uniform(-0.15, 0.15, 2)
         shading = self.venue.light * (1 - 0.25 * np.minimum(out, _RIM) ** 2 + directions[:, :2] @ slope)
         self._shading = shading.reshape(u.shape).astype(np.float32)
@@ -80,13 +85,14 @@ class OmniScene:
         """The bgr8 image from `pose`, with the ball's and the (n, 2) robots' positions on the field."""
         things = np.vstack([(1e3, 1e3) if ball is None else ball, np.empty((0, 2)) if robots is None else robots])
         colour = np.array(self.venue.ball, float)
-        image = _trace(self._rays, self._open, np.array(pose, float), self._floor, self._hall, things, colour)
+        image = _trace(self._rays, self._unblocked, np.array(pose, float), self._floor, self._hall, things, colour)
         image = cv2.GaussianBlur(image * self._shading[:-1, :-1, None], (0, 0), self.venue.blur)
         image += self._noise[self._rng.integers(64) :][: len(image)]
         return np.clip(image + 0.5, 0, 255).astype(np.uint8)
 
 
 def _paint(field: Field, venue: OmniVenue, rng: np.random.Generator) -> Bytes:
+    """The floor's BGR texture: carpet, lines and litter."""
     size = np.array([field.length, field.width]) + 2 * _SURROUND
     columns, rows = (int(side) for side in np.rint(size / _TEXEL))
     x, y = (np.arange(columns) + 0.5 - columns / 2) * _TEXEL, (np.arange(rows) + 0.5 - rows / 2) * _TEXEL
@@ -108,13 +114,16 @@ def _paint(field: Field, venue: OmniVenue, rng: np.random.Generator) -> Bytes:
 
 @kernel
 def _trace(
-    rays: Floats, open_: Floats, pose: Floats, floor: Bytes, hall: Floats, things: Floats, ball: Floats
+    rays: Floats, unblocked: Floats, pose: Floats, floor: Bytes, hall: Floats, things: Floats, ball: Floats
 ) -> Floats:
+    """The BGR image. `rays` holds each pixel's origin and direction in the robot's frame; `things[0]` is the ball."""
     image = np.full((rays.shape[0] - 1, rays.shape[1] - 1, 3), 18, np.float32)
-    cos, sin, ray = math.cos(pose[2]), math.sin(pose[2]), np.empty(6)
+    cos = math.cos(pose[2])
+    sin = math.sin(pose[2])
+    ray = np.empty(6)
     for v in range(image.shape[0]):
         for u in range(image.shape[1]):
-            if not open_[v, u]:
+            if not unblocked[v, u]:
                 continue
             blue = green = red = 0.0
             for sample in range(len(_SAMPLES)):
@@ -139,19 +148,21 @@ Triple = tuple[float, float, float]
 
 @kernel
 def _colour(origin: Triple, direction: Triple, floor: Bytes, hall: Floats, things: Floats, ball: Floats) -> Triple:
+    """The colour of what a ray in the field's frame meets first: the ball, a robot, the floor or the hall."""
     (x, y, z), (dx, dy, dz) = origin, direction
-    to_floor, level = -z / dz if dz < 0 else 1e9, dx * dx + dy * dy
+    to_floor = -z / dz if dz < 0 else 1e9
+    level = dx * dx + dy * dy
     nearest, thing = to_floor, -1
     for i in range(len(things)):
         tx, ty, tz = things[i, 0] - x, things[i, 1] - y, BALL_RADIUS - z
-        room = ROBOT_RADIUS**2 * level - (tx * dy - ty * dx) ** 2
+        discriminant = ROBOT_RADIUS**2 * level - (tx * dy - ty * dx) ** 2
         if i == 0:
             along = tx * dx + ty * dy + tz * dz
             if along > 0 and tx * tx + ty * ty + tz * tz - along * along < BALL_RADIUS**2:
                 nearest, thing = along - BALL_RADIUS, 0
-        elif room > 0:
-            along = (tx * dx + ty * dy - math.sqrt(room)) / level
-            if 0 < along < nearest and z + along * dz < ROBOT_HEIGHT:
+        elif discriminant > 0:
+            along = (tx * dx + ty * dy - math.sqrt(discriminant)) / level
+            if 0 < along < nearest and z + along * dz < _ROBOT_HEIGHT:
                 nearest, thing = along, i
     if thing >= 0:
         return (ball[0], ball[1], ball[2]) if thing == 0 else (22.0, 20.0, 20.0)

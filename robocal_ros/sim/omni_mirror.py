@@ -7,10 +7,8 @@ from scipy.spatial.transform import Rotation
 
 from robocal_ros.arrays import Floats
 
-_HORIZON_RADIUS = 0.03
-"""Metres from the mirror's axis at which it reflects the horizon."""
-_RADII = np.linspace(0, 2, 801)
-"""As shares of that."""
+_HORIZON_RADIUS = 0.03  # Metres from the mirror's axis at which it reflects the horizon.
+_RADII = np.linspace(0, 2, 801)  # In horizon radii: where the mirror's profile is tabulated.
 
 
 @dataclass(frozen=True)
@@ -21,10 +19,11 @@ class MirrorRig:
     principal_offset: tuple[float, float] = (6.0, -4.0)
     """Pixels from the middle of the image."""
     height: float = 0.76
+    """Metres from the floor up to the mirror."""
     distance: float = 0.1
     """Metres from the camera up to the mirror."""
     flattening: float = 0.9
-    """Of the mirror's slope: below 0 a sphere, 0 a paraboloid, near 1 a hyperboloid, far above a blunt cone."""
+    """The mirror's shape: below 0 a sphere, 0 a paraboloid, near 1 a hyperboloid, and far above 1 a blunt cone."""
     flare: float = 0.0
     """The share of the slope that only sets in near the rim, as on mirrors that are ground for an even scale."""
     lean: tuple[float, float] = (0.012, -0.008)
@@ -32,7 +31,7 @@ class MirrorRig:
     squint: tuple[float, float] = (0.004, 0.006)
     """Radians between the camera's axis and the mirror's."""
     shift: tuple[float, float] = (0.0003, -0.0002)
-    """Metres between them."""
+    """Metres between those two axes."""
     mount_yaw: float = 0.05
     mirrored: bool = True
 
@@ -51,7 +50,7 @@ class MirrorRig:
         sights = sights @ Rotation.from_rotvec([*self.squint, 0]).as_matrix().T
         sights /= sights[:, 2:]
         rise = np.zeros(len(u))
-        for _ in range(8):
+        for _ in range(8):  # Where each line of sight meets the mirror, by fixed-point iteration.
             across = self.shift + sights[:, :2] * (self.distance + rise)[:, None]
             out = np.hypot(*across.T) / _HORIZON_RADIUS + 1e-12
             rise = np.interp(out, _RADII, rises)

@@ -13,8 +13,7 @@ from robocal_ros.sim.overhead_render import Look, Renderer
 from robocal_ros.sim.scene import Shot
 
 FIELD = "ssl_div_b"
-_TOUCHING = 0.09
-"""Metres from the middle of a pair of robots to each one's centre."""
+_TOUCHING = 0.09  # Metres: a robot's radius. Two robots that are this far from their common middle touch.
 
 
 def hanging_camera(
@@ -29,7 +28,7 @@ def hanging_camera(
 
 
 class OverheadScene:
-    """Everything circles within a cell of its own. Every third cell holds two robots that touch."""
+    """The view is divided into cells, in each of which one thing circles. Every third cell has two touching robots."""
 
     def __init__(
         self,
@@ -43,7 +42,9 @@ class OverheadScene:
     ) -> None:
         """`heights` are those of the blue and the yellow team."""
         self.camera = camera = camera or hanging_camera()
-        field, layout, rng = read_field(FIELD), read_pattern_file(pattern), np.random.default_rng(seed)
+        field = read_field(FIELD)
+        layout = read_pattern_file(pattern)
+        rng = np.random.default_rng(seed)
         self._renderer = Renderer(camera, field, layout, look or Look(), encoding, seed)
 
         things = np.zeros(robots + 1, DETECTION)
@@ -51,21 +52,22 @@ class OverheadScene:
         things["id"][:-1] = np.resize(rng.permutation(list(layout.ids)), robots + 7)[
             np.arange(robots) // 2 + np.arange(robots) % 2 * 7
         ]
-        things["z"], things["confidence"] = np.array([BALL_RADIUS, *heights])[things["kind"]], 1
+        things["z"] = np.array([BALL_RADIUS, *heights])[things["kind"]]
+        things["confidence"] = 1
         self._things = things
 
         corners = np.array([0, camera.width, 1j * camera.height, camera.width + 1j * camera.height])
         view = onto_plane(camera, corners, max(heights))
         half = np.minimum([np.abs(view.real).min() * 0.9, np.abs(view.imag).min() * 0.9], field.corner)
         index = np.arange(robots + 1)
-        second = (index % 4 == 1) & (index < robots)
-        cell = np.cumsum(~second) - 1
+        follows_partner = (index % 4 == 1) & (index < robots)
+        cell = np.cumsum(~follows_partner) - 1
         rows = max(round(np.sqrt((cell[-1] + 1) * half[1] / half[0])), 1)
         size = 2 * half / (cell[-1] // rows + 1, rows)
         place = rng.permutation(cell[-1] + 1)[cell]
         self._homes = ((np.column_stack([place // rows, place % rows]) + 0.5) * size - half) @ (1, 1j)
         self._orbit = max(size.min() / 2 - 2 * _TOUCHING, 0.0)
-        self._arms = _TOUCHING * (np.roll(second, -1).astype(float) - second)
+        self._pair_offsets = _TOUCHING * (np.roll(follows_partner, -1).astype(float) - follows_partner)
         self._phases, self._rates = (
             rng.uniform(0, 7, (2, robots + 1))[:, cell],
             rng.uniform(-2, 2, (2, robots + 1))[:, cell],
@@ -74,11 +76,10 @@ class OverheadScene:
 
     def truth(self, time: float) -> Table:
         """DETECTION rows, in no particular order."""
-        things, turns = self._things.copy(), np.exp(1j * (self._phases + self._rates * time))
-        points, facing = (
-            self._homes + self._orbit * turns[0] + self._arms * turns[1],
-            np.exp(1j * (self._yaws + self._spins * time)),
-        )
+        things = self._things.copy()
+        turns = np.exp(1j * (self._phases + self._rates * time))
+        points = self._homes + self._orbit * turns[0] + self._pair_offsets * turns[1]
+        facing = np.exp(1j * (self._yaws + self._spins * time))
         things["x"], things["y"], things["yaw"] = points.real, points.imag, np.angle(facing)
         for thing, at, ahead in zip(things, points, 0.01 * facing, strict=True):
             pixel, nose, left = project(self.camera, at + ahead * np.array([0, 1, 1j]), float(thing["z"]))

@@ -16,12 +16,10 @@ from robocal_ros.overhead.detections import BALL, BLUE
 from robocal_ros.overhead.pattern import BALL_RADIUS, PatternFile
 from robocal_ros.sim.sensor import assemble, encode_part
 
-_BODY_RADIUS, _BODY_FRONT = 0.09, 0.075
-"""Metres. The front of a robot is cut flat for its dribbler."""
-_FINE = 4
-"""Bits of sub-pixel precision in OpenCV's drawing."""
-_BEYOND_VIEW = 0.025
-"""Of the image's sides."""
+_BODY_RADIUS = 0.09  # Metres: the most that the rules allow.
+_BODY_FRONT = 0.075  # Metres from a robot's centre to its front, which is cut flat for the dribbler.
+_SUBPIXEL_BITS = 4  # OpenCV then draws to a sixteenth of a pixel.
+_BEYOND_VIEW = 0.025  # Of the image's sides. The floor is drawn this far beyond the view, so no cut edge shows.
 
 Rgb = tuple[float, float, float]
 
@@ -35,15 +33,15 @@ class Look:
     line: Rgb = (230, 230, 230)
     plate: Rgb = (22, 22, 25)
     papers: Floats = default(default_factory=lambda: 0.88 * NOMINAL)
-    """(classes, 3)."""
+    """(colours, 3): the markers' colours, in the order of `Colour`."""
     light: Rgb = (1, 1, 1)
     saturation: float = 1.0
     vignetting: float = 0.4
     """The share of light that the corners lose."""
     blur: float = 0.7
-    """Pixels."""
+    """Pixels: the standard deviation of a Gaussian."""
     noise: float = 2.5
-    """Levels."""
+    """Grey levels: the standard deviation."""
 
 
 class Renderer:
@@ -57,13 +55,15 @@ class Renderer:
         self.relight(look.light)
 
     def relight(self, light: Rgb) -> None:
-        self._look, floor = replace(self._look, light=light), self._floor
+        self._look = replace(self._look, light=light)
+        floor = self._floor
         bands = [(y, floor[y : y + 128]) for y in range(0, len(floor), 128)]  # in bands, to spare memory
         self._empty = np.concatenate([self._expose(band.astype(np.float32), 0, y) for y, band in bands])
 
     def render(self, *instants: Table) -> Frame:
         """The same DETECTION rows at one or more instants of the exposure. Only the pixels around them are drawn."""
-        pixels, things = self._empty.copy(), instants[0]
+        pixels = self._empty.copy()
+        things = instants[0]
         paths = np.array([each["x"].astype(float) + 1j * each["y"] for each in instants])
         points = paths.mean(axis=0)
         radii = np.where(things["kind"] == BALL, BALL_RADIUS, _BODY_RADIUS) + np.abs(paths - points).max(axis=0)
@@ -84,7 +84,8 @@ class Renderer:
         """The pixels that a thing touches, on even coordinates so that mosaics and pixel pairs line up."""
         corners = at + radius * np.array([1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j])
         outline = np.concatenate([project(self._camera, corners, z) for z in (0.0, float(height))])
-        points, margin = np.column_stack([outline.real, outline.imag]), 3 + 3 * self._look.blur
+        points = np.column_stack([outline.real, outline.imag])
+        margin = 3 + 3 * self._look.blur
         size = self._camera.width, self._camera.height
         low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
         return tuple(np.clip(np.nan_to_num([low, high]) // 2 * 2, 0, size).astype(int).ravel())
@@ -140,8 +141,8 @@ class Renderer:
             points = _clipped(points, x * (points.real - eye[0]) + y * (points.imag - eye[1]) - z * eye[2])
         if len(points):
             pixels = project(self._camera, points, 0.0)
-            corners = np.rint(np.column_stack([pixels.real, pixels.imag]) * 2**_FINE).astype(np.int32)
-            cv2.fillPoly(floor, [corners], np.clip(colour, 0, 255).tolist(), cv2.LINE_AA, _FINE)
+            corners = np.rint(np.column_stack([pixels.real, pixels.imag]) * 2**_SUBPIXEL_BITS).astype(np.int32)
+            cv2.fillPoly(floor, [corners], np.clip(colour, 0, 255).tolist(), cv2.LINE_AA, _SUBPIXEL_BITS)
 
     def _expose(self, rgb: Floats, x0: int, y0: int) -> Floats:
         """Light, lens and sensor, for the part of the image that starts at (x0, y0)."""

@@ -69,12 +69,12 @@ class Score:
 class TrackTally:
     missing: int = 0
     wrong: int = 0
-    """Tracks with an id that is not there, a second of one id, or in the wrong place, as after a swap."""
+    """Tracks whose id is not in the match, that repeat an id, or that are in the wrong place (as after a swap)."""
     errors: list[tuple[float, float, float, float]] = field(default_factory=list)
 
     @property
     def rms(self) -> tuple[float, float, float, float]:
-        """Of position, velocity, yaw and yaw rate."""
+        """The RMS errors of position, velocity, yaw and yaw rate, in metres, radians and seconds."""
         position, velocity, yaw, rate = np.sqrt(np.mean(np.square(self.errors or [(np.nan,) * 4]), axis=0)).tolist()
         return position, velocity, yaw, rate
 
@@ -107,6 +107,8 @@ class TrackScore:
 
 
 class PoseErrors(NamedTuple):
+    """(n,) errors of position and of rotation."""
+
     metres: Floats
     radians: Floats
 

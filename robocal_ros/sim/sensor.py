@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from robocal_ros.arrays import Floats
 from robocal_ros.imaging.frame import ENCODINGS, Frame
 
+# ITU-R BT.601 with the limited range of video, as cameras use it.
 _YUV_FROM_RGB = np.array([[0.257, 0.504, 0.098], [-0.148, -0.291, 0.439], [0.439, -0.368, -0.071]], np.float32)
 
 

@@ -16,23 +16,24 @@ from robocal_ros.geometry.lens import CX, CY, TERMS, Lens, pack, unpack
 from robocal_ros.geometry.rigid import compose, invert
 from robocal_ros.geometry.triangulation import COVARIANCE, POSITION, pack_cameras
 from robocal_ros.schema import Schema
-from robocal_ros.stereo.located import Located, located
-from robocal_ros.stereo.paper.model import Network
+from robocal_ros.stereo.located import Located, locate_points
+from robocal_ros.stereo.network_file import Network
 from robocal_ros.stereo.settings import Method
 
-MOST_CAMERAS = 16
+MOST_CAMERAS = 16  # More than a room needs. It bounds the columns of a table and the topics of a node.
 FRAME = "world"
-NO_ORIGIN = "the rig does not know the origin and which way is up; show it the floor with `robocal stereo origin`"
+_NO_ORIGIN = "the rig does not know the origin and which way is up; show it the floor with `robocal stereo origin`"
 
-_OFF_CENTRE = 0.2
-"""Of the image's size. No camera's principal point is further from its middle."""
-_USUAL_MISS, _LEAST_MISS, _STRAY = 4.0, 1.0, 4.0
-"""Rays may miss each other by so many deviations or pixels at the median, and single ones by so many times that."""
+# Checking that images and pixels belong to this rig
+_OFF_CENTRE = 0.2  # Of the image's size. No camera's principal point is further than this from the middle.
+_MEDIAN_ERROR_LIMIT = 4.0  # Times the pixel noise. A larger median reprojection error means that the rig is wrong.
+_LEAST_ERROR_LIMIT = 1.0  # Pixels. The limit is never lower, as real markers are noisier than a calibration's data.
+_OUTLIER = 4.0  # Times that limit. A single point with a larger error has pixels of different markers.
 
 
 class RigCamera(Schema):
     image_size: tuple[pydantic.PositiveInt, pydantic.PositiveInt] | None = None
-    """A table of samples does not tell it."""
+    """Width and height in pixels. It is unknown after a calibration from a table of samples."""
     sampled_to: tuple[float, float] = (0.0, 0.0)
     """The largest u and v in the calibration's data."""
     focal_length: tuple[pydantic.PositiveFloat, pydantic.PositiveFloat]
@@ -49,7 +50,7 @@ class RigCamera(Schema):
         image_size: tuple[int, int] | None,
         sampled_to: tuple[float, float] = (0.0, 0.0),
     ) -> "RigCamera":
-        """From a packed lens."""
+        """From a packed lens and a (3, 4) pose in metres."""
         matrix, distortion, fisheye = unpack(lens)
         return cls(
             image_size=image_size,
@@ -63,7 +64,7 @@ class RigCamera(Schema):
 
     @property
     def lens(self) -> Floats:
-        """Packed."""
+        """Packed for the kernels of `geometry.lens`."""
         (fx, fy), (cx, cy) = self.focal_length, self.principal_point
         return pack(Lens(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), np.array(self.distortion), self.fisheye))
 
@@ -71,7 +72,8 @@ class RigCamera(Schema):
         """Without a stated size, the samples must fit into the image and the principal point be near its middle."""
         size = np.array([width, height])
         if self.image_size:
-            fits, made_for = self.image_size == (width, height), "{}x{}".format(*self.image_size)
+            fits = self.image_size == (width, height)
+            made_for = "{}x{}".format(*self.image_size)
         else:
             centred = np.abs(self.lens[[CX, CY]] / size - 0.5) < _OFF_CENTRE
             fits = bool((centred & (self.sampled_to < size)).all())
@@ -87,14 +89,14 @@ class Rig(Schema, title="rig file"):
     format_version: Literal[1] = 1
     method: Method = "geometric"
     has_origin: bool = True
-    """False while the world's frame is only the first camera's, whose z is not up."""
+    """False until the floor has been shown. The world's frame is then the first camera's, whose z is not up."""
     held_out_error: pydantic.NonNegativeFloat = 0.0
     """Metres: the mean 3D error on data that were left out of the calibration."""
     pixel_noise: pydantic.PositiveFloat = 0.15
-    """The standard deviation along one axis that the calibration's residuals show."""
+    """Pixels: the standard deviation along one image axis, from the calibration's residuals."""
     cameras: tuple[RigCamera, ...] = pydantic.Field(min_length=2, max_length=MOST_CAMERAS)
     network: Network | None = None
-    """With one, it gives the positions. The cameras still match markers across views, and give the covariance."""
+    """It gives the positions. The cameras are still needed to match markers across views, and for the covariance."""
 
     @pydantic.model_validator(mode="after")
     def _consistent(self) -> "Rig":
@@ -111,10 +113,11 @@ class Rig(Schema, title="rig file"):
         return pack_cameras(lenses, invert(np.array([camera.pose.frame_from_camera for camera in self.cameras])))
 
     def with_changes(self, **changes: Any) -> "Rig":
-        """Unlike `model_copy`, it leaves `packed` behind."""
+        """A copy with other values. `model_copy` would keep the cached `packed`, which may be out of date."""
         return Rig(**{name: getattr(self, name) for name in Rig.model_fields} | changes)
 
     def in_frame(self, new_from_old: Floats) -> "Rig":
+        """The same rig in a new world frame, given by a (3, 4) rigid motion."""
         if self.network:
             raise RefusedError("a network answers in the frame of its samples, so its origin cannot be moved")
         poses = [Pose.of(compose(new_from_old, camera.pose.frame_from_camera), FRAME) for camera in self.cameras]
@@ -123,7 +126,7 @@ class Rig(Schema, title="rig file"):
 
     def check_origin(self) -> None:
         if not self.has_origin:
-            raise RefusedError(NO_ORIGIN)
+            raise RefusedError(_NO_ORIGIN)
 
     def check_sizes(self, sizes: Sequence[tuple[int, int]]) -> None:
         if len(sizes) != len(self.cameras):
@@ -132,18 +135,22 @@ class Rig(Schema, title="rig file"):
             camera.check_size(*size)
 
     def check_agreement(self, pixels: Complexes, errors: Floats) -> Bools:
-        """Which rows' rays miss each other. If they do so as a rule, the fault is the rig's, and all are refused."""
-        shared, misses = np.isfinite(pixels).sum(axis=1) > 1, np.nan_to_num(errors, nan=np.inf)
-        usual = max(_USUAL_MISS * self.pixel_noise, _LEAST_MISS)
-        if shared.any() and (miss := np.median(misses[shared])) > usual:
+        """(n,): the outliers among (n, cameras) pixels, given their (n,) reprojection errors in pixels.
+
+        If most of the errors are large, the rig does not describe these cameras, and that is refused.
+        """
+        shared = np.isfinite(pixels).sum(axis=1) > 1
+        errors = np.nan_to_num(errors, nan=np.inf)
+        limit = max(_MEDIAN_ERROR_LIMIT * self.pixel_noise, _LEAST_ERROR_LIMIT)
+        if shared.any() and (median := np.median(errors[shared])) > limit:
             swapped = np.nan_to_num(self.locate(pixels[:, ::-1].copy()).errors, nan=np.inf)
-            if np.median(swapped[shared]) < usual:
+            if np.median(swapped[shared]) < limit:
                 raise RefusedError("the cameras are swapped: their pixels fit the rig in the reverse order")
             raise RefusedError(
-                ("the cameras' rays do not meet" if np.isinf(miss) else f"the cameras' rays miss by {miss:.1f} px")
+                ("the cameras' rays do not meet" if np.isinf(median) else f"the cameras' rays miss by {median:.1f} px")
                 + "; they are other cameras than the rig's, in another order or image size, or have been moved"
             )
-        return shared & (misses > _STRAY * usual)
+        return shared & (errors > _OUTLIER * limit)
 
     def summary(self) -> list[str]:
         lines = [
@@ -152,18 +159,18 @@ class Rig(Schema, title="rig file"):
             )
             for number, camera in enumerate(self.cameras, 1)
         ]
-        return lines + [NO_ORIGIN] * (not self.has_origin)
+        return lines + [_NO_ORIGIN] * (not self.has_origin)
 
     def locate(self, pixels: Complexes) -> Located:
-        """From (n, cameras) pixels, NaN for a camera that does not see the point."""
-        table = located(self.packed, pixels, self.pixel_noise)
+        """Points in the world's frame, from (n, cameras) pixels u + iv; NaN where a camera does not see the point."""
+        table = locate_points(self.packed, pixels, self.pixel_noise)
         if self.network is None:
             return Located(table, None)
-        # Beside the samples, though still within the region, a network errs far more than on held-out ones.
-        doubt = max(self.held_out_error, self.network.region.tolerance / 2)
-        table[:, POSITION] = self.network.predict(pixels)
-        table[:, COVARIANCE] += doubt**2 / 3 * np.eye(3).ravel()
-        return Located(table, self.network.knows(pixels))
+        # At the edge of its region, a network's error is far larger than on held-out samples.
+        error = max(self.held_out_error, self.network.region.tolerance / 2)
+        table[:, POSITION] = self.network.predictor.predict(pixels)
+        table[:, COVARIANCE] += error**2 / 3 * np.eye(3).ravel()
+        return Located(table, self.network.predictor.knows(pixels))
 
 
 def read_rig(path: Path) -> Rig:

@@ -1,4 +1,4 @@
-"""Tables of pixels, u1, v1, u2, v2 and so on, with or without their points."""
+"""Reads tables of pixels (the columns u1, v1, u2, v2 and so on), with or without their points x, y, z."""
 
 from pathlib import Path
 
@@ -19,6 +19,7 @@ def read_samples(path: Path) -> tuple[Complexes, Floats]:
 
 
 def read_pixels(path: Path, cameras: int) -> Complexes:
+    """(n, cameras) pixels, NaN where a camera does not see the point."""
     pixels = _pixels(read_columns(path, _NAMES[:4], _NAMES[4:]))
     if pixels.shape[1] > cameras:
         raise FileError(f"{path}: it has the pixels of {pixels.shape[1]} cameras, and the rig has {cameras}")
@@ -26,7 +27,7 @@ def read_pixels(path: Path, cameras: int) -> Complexes:
 
 
 def _pixels(table: Columns) -> Complexes:
-    """Up to the last camera that sees anything."""
+    """(n, cameras) pixels. Empty cameras at the end are dropped, but two always remain."""
     cameras = max(map(_NAMES.index, table.cells.keys() & _NAMES)) // 2 + 1
     pixels = np.full((len(table.lines), cameras), np.nan, complex)
     for camera in range(cameras):

@@ -7,13 +7,14 @@ import numpy as np
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.imaging.segments import SEGMENT
 
-_SIDE = 64
+_SIDE = 64  # Pixels. The image's size does not matter to the compiler.
 
 
 def warm_up_markers(profile: Literal["markers", "leds"]) -> None:
-    from robocal_ros.stereo.segmenter import MarkerSegmenter  # each node loads only its own half
+    from robocal_ros.stereo.segmenter import MarkerSegmenter  # Here, so that a node loads only what it runs.
 
-    segmenter, frame = MarkerSegmenter(profile), Frame.from_array(np.zeros((_SIDE, _SIDE, 3), np.uint8), "rgb8")
+    segmenter = MarkerSegmenter(profile)
+    frame = Frame.from_array(np.zeros((_SIDE, _SIDE, 3), np.uint8), "rgb8")
     segmenter.segment(frame)
     segmenter.classes(frame)
 
@@ -28,7 +29,8 @@ def warm_up_positioner() -> None:
     lens = pack(Lens(np.diag([_SIDE, _SIDE, 1.0]), np.zeros(8), False))
     poses = [np.column_stack([np.eye(3), (-camera, 0, 0)]) for camera in range(2)]
     rig = Rig(cameras=[RigCamera.of(lens, pose, None) for pose in poses])
-    positioner, segments = Positioner(rig), np.ones(1, SEGMENT)
+    positioner = Positioner(rig)
+    segments = np.ones(1, SEGMENT)
     for frame in range(40):
         segments["u"] = -_SIDE * (frame % 2)
         for fix in positioner.add(frame % 2, frame * 10**7, segments):
@@ -41,7 +43,8 @@ def warm_up_fit() -> None:
     from robocal_ros.geometry.lens_models import ideal_lens
     from robocal_ros.stereo.calibration.samples import fit_samples
 
-    points, lens = np.random.default_rng(0).random((30, 3)) + np.array([0, 0, 2]), ideal_lens(500, (640, 480))
+    points = np.random.default_rng(0).random((30, 3)) + np.array([0, 0, 2])
+    lens = ideal_lens(500, (640, 480))
     pixels = np.column_stack([project_points(lens, points - shift) for shift in np.eye(2, 3)])
     fit_samples(pixels, points).rig.locate(pixels)
 
@@ -51,7 +54,7 @@ def warm_up_network() -> None:
 
     points = np.random.default_rng(0).random((75, 3))
     pixels = points[:, :2] + 1j * points[:, 2:]
-    fit_network(pixels, points, "bp")[0].knows(pixels)
+    fit_network(pixels, points, "bp")[0].predictor.knows(pixels)
 
 
 def warm_up() -> None:

@@ -28,8 +28,7 @@ from robocal_ros.overhead.pattern import read_pattern_file
 from robocal_ros.overhead.venue import Venue, read_venue, write_venue
 from robocal_ros.stereo.bodies import Body, BodyFile
 from robocal_ros.stereo.calibration.recording import read_recording
-from robocal_ros.stereo.paper.model import Network
-from robocal_ros.stereo.paper.region import TERMS, Region
+from robocal_ros.stereo.network_file import CUBIC_TERMS, Network, Region
 from robocal_ros.stereo.rig import Rig, RigCamera
 from robocal_ros.stereo.tables import read_samples
 
@@ -82,7 +81,13 @@ def network(random):
     def matrix(*shape):
         return random.normal(size=shape).round(1).tolist()
 
-    shapes = {"leverage": (TERMS, TERMS), "numerators": (4, TERMS), "depths": (4, 4), "metric": (4, 4), "centre": [3]}
+    shapes = {
+        "leverage": (CUBIC_TERMS, CUBIC_TERMS),
+        "numerators": (4, CUBIC_TERMS),
+        "depths": (4, 4),
+        "metric": (4, 4),
+        "centre": [3],
+    }
     region = Region(radius=1, tolerance=0.02, **{name: matrix(*shape) for name, shape in shapes.items()})
     return rig(random, 2).with_changes(method="bp", network=Network(layers=[matrix(3, 5), matrix(3, 4)], region=region))
 

@@ -1,11 +1,15 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from robocal_ros.errors import RefusedError, SettingError
 from robocal_ros.files.documents import read_document, write_document
 from robocal_ros.schema import validate
+from robocal_ros.stereo.network_file import Network
 from robocal_ros.stereo.paper.gabp import fit_network
-from robocal_ros.stereo.paper.model import Network
 from robocal_ros.stereo.warm_up import warm_up_network
 
 
@@ -31,7 +35,7 @@ def cube(count, heights=None):
 
 
 def errors(network, points):
-    return np.linalg.norm(network.predict(seen(points, network.inputs // 2)) - points, axis=1)
+    return np.linalg.norm(network.predictor.predict(seen(points, network.inputs // 2)) - points, axis=1)
 
 
 def fitted(points, method="bp", **options):
@@ -66,7 +70,7 @@ def test_the_search_is_accurate_repeatable_and_reports_its_progress():
 
 def test_a_filled_volume_is_known_and_its_surroundings_are_not(network):
     points = 3 * cube(20_000)
-    known, reach = network.knows(seen(points)), np.abs(points).max(axis=1)
+    known, reach = network.predictor.knows(seen(points)), np.abs(points).max(axis=1)
     assert known[reach < 0.6].mean() > 0.97
     assert not known[reach > 1].any()
     assert errors(network, points)[known].max() < 0.03
@@ -74,34 +78,36 @@ def test_a_filled_volume_is_known_and_its_surroundings_are_not(network):
 
 def test_two_planes_are_known_and_the_space_between_them_is_not():
     network, _ = fitted(cube(500, (-0.35, 0.35)))
-    assert network.knows(seen(cube(999, (-0.36, -0.34, 0.34, 0.36)))).mean() > 0.95
+    assert network.predictor.knows(seen(cube(999, (-0.36, -0.34, 0.34, 0.36)))).mean() > 0.95
     points = cube(20_000)
-    known = network.knows(seen(points))
+    known = network.predictor.knows(seen(points))
     assert not known[np.abs(np.abs(points[:, 2]) - 0.35) > 0.06].any()
     assert errors(network, points)[known].max() < 0.04
 
 
 def test_most_of_the_space_that_a_flight_winds_through_is_known():
     network, _ = fitted(0.6 * np.sin(np.linspace(0, 20, 500)[:, None] * (1, 1.37, 1.91) + (0, 1, 2)))
-    assert network.knows(seen(0.8 * cube(999))).mean() > 0.85
+    assert network.predictor.knows(seen(0.8 * cube(999))).mean() > 0.85
 
 
 def test_pixels_of_different_points_are_not_known(network):
     points = 0.5 * cube(200)
-    assert not network.knows(np.column_stack([seen(points)[:, 0], seen(points + np.array([0, 0, 0.3]))[:, 1]])).any()
+    assert not network.predictor.knows(
+        np.column_stack([seen(points)[:, 0], seen(points + np.array([0, 0, 0.3]))[:, 1]])
+    ).any()
 
 
 def test_a_point_that_a_camera_misses_has_no_answer(network):
     pixels = seen(0.5 * cube(3))
     pixels[1, 0] = np.nan
-    assert np.isnan(network.predict(pixels)).sum(axis=1).tolist() == [0, 3, 0]
-    assert network.knows(pixels).tolist() == [True, False, True]
-    assert network.knows(pixels[:0]).shape == (0,)
+    assert np.isnan(network.predictor.predict(pixels)).sum(axis=1).tolist() == [0, 3, 0]
+    assert network.predictor.knows(pixels).tolist() == [True, False, True]
+    assert network.predictor.knows(pixels[:0]).shape == (0,)
 
 
 def test_pixels_of_another_number_of_cameras_are_refused(network):
     with pytest.raises(SettingError, match="trained for 2 cameras"):
-        network.predict(seen(cube(5), 3))
+        network.predictor.predict(seen(cube(5), 3))
 
 
 def test_four_cameras_are_trained_on_the_samples_that_all_see():
@@ -128,8 +134,8 @@ def test_useless_samples_are_refused(pixels, points, message):
 def test_a_file_gives_the_same_network_back(network, tmp_path):
     write_document(tmp_path / "network.yaml", network)
     again, pixels = read_document(tmp_path / "network.yaml", Network), seen(2 * cube(99))
-    np.testing.assert_array_equal(again.predict(pixels), network.predict(pixels))
-    np.testing.assert_array_equal(again.knows(pixels), network.knows(pixels))
+    np.testing.assert_array_equal(again.predictor.predict(pixels), network.predictor.predict(pixels))
+    np.testing.assert_array_equal(again.predictor.knows(pixels), network.predictor.knows(pixels))
     assert again == network
 
 
@@ -160,5 +166,16 @@ def test_the_papers_experiment_is_within_8_mm_and_known(data):
     )
     network, _ = fit_network(train[:, :4].copy().view(complex), train[:, 4:], "gabp")
     pixels = test[:, :4].copy().view(complex)
-    assert np.linalg.norm(network.predict(pixels) - test[:, 4:], axis=1).mean() < 0.008
-    assert network.knows(pixels).all()
+    assert np.linalg.norm(network.predictor.predict(pixels) - test[:, 4:], axis=1).mean() < 0.008
+    assert network.predictor.knows(pixels).all()
+
+
+def test_a_geometric_rig_is_read_and_used_without_the_papers_code():
+    script = (
+        "import pathlib, sys, numpy; from robocal_ros.stereo.rig import read_rig;"
+        "read_rig(pathlib.Path(sys.argv[1])).locate(numpy.ones((1, 2), complex)); print(*sys.modules)"
+    )
+    rig = Path(__file__).parents[2] / "config/sim_flight_rig.yaml"
+    loaded = subprocess.check_output([sys.executable, "-c", script, rig], text=True).split()
+    assert "robocal_ros.stereo.rig" in loaded
+    assert "robocal_ros.stereo.paper" not in loaded

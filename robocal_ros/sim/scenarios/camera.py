@@ -22,6 +22,7 @@ from robocal_ros.geometry.rigid import IDENTITY, apply
 from robocal_ros.imaging.decode import to_grey
 
 CHESSBOARD = parse_target("chessboard:9x6:0.03")
+# The target that each set of real images shows.
 REAL = {
     "opencv_stereo/left*": "chessboard:9x6:0.025",
     "opencv_stereo/right*": "chessboard:9x6:0.025",
@@ -29,8 +30,8 @@ REAL = {
     "circles_asym": "acircles:14x24:0.6:1.039",
     "fisheye_boofcv": "chessboard:4x6:1",
 }
+# The range of focal lengths, in image diagonals, of each kind of lens.
 KINDS = {"normal": (0.6, 1.3), "long": (2.0, 5.0), "action": (0.38, 0.5), "fisheye": (0.22, 0.33)}
-"""Focal lengths in image diagonals."""
 
 
 class CameraCase(NamedTuple):
@@ -77,7 +78,7 @@ def random_views(
     tilt: float = 0.35,
     cameras: tuple[Floats, ...] = (IDENTITY,),
 ) -> list[list[Sighting | None]]:
-    """`points` held about the first camera's image, and seen in full by all `cameras`, which share the lens."""
+    """Views of a board's `points` all over the first camera's image. All `cameras` share the lens and see them all."""
     views: list[list[Sighting | None]] = []
     centred = points - points.mean(axis=0)
     while len(views) < count:
@@ -96,5 +97,5 @@ def random_views(
 
 
 def solve(seen: Observations, points: Floats, size: tuple[int, int], model: LensModel) -> BundleFit:
-    """Plain least squares in one model, from nothing, as cv2.calibrateCamera does it."""
+    """Plain least squares in one model, with no given guess, as cv2.calibrateCamera does it."""
     return BundleFit(initial_bundle(seen, points, size, model.fisheye), seen, FreeParameters((model,))).solved()

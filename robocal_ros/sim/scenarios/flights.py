@@ -13,14 +13,15 @@ from robocal_ros.stereo.bodies import BodyFile
 from robocal_ros.stereo.positioner import BodyState, Positioner
 from robocal_ros.units import SECOND
 
+# Points spread evenly over a disc of radius 1, in a sunflower's spiral.
 _DISC: Complexes = np.sqrt((np.arange(64) + 0.5) / 64) * np.exp(2.39996j * np.arange(64))
 _DISC -= _DISC.mean()
-"""Points spread evenly over a disc of radius 1."""
 
 
 def ideal_segments(flight: Flight, camera: int, time: float, noise: float, rng: np.random.Generator) -> Table:
     """What a segmenter would find, without an image. Touching markers merge, and the pillar cuts them."""
-    (pixels, radii, colours, _), (left, right) = flight.spheres(camera, time), flight.pillar(camera, time)
+    pixels, radii, colours, _ = flight.spheres(camera, time)
+    left, right = flight.pillar(camera, time)
     samples = pixels[:, None] + radii[:, None] * _DISC
     shown = (samples.real < left) | (samples.real > right)
     shown &= (samples.real > 0) & (samples.real < WIDTH) & (samples.imag > 0) & (samples.imag < HEIGHT)
@@ -55,7 +56,7 @@ def fly(
 
 
 def positioner_for(flight: Flight, see: Callable[[int, float], Table]) -> Positioner:
-    """One that has learnt the drone, under that name, in the last second before it takes off."""
+    """A positioner that has learnt the body "drone" in the last second before it takes off."""
     positioner = Positioner(flight.rig)
     positioner.start_capture("drone")
     fly(positioner, flight, see, STANDING - 1, STANDING)

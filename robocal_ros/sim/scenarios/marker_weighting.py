@@ -45,13 +45,15 @@ def errors(model: Complexes, seen: Complexes, weights: Floats) -> Floats:
 
 def experiment(batches: int, batch: int) -> dict[str, tuple[Floats, Floats]]:
     """For each weighting, the mean and the greatest error in each 1 % class of quality; NaN for an empty class."""
-    rng, pattern = np.random.default_rng(0), pattern_from(FILE)
+    rng = np.random.default_rng(0)
+    pattern = pattern_from(FILE)
     counts, sums, tops = np.zeros(100), np.zeros((3, 100)), np.zeros((3, 100))
     for _ in range(batches):
         quality = 1 - rng.random((4, batch))
         angles = [np.radians([sector.start_degrees, sector.end_degrees]) for sector in FILE.sectors]
         sectors = [disturbed_sector(rng, q, *ends)[0] for q, ends in zip(quality[1:], angles, strict=True)]
-        seen, areas = np.column_stack([disturbed_centre(rng, quality[0]), *sectors]), quality.T * pattern.areas
+        seen = np.column_stack([disturbed_centre(rng, quality[0]), *sectors])
+        areas = quality.T * pattern.areas
         classes = np.minimum(100 * areas.sum(axis=1) / pattern.areas.sum(), 99).astype(int)
         counts += np.bincount(classes, minlength=100)
         for row, weighting in enumerate(WEIGHTINGS):

@@ -24,7 +24,8 @@ _DUSK = 0.55, 0.48, 0.4  # The share of red, green and blue light that is left i
 
 def detect(truth: Table, camera: Camera, noise: float, rng: np.random.Generator) -> Table:
     """DETECTION rows for what is in view, with `noise` metres on each axis and ten times that in radians."""
-    detections, pixels = np.zeros(len(truth), DETECTION), project(camera, truth["x"] + 1j * truth["y"], 0.15)
+    detections = np.zeros(len(truth), DETECTION)
+    pixels = project(camera, truth["x"] + 1j * truth["y"], 0.15)
     for name in ("z", "confidence", "kind", "id"):
         detections[name] = truth[name]
     for name, scale in (("x", noise), ("y", noise), ("yaw", 10 * noise)):
@@ -40,7 +41,10 @@ class Seen(NamedTuple):
 
 
 def filmed(match: Match, seconds: float, exposure: float = 0.004, restart: float = np.inf) -> Iterator[Seen]:
-    """The light falls to half and turns warm halfway. At `restart`, the east camera forgets all that it has learnt."""
+    """Detections from rendered images. Halfway, the light falls to half and turns warm.
+
+    At `restart` seconds, the east camera forgets all that it has learnt.
+    """
     chains = {}
     for name, view in half_field_cameras().items():
         chains[name] = (
@@ -63,12 +67,15 @@ def filmed(match: Match, seconds: float, exposure: float = 0.004, restart: float
 
 
 def idealised(match: Match, seconds: float, noise: float) -> Iterator[Seen]:
-    cameras, rng = half_field_cameras(), np.random.default_rng(0)
+    """The same cameras' detections without images, with `noise` metres on each axis."""
+    cameras = half_field_cameras()
+    rng = np.random.default_rng(0)
     for time, name in exposures(list(cameras), seconds):
         yield Seen(time, name, detect(match.truth(time), cameras[name], noise, rng))
 
 
 def tracked(frames: Iterable[Seen], tracker: Tracker | None = None) -> Iterator[tuple[float, Table]]:
+    """The time in seconds and the TRACK rows after each frame."""
     tracker = tracker or Tracker()
     for time, camera, detections in frames:
         stamp = round(time * SECOND)
@@ -79,7 +86,7 @@ def tracked(frames: Iterable[Seen], tracker: Tracker | None = None) -> Iterator[
 def score(
     match: Match, states: Iterable[tuple[float, Table]], start: float = SETTLING, east: float = np.inf
 ) -> TrackScore:
-    """From `start` on, of what is truly west of x = `east`."""
+    """Scores the states from `start` seconds on. Only what is truly at an x below `east` metres counts."""
     result = TrackScore()
     for time, tracks in states:
         if time >= start:

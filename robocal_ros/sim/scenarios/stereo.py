@@ -14,9 +14,9 @@ from robocal_ros.stereo.rig import Rig, RigCamera
 
 BOARD = parse_target("chessboard:8x6:0.06")
 HEIGHTS = np.repeat([0.7, 1.4], [9, 3])  # Metres. Of level boards: nine lie on a table, and three are raised.
-
-DISTANCES = {"normal": 3.0, "long": 9.0, "action": 2.0, "fisheye": 1.5}
-MIDDLE, REACH = np.array([0, 0, 1.0]), np.array([1, 1, 0.6])
+_DISTANCES = {"normal": 3.0, "long": 9.0, "action": 2.0, "fisheye": 1.5}  # Metres, at which each lens sees the volume.
+_MIDDLE = np.array([0, 0, 1.0])  # Metres: the centre of the volume.
+_HALF_SIZE = np.array([1, 1, 0.6])  # Metres.
 
 
 class Room(NamedTuple):
@@ -35,8 +35,8 @@ class Room(NamedTuple):
         return np.where(inside, pixels, np.nan)
 
     def samples(self, count: int) -> tuple[Complexes, Floats]:
-        """Of points in the volume that all cameras see."""
-        points = MIDDLE + REACH * self.rng.uniform(-1, 1, (10 * count + 100, 3))
+        """(count, cameras) pixels and (count, 3) random points of the volume that all cameras see."""
+        points = _MIDDLE + _HALF_SIZE * self.rng.uniform(-1, 1, (10 * count + 100, 3))
         pixels = self.pixels(points)
         seen = np.isfinite(pixels).all(axis=1)
         return pixels[seen][:count], points[seen][:count]
@@ -45,14 +45,15 @@ class Room(NamedTuple):
         return Rig(cameras=tuple(map(RigCamera.of, self.lenses, self.camera_from_world, self.sizes)))
 
     def errors(self, rig: Rig) -> Floats:
-        """Through the volume; for a rig without an origin, after the best rigid alignment."""
+        """Metres, at random points. A rig without an origin is first aligned with the truth."""
         pixels, points = self.samples(500)
         found = rig.locate(pixels).positions
         return np.linalg.norm((found if rig.has_origin else apply(align(found, points), found)) - points, axis=1)
 
     def board_view(self, board: Target, turn: Rotation, corner: Floats) -> list[Sighting | None]:
-        """A symmetric board's corners come in either order."""
-        pixels, ids = self.pixels(turn.apply(board.points) + corner, 0.08), np.arange(len(board.points))
+        """What each camera sees of the board. A symmetric board's corners come in a random one of their orders."""
+        pixels = self.pixels(turn.apply(board.points) + corner, 0.08)
+        ids = np.arange(len(board.points))
         orders = [board.turns[self.rng.integers(len(board.turns))] for _ in self.lenses]
         return [
             Sighting(ids, own[o]) if np.isfinite(own).all() else None for own, o in zip(pixels.T, orders, strict=True)
@@ -67,7 +68,7 @@ class Room(NamedTuple):
         return views
 
     def held_views(self, board: Target, count: int) -> list[list[Sighting | None]]:
-        places = MIDDLE + REACH * self.rng.uniform(-0.8, 0.8, (count, 3))
+        places = _MIDDLE + _HALF_SIZE * self.rng.uniform(-0.8, 0.8, (count, 3))
         facing = Rotation.from_euler("x", -2.4) * Rotation.from_rotvec(self.rng.normal(0, 0.3, (count, 3)))
         return [self.board_view(board, turn, place) for turn, place in zip(facing, places, strict=True)]
 
@@ -80,19 +81,19 @@ def random_room(seed: int, cameras: int = 2, kind: str = "normal") -> Room:
     for bearing in np.linspace(-1, 1, cameras) * rng.uniform(0.25, 0.35) * cameras:
         back = Rotation.from_euler("xz", (-rng.uniform(0.4, 0.8), bearing)).apply((0, -1, 0))
         right = np.cross((0, 0, 1), back) / np.hypot(*back[:2])
-        poses.append(invert(np.column_stack([right, np.cross(right, back), -back, MIDDLE + DISTANCES[kind] * back])))
+        poses.append(invert(np.column_stack([right, np.cross(right, back), -back, _MIDDLE + _DISTANCES[kind] * back])))
     return Room(np.array(lenses), list(sizes), np.array(poses), rng)
 
 
 def wand_at(times: Floats, length: float) -> Floats:
     """(times, 2, 3): the ends of a wand that is swept through the volume at about 1 m/s."""
-    middle = MIDDLE + 0.8 * REACH * np.sin(times[:, None] * (1.1, 0.73, 1.7) + (0, 1, 2))
+    middle = _MIDDLE + 0.8 * _HALF_SIZE * np.sin(times[:, None] * (1.1, 0.73, 1.7) + (0, 1, 2))
     along = Rotation.from_euler("yz", times[:, None] * (1.3, 0.8)).apply((length / 2, 0, 0))
     return np.stack([middle - along, middle + along], axis=1)
 
 
 def waved(room: Room, length: float = 0.5, moments: int = 600) -> Complexes:
-    """(moments, 2, cameras), with the ends in any order."""
+    """(moments, 2, cameras) pixels of a waved wand, with the ends in any order."""
     ends = room.pixels(wand_at(np.linspace(0, 40, moments), length).reshape(-1, 3)).reshape(moments, 2, -1)
     ends = np.where(room.rng.random((moments, 1, len(room.lenses))) < 0.5, ends, ends[:, ::-1])
     return np.where(np.isfinite(ends).all(axis=1, keepdims=True), ends, np.nan)

@@ -103,7 +103,7 @@ ALTERATIONS: dict[str, dict[str, Any]] = {
 
 
 def _papers(rng: np.random.Generator, level: float) -> Floats:
-    """Each lab buys its own paper."""
+    """Random colours for the markers, as each lab buys its own paper."""
     papers = _turn_hue(NOMINAL[None].astype(np.float32), rng.uniform(-14, 14, len(Colour)))[0]
     pale = rng.uniform(0, 0.3, (len(Colour), 1))
     papers = (papers + pale * (255 - papers)) * level * rng.uniform(0.75, 1.1, (len(Colour), 1))
@@ -168,7 +168,7 @@ def simulated_shots(name: str, seed: int, count: int) -> Iterator[Shot]:
 def score(
     shots: Iterable[Shot], into: Score, segmenter: Segmenter | None = None, localizer: Localizer | None = None
 ) -> Score:
-    """Run one chain, from its first frame, over shots in order."""
+    """Run one segmenter and one localizer over the shots in order, and add the results to `into`."""
     segmenter, localizer = segmenter or Segmenter(), localizer or Localizer()
     for frame, truth in shots:
         detections = localizer.locate(segmenter.segment(frame), frame.width, frame.height)
@@ -177,7 +177,7 @@ def score(
 
 
 def jitter(shots: dict[str, Shot]) -> tuple[float, float, float]:
-    """The standard deviation over each camera's still frames, RMS over things: robots' pixels and radians, balls'."""
+    """How much detections vary over still real frames, as RMS: robots' pixels and radians, and balls' pixels."""
     variances, kinds = [], []
     for camera in ("quad_cam0", "quad_cam1", "quad_cam2"):
         segmenter, localizer = Segmenter(), Localizer()
@@ -190,5 +190,6 @@ def jitter(shots: dict[str, Shot]) -> tuple[float, float, float]:
         places, turns = same["u"].astype(float) + 1j * same["v"], np.exp(1j * same["image_heading"].astype(float))
         variances.append(np.var([places, turns], axis=1, ddof=1))
         kinds.append(found[0]["kind"])
-    (place, turn), ball = np.hstack(variances), np.concatenate(kinds) == BALL
+    place, turn = np.hstack(variances)
+    ball = np.concatenate(kinds) == BALL
     return np.sqrt(place[~ball].mean()), np.sqrt(turn[~ball].mean()), np.sqrt(place[ball].mean())

@@ -15,53 +15,56 @@ from robocal_ros.files.tables import SUFFIXES, read_columns
 from robocal_ros.stereo.positioning.synchroniser import Synchroniser
 from robocal_ros.units import SECOND
 
-MOST_FRAMES = 500_000
+_MOST_FRAMES = 500_000  # In a bag. A minute is enough to calibrate, and hours would fill the memory.
 _SEGMENT = np.dtype([(name, "f8") for name in ("u", "v", "area", "color")])
-_STILL, _MOSTLY, _WITNESSES = 2.0, 0.4, 200
-"""A blob is a fixture if it stays within so many pixels for that share of so many moments, from start to end."""
 
-Track = list[Complexes]
-"""One camera's blobs at each moment."""
+# Finding still blobs
+_STILL_RADIUS = 2.0  # Pixels. Noise moves a still blob by less.
+_STILL_SHARE = 0.4  # Of the moments. A lamp may flicker or be hidden, but a waved wand never rests for so long.
+_STILL_MOMENTS = 200  # This many are examined, spread over the recording. More would only cost time.
+
+BlobHistory = list[Complexes]  # The pixels of one camera's blobs at each moment.
 
 
-def read_recording(path: Path, cameras: int, topics: Sequence[str] = ()) -> list[Track]:
-    """At the same moments for all cameras."""
+def read_recording(path: Path, cameras: int, topics: Sequence[str] = ()) -> list[BlobHistory]:
+    """Each camera's blobs, interpolated to moments that all cameras share."""
     frames = _from_table(path, cameras) if path.suffix.lower() in SUFFIXES else _from_bag(path, cameras, topics)
     clock = Synchroniser([f"camera {number + 1}" for number in range(cameras)])
-    tracks: list[Track] = [[] for _ in range(cameras)]
+    histories: list[BlobHistory] = [[] for _ in range(cameras)]
     for frame in frames:
         with errors_about(path):
             instants = clock.add(*frame)
         for instant in instants:
-            for track, view in zip(tracks, instant.views, strict=True):
-                track.append(np.empty(0, complex) if view is None else view["pixel"].copy())
-    if not tracks[0]:
+            for history, view in zip(histories, instant.views, strict=True):
+                history.append(np.empty(0, complex) if view is None else view["pixel"].copy())
+    if not histories[0]:
         raise RefusedError(f"{path}: it holds no segments of one moment from several cameras; record for longer")
-    return tracks
+    return histories
 
 
-def moving_pairs(tracks: Sequence[Track]) -> Complexes:
-    """(moments, 2, cameras); NaN unless a camera shows two blobs besides its fixtures."""
-    pairs = np.full((len(tracks[0]), 2, len(tracks)), np.nan, complex)
-    for camera, track in enumerate(tracks):
-        still = fixtures(track)
-        for moment, blobs in enumerate(track):
-            moving = blobs[(np.abs(blobs[:, None] - still) > 2 * _STILL).all(axis=1)]
+def moving_pairs(histories: Sequence[BlobHistory]) -> Complexes:
+    """(moments, 2, cameras) pixels of a wand's ends; NaN unless a camera shows exactly two blobs that move."""
+    pairs = np.full((len(histories[0]), 2, len(histories)), np.nan, complex)
+    for camera, history in enumerate(histories):
+        still = still_blobs(history)
+        for moment, blobs in enumerate(history):
+            moving = blobs[(np.abs(blobs[:, None] - still) > 2 * _STILL_RADIUS).all(axis=1)]
             if len(moving) == 2:
                 pairs[moment, :, camera] = moving
     return pairs
 
 
-def fixtures(track: Track) -> Complexes:
+def still_blobs(history: BlobHistory) -> Complexes:
     """The blobs that stay in one place, such as lamps, reflections and markers on the floor."""
-    some = track[:: len(track) // _WITNESSES + 1]
-    blobs, found = np.concatenate(some), []
+    some = history[:: len(history) // _STILL_MOMENTS + 1]
+    blobs = np.concatenate(some)
+    found = []
     flat = blobs.view(float).reshape(-1, 2)
-    crowds = cKDTree(flat).query_ball_point(flat, _STILL, return_length=True)
-    while len(blobs) and crowds.max() > _MOSTLY * len(some):
-        gaps = np.abs(blobs - blobs[crowds.argmax()])
-        found.append(blobs[gaps <= _STILL].mean())
-        crowds[gaps <= 2 * _STILL] = 0
+    neighbours = cKDTree(flat).query_ball_point(flat, _STILL_RADIUS, return_length=True)
+    while len(blobs) and neighbours.max() > _STILL_SHARE * len(some):
+        distances = np.abs(blobs - blobs[neighbours.argmax()])
+        found.append(blobs[distances <= _STILL_RADIUS].mean())
+        neighbours[distances <= 2 * _STILL_RADIUS] = 0
     return np.array(found, complex)
 
 
@@ -77,8 +80,8 @@ def _from_bag(path: Path, cameras: int, wanted: Sequence[str]) -> Iterator[tuple
         return chosen
 
     for camera, stamp, total, message in read_bag(expand_home(path), ["sensor_msgs/msg/PointCloud2"], choose):
-        if total > MOST_FRAMES:
-            raise FileError(f"{path}: it has {total} frames, over the limit of {MOST_FRAMES}; a minute is enough")
+        if total > _MOST_FRAMES:
+            raise FileError(f"{path}: it has {total} frames, over the limit of {_MOST_FRAMES}; a minute is enough")
         yield camera, stamp, table_from(message)
 
 
@@ -89,7 +92,8 @@ def _from_table(path: Path, cameras: int) -> Iterator[tuple[int, int, Table]]:
     numbers, camera = np.unique(table.whole_numbers("camera"), return_inverse=True)
     if len(numbers) != cameras:
         raise FileError(f"{path}: it has {len(numbers)} cameras, where {cameras} are expected")
-    blobs, order = np.zeros(len(t), _SEGMENT), np.lexsort([camera, t])
+    order = np.lexsort([camera, t])
+    blobs = np.zeros(len(t), _SEGMENT)
     blobs["u"], blobs["v"], blobs["area"] = u, v, 1
     for rows in np.split(order, 1 + np.flatnonzero((np.diff(t[order]) != 0) | (np.diff(camera[order]) != 0))):
         yield int(camera[rows[0]]), round(t[rows[0]] * SECOND), blobs[rows]

@@ -1,4 +1,4 @@
-"""A calibrated rig with the data that prove it, and its figures for people and programs."""
+"""A calibrated rig with its held-out errors, as text for people and as figures for programs."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,8 +16,7 @@ from robocal_ros.stereo.settings import FitSettings
 
 Size = tuple[int, int]
 
-_LEAST_NOISE = 0.05
-"""Pixels. Exact data must not make real markers look like mismatches."""
+_LEAST_NOISE = 0.05  # Pixels. After a calibration on exact data, real markers must not look like mismatches.
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class RigFit:
     rig: Rig
     samples: PointSamples
     outliers: int = 0
-    """Sightings that were too far off to be used."""
+    """The number of observations that were too far off to be used."""
 
     @classmethod
     def of(
@@ -37,16 +36,19 @@ class RigFit:
         outliers: int,
         has_origin: bool,
     ) -> "RigFit":
+        """From packed lenses and (cameras, 3, 4) poses. The pixel noise is estimated from the samples."""
         pixels, _, errors = samples
         rays = np.isfinite(pixels).sum(axis=1)
-        # Three of a point's coordinates go into placing it.
-        squares = triangulate(pack_cameras(lenses, camera_from_world), pixels)[:, ERROR] ** 2 * rays / (2 * rays - 3)
-        reach = zip(np.nanmax(pixels.real, axis=0).tolist(), np.nanmax(pixels.imag, axis=0).tolist(), strict=True)
+        # Each ray gives two equations, and the point's three coordinates use up three of them.
+        reprojection = triangulate(pack_cameras(lenses, camera_from_world), pixels)[:, ERROR]
+        variances = reprojection**2 * rays / (2 * rays - 3)
+        largest_u, largest_v = np.nanmax([pixels.real, pixels.imag], axis=1).tolist()
+        largest_pixels = zip(largest_u, largest_v, strict=True)
         rig = Rig(
             has_origin=has_origin,
             held_out_error=float(np.nanmean(errors)),
-            pixel_noise=max(math.sqrt(np.nanmean(squares)), _LEAST_NOISE),
-            cameras=tuple(map(RigCamera.of, lenses, camera_from_world, sizes, reach)),
+            pixel_noise=max(math.sqrt(np.nanmean(variances)), _LEAST_NOISE),
+            cameras=tuple(map(RigCamera.of, lenses, camera_from_world, sizes, largest_pixels)),
         )
         for number, camera in enumerate(rig.cameras, 1):
             if camera.image_size and np.greater(camera.sampled_to, camera.image_size).any():

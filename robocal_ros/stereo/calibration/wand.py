@@ -16,62 +16,66 @@ from robocal_ros.geometry.lens import CX, CY, FISHEYE, FX, FY
 from robocal_ros.geometry.lens_models import LensModel
 from robocal_ros.geometry.rigid import apply, nearest_rotation
 from robocal_ros.geometry.triangulation import POSITION, pack_cameras
-from robocal_ros.stereo.calibration.ordering import in_common_order, triangulated
+from robocal_ros.stereo.calibration.correspondence import match_across_cameras, triangulate_groups
 from robocal_ros.stereo.calibration.result import RigFit, Size
-from robocal_ros.stereo.calibration.wand_seed import ENDS, FEWEST_SHARED, first_poses
+from robocal_ros.stereo.calibration.wand_guess import END_ORDERS, FEWEST_SHARED, initial_poses
 
-_MOST_MOMENTS = 1500
-_FOLDS = 5
-_THINNEST = 0.1
-"""The least extent of the wand's places against their greatest."""
-_LEAST_GAIN = 0.1
-"""The share of the held-out error that a change of the given focal lengths and centres must save."""
-_OTHER_LENS = 0.05
-"""In focal lengths. A greater change means that the file is not this camera's."""
-_WORST_ERROR = 0.02
-"""Of the wand's length."""
+# Fitting
+_MOST_MOMENTS = 1500  # A longer recording is thinned out, as more would cost time and gain little.
+_FOLDS = 5  # Each fit of the cross-validation leaves out a fifth of the moments.
+_LEAST_GAIN = 0.1  # Of the held-out error. The given focal lengths and centres are changed only if that saves as much.
+
+# Refusing
+_THINNEST = 0.1  # The least extent of the wand's positions over their greatest. Below it, depth is poorly determined.
+_OTHER_LENS = 0.05  # Focal lengths. A greater change of focal length or centre means that the file is another camera's.
+_WORST_ERROR = 0.02  # Of the wand's length. A larger mean error means a bent wand, blurred images or a wrong lens.
 
 
 def fit_wand(ends: Complexes, length: float, lenses: Floats, sizes: Sequence[Size]) -> RigFit:
-    """From (moments, 2, cameras) pixels, each camera's two in any order, or NaN. The frame is the first camera's."""
+    """From (moments, 2, cameras) pixels of the ends, in any order or NaN; a `length` in metres; and packed lenses.
+
+    The rig's world frame is the first camera's.
+    """
     ends = ends[np.isfinite(ends[:, 0]).sum(axis=1) > 1]
     ends = ends[:: math.ceil(len(ends) / _MOST_MOMENTS) or 1]
     wand = np.array([[-length / 2, 0, 0], [length / 2, 0, 0]])
-    bundle = Bundle(lenses, first_poses(ends, length, lenses), np.empty((0, 3, 4)), wand)
-    moving = FreeParameters(cameras=tuple(range(1, len(lenses))))
+    bundle = Bundle(lenses, initial_poses(ends, length, lenses), np.empty((0, 3, 4)), wand)
+    poses_only = FreeParameters(cameras=tuple(range(1, len(lenses))))
     matrices = tuple(LensModel("matrix", (), bool(lens[FISHEYE]), ((FX, FY), (CX,), (CY,))) for lens in lenses)
-    refining = replace(moving, lenses=matrices)
-    # Better cameras tell the ends apart in more moments.
-    for free, scale in ((moving, 5.0), (moving, 2.0), (refining, 2.0)):
-        bundle, seen = _with_wands(bundle, ends)
-        bundle = adjust(bundle, seen, free, scale, 30)
-    bundle, seen = _with_wands(bundle, ends)
-    bundle, kept = adjust_robustly(bundle, seen, refining)
-    whole = seen.only(~np.isin(seen.view, seen.view[~kept]))
-    _check_use(bundle, whole, len(ends))
+    poses_and_lenses = replace(poses_only, lenses=matrices)
 
-    given = BundleFit(replace(bundle, lenses=lenses), whole, moving).solved()
-    refined = BundleFit(bundle, whole, refining).solved()
-    held, held_refined = (held_out(whole, fit.refit, _FOLDS) for fit in (given, refined))
-    fit, held = (
-        (refined, held_refined) if rms(held_refined.nominal) < (1 - _LEAST_GAIN) * rms(held.nominal) else (given, held)
-    )
+    # The ends are matched again after each adjustment, because better cameras tell them apart in more moments.
+    for free, robust_pixels in ((poses_only, 5.0), (poses_only, 2.0), (poses_and_lenses, 2.0)):
+        bundle, seen = _with_wands(bundle, ends)
+        bundle = adjust(bundle, seen, free, robust_pixels, 30)
+    bundle, seen = _with_wands(bundle, ends)
+    bundle, kept = adjust_robustly(bundle, seen, poses_and_lenses)
+    inliers = seen.only(~np.isin(seen.view, seen.view[~kept]))
+    _check_coverage(bundle, inliers, len(ends))
+
+    # The given lenses stay, unless refined ones are clearly better on held-out moments.
+    fit = BundleFit(replace(bundle, lenses=lenses), inliers, poses_only).solved()
+    refined = BundleFit(bundle, inliers, poses_and_lenses).solved()
+    held, held_refined = (held_out(inliers, each.refit, _FOLDS) for each in (fit, refined))
+    if rms(held_refined.nominal) < (1 - _LEAST_GAIN) * rms(held.nominal):
+        fit, held = refined, held_refined
     _check_lenses(fit.bundle.lenses, lenses)
+
     samples = _samples(fit, held, length)
     if not np.nanmean(samples.errors) < _WORST_ERROR * length:
         raise RefusedError(
             f"the wand's length varies by {1e3 * np.nanmean(samples.errors):.0f} mm; use a stiff wand, a short "
             "exposure and each camera's own lens file"
         )
-    outliers = len(seen.view) - len(whole.view)
+    outliers = len(seen.view) - len(inliers.view)
     return RigFit.of(fit.bundle.lenses, fit.bundle.camera_from_rig, sizes, samples, outliers, has_origin=False)
 
 
 def _with_wands(bundle: Bundle, ends: Complexes) -> tuple[Bundle, Observations]:
-    """The wand placed in each moment in which these cameras' rays meet."""
+    """The bundle with a pose of the wand, and its observations, for each moment in which the cameras' rays meet."""
     cameras = pack_cameras(bundle.lenses, bundle.camera_from_rig)
-    ends = in_common_order(cameras, ends, ENDS)
-    found = triangulated(cameras, ends)[:, :, POSITION]
+    ends = match_across_cameras(cameras, ends, END_ORDERS)
+    found = triangulate_groups(cameras, ends)[:, :, POSITION]
     met = np.isfinite(found).all(axis=(1, 2))
     if met.sum() < FEWEST_SHARED:
         raise _no_agreement()
@@ -84,13 +88,14 @@ def _with_wands(bundle: Bundle, ends: Complexes) -> tuple[Bundle, Observations]:
 
 
 def _samples(fit: BundleFit, held: HeldOut, length: float) -> PointSamples:
-    """The error of both ends is that of the length between them."""
+    """The wand's ends as samples. The error of each is that of the wand's length, in a fit without that moment."""
     seen, poses = fit.seen, fit.bundle.rig_from_target
-    pixels, errors = np.full((len(poses), 2, len(fit.bundle.lenses)), np.nan, complex), np.empty(len(poses))
+    errors = np.empty(len(poses))
+    pixels = np.full((len(poses), 2, len(fit.bundle.lenses)), np.nan, complex)
     pixels[seen.view, seen.point, seen.camera] = seen.pixel
     for left_out, bundle in held.folds:
         views = np.unique(seen.view[left_out])
-        found = triangulated(pack_cameras(bundle.lenses, bundle.camera_from_rig), pixels[views])[:, :, POSITION]
+        found = triangulate_groups(pack_cameras(bundle.lenses, bundle.camera_from_rig), pixels[views])[:, :, POSITION]
         errors[views] = np.abs(np.linalg.norm(found[:, 0] - found[:, 1], axis=1) - length)
     used = np.unique(seen.view)
     return PointSamples(
@@ -105,7 +110,7 @@ def _no_agreement() -> RefusedError:
     )
 
 
-def _check_use(bundle: Bundle, seen: Observations, moments: int) -> None:
+def _check_coverage(bundle: Bundle, seen: Observations, moments: int) -> None:
     used = np.unique(seen.view)
     if len(used) < moments / 2 or np.bincount(seen.camera, minlength=len(bundle.lenses)).min() < FEWEST_SHARED:
         raise _no_agreement()

@@ -14,8 +14,7 @@ from robocal_ros.kernels import kernel
 
 Topology = tuple[int, ...]
 
-BLOCK = 128
-"""Samples that are worked on at once, to stay in the processor's cache."""
+BLOCK = 128  # Samples that are worked on at once. This many stay in the processor's cache.
 
 
 def weight_count(topology: Topology) -> int:
@@ -36,7 +35,8 @@ def activations(weights: Floats, sizes: Ints, inputs: Floats) -> Floats:
     for s in range(n):
         for i in range(sizes[0]):
             values[i, s] = inputs[s, i]
-    at, first = 0, 0
+    at = 0  # The index of this node's first weight.
+    first = 0  # The index of the previous layer's first node.
     for layer in range(1, len(sizes)):
         before = sizes[layer - 1]
         for node in range(first + before, first + before + sizes[layer]):
@@ -72,12 +72,14 @@ def derivatives(weights: Floats, sizes: Ints, values: Floats, output: int, out: 
     nodes, n = values.shape
     slopes = np.zeros((nodes, n))
     slopes[nodes - sizes[-1] + output] = 1.0
-    at, node = len(weights), nodes
+    at = len(weights)  # The index of this node's first weight.
+    node = nodes
     for layer in range(len(sizes) - 1, 0, -1):
         before = sizes[layer - 1]
         first = node - sizes[layer] - before
         for _ in range(sizes[layer]):
-            at, node = at - before - 1, node - 1
+            at -= before + 1
+            node -= 1
             slope = slopes[node]
             if layer < len(sizes) - 1:
                 for s in range(n):

@@ -13,14 +13,10 @@ from robocal_ros.evolution.minimise import Problem, exact, minimise
 from robocal_ros.stereo.paper.layers import Topology, weight_count
 from robocal_ros.stereo.paper.training import Trained, TrainingSamples, random_weights, train
 
-GENERATIONS = 100
-"""Table I. Its other settings are the defaults of the two algorithms."""
-BITS = 20
-
-_TRIAL_EPOCHS = 30
-"""Enough to rank topologies."""
-_MOST_WEIGHTS = 240
-"""An epoch's time grows with their square; a chromosome can ask for 8,500. The paper's best network has 167."""
+GENERATIONS = 100  # Table I. Its other settings are the defaults of the two algorithms.
+_BITS = 20  # In a chromosome of the topology search (equation 1).
+_TRIAL_EPOCHS = 30  # Enough to rank topologies.
+_MOST_WEIGHTS = 240  # An epoch's time grows with their square, and a chromosome can ask for 8,500. The paper uses 167.
 
 
 def fitness(errors: Floats) -> Floats:
@@ -67,12 +63,12 @@ def search_topology(
 
     algorithm = BinaryGenetic(fitness=fitness)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        minimise(Problem(exact(errors), np.zeros(BITS), np.ones(BITS)), algorithm, GENERATIONS * algorithm.size, seed)
+        minimise(Problem(exact(errors), np.zeros(_BITS), np.ones(_BITS)), algorithm, GENERATIONS * algorithm.size, seed)
     return min(tried.values(), key=lambda trained: trained.error)
 
 
 def search_weights(found: Trained, training: TrainingSamples, seed: int, tick: Callable[[], None]) -> Floats:
-    """The weights that do best untrained, within the range of those that `found` has."""
+    """Initial weights: those with the least error before any training, no larger than the largest of `found`."""
     sizes = np.array(found.topology)
     bound = np.full(len(found.weights), np.abs(found.weights).max())
 

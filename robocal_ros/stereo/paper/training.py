@@ -12,16 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Floats, Ints
+from robocal_ros.geometry.linear import solve
 from robocal_ros.kernels import kernel, leaf_kernel
 from robocal_ros.stereo.paper.layers import BLOCK, Topology, activations, derivatives, matrices, outputs, weight_count
 
-_FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e-12, 1e10
-_PATIENCE = 50
-"""Epochs without a better validation error. MATLAB's 6 often end training on its first plateau."""
+_FIRST_DAMPING = 1e-3  # MATLAB's default.
+_LEAST_DAMPING = 1e-12  # With less, redundant weights would make the equations singular.
+_MOST_DAMPING = 1e10  # MATLAB's default. If even so short a step does not lower the error, training ends.
+_PATIENCE = 50  # Epochs without a better validation error. MATLAB's 6 often end training on its first plateau.
 
 
 class TrainingSamples(NamedTuple):
-    """Scaled to about -1 to 1."""
+    """(n, inputs) pixel coordinates and (n, 3) points, both scaled to about -1 to 1."""
 
     inputs: Floats
     targets: Floats
@@ -66,7 +68,8 @@ def train(
 
 def _descent(weights: Floats, sizes: Ints, samples: TrainingSamples) -> Iterator[Floats]:
     """The weights after each epoch, until no step lowers the error."""
-    damping, error = _FIRST_DAMPING, samples.error(weights, sizes)
+    damping = _FIRST_DAMPING
+    error = samples.error(weights, sizes)
     while True:
         products = normal_equations(weights, sizes, samples.inputs, samples.targets)
         while True:
@@ -76,13 +79,15 @@ def _descent(weights: Floats, sizes: Ints, samples: TrainingSamples) -> Iterator
             damping *= 10
             if damping > _MOST_DAMPING:
                 return
-        weights, error, damping = trial, trial_error, max(damping / 10, _LEAST_DAMPING)
+        weights, error = trial, trial_error
+        damping = max(damping / 10, _LEAST_DAMPING)
         yield weights
 
 
 @kernel
 def _mean_square(weights: Floats, sizes: Ints, inputs: Floats, targets: Floats) -> float:
-    answers, total = outputs(weights, sizes, inputs), 0.0
+    answers = outputs(weights, sizes, inputs)
+    total = 0.0
     for s in range(len(targets)):
         for k in range(targets.shape[1]):
             total += (answers[s, k] - targets[s, k]) ** 2
@@ -110,7 +115,7 @@ def normal_equations(weights: Floats, sizes: Ints, inputs: Floats, targets: Floa
 
 @leaf_kernel
 def _add_tile(rows: Floats, i: int, j: int, n: int, products: Floats) -> None:
-    """Four rows times two: eight sums from six loads, which keeps the multipliers busy."""
+    """Add the products of four rows with two rows. Eight sums from six loads are faster than one sum at a time."""
     a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
     for s in range(n):
         a, b = rows[j, s], rows[j + 1, s]
@@ -124,24 +129,12 @@ def _add_tile(rows: Floats, i: int, j: int, n: int, products: Floats) -> None:
 
 @kernel
 def damped_step(products: Floats, count: int, damping: float) -> Floats:
-    """Solve by Cholesky's method; NaN if the damping is too small for it.
-
-    The residuals' row is factored with the rest, which is the forward substitution.
-    """
-    factor = np.empty((count + 1, count))
-    for j in range(count):
-        pivot = 0.0
-        for i in range(j, count + 1):
-            total = products[i, j]
-            for k in range(j):
-                total -= factor[i, k] * factor[j, k]
-            if i == j:
-                total += damping
-                pivot = 1 / np.sqrt(total)
-            factor[i, j] = total * pivot
-    step = factor[count]
-    for j in range(count - 1, -1, -1):
-        step[j] /= factor[j, j]
-        for k in range(j):
-            step[k] -= step[j] * factor[j, k]
+    """The change of the `count` weights, from `normal_equations`; NaN if the damping is too small to solve them."""
+    matrix = np.empty((count, count))
+    for i in range(count):
+        for j in range(i + 1):
+            matrix[i, j] = products[i, j]
+        matrix[i, i] += damping
+    step = products[count, :count].copy()
+    solve(matrix, step)
     return step
