@@ -12,8 +12,8 @@ from benchmarks.__main__ import chosen
 def test_a_first_word_stands_for_a_group_and_helpers_are_no_benchmarks():
     assert chosen(["wide_help", "wide"])[:2] == ["wide_help", "wide_camera"]
     assert "camera_speed" in chosen([])
-    with pytest.raises(SystemExit, match=r"no benchmark 'tables'.*camera_speed"):
-        chosen(["tables"])
+    with pytest.raises(SystemExit, match=r"no benchmark 'interfaces'.*camera_speed"):
+        chosen(["interfaces"])
 
 
 def test_a_failure_hides_no_other_benchmark_but_sets_the_status(tmp_path):
