@@ -81,6 +81,6 @@ def test_the_positioner_follows_its_rig_and_body_files(graph, home):
         camera["pose"]["position"][0] += 100
     rig.write_text(yaml.safe_dump(values))
     graph.wait(lambda: f"{rig} has changed" in graph.log("stereo_positioner"), "the new rig")
-    graph.start("player", source="sim_flight", rate=30)
+    graph.start("player", source="sim_flight", rate=20)
     graph.wait(lambda: poses, "a pose", FIRST_START)
     assert poses[0].pose.position.x == pytest.approx(100, abs=3)

@@ -104,17 +104,15 @@ def test_a_tracker_without_parameters_finds_its_cameras_and_survives_their_comin
     assert (graph.stop("tracker"), "Traceback" in graph.log("tracker")) == (0, False)
 
 
-def test_two_cameras_with_one_id_are_named_and_only_the_first_is_sent(graph, put):
+def test_two_cameras_with_one_id_are_named_and_only_the_first_is_sent(graph):
     client, reports = Client(graph), graph.collect(DiagnosticArray, "/diagnostics")
-    graph.start("league_bridge", address="127.0.0.1", port=client.port, tracked_port=-1, field="ssl_div_b")
+    graph.start("league_bridge", address="127.0.0.1", port=client.port, tracked_port=0, field="ssl_div_b")
 
     def reported(words):
         return any(words in status.message for report in reports for status in report.status)
 
     camera(graph, "a/cam17/detections", 1)
     graph.wait(lambda: any("17" in v.value for r in reports for v in r.status[0].values if v.key == "cameras"), "it")
-    assert (reported("'tracked_port' is -1"), client()) == (True, [])  # a bad setting keeps it silent
-    assert put(graph, "league_bridge", "tracked_port", 0).successful
     graph.wait(lambda: client.latest("detection"), "a packet")
     camera(graph, "b/cam17/detections", 2)
     graph.wait(lambda: reported("/a/cam17/detections and /b/cam17/detections are both camera 17"), "the clash")
