@@ -3,19 +3,17 @@
 from typing import Literal
 
 import numpy as np
-from scipy.spatial import cKDTree
 
-from robocal_ros.arrays import Bytes, Floats
+from robocal_ros.arrays import Bytes, Floats, Ints
 from robocal_ros.imaging.colours import Colour, ColourSamples
 
 Metric = Literal["mahalanobis", "minimum_distance", "k_nearest"]
 
-LEVELS = 32
-"""Five bits a channel, as in the paper; the table then fits a first-level cache."""
-CELL = 256 // LEVELS
+LEVELS = 32  # Cells along each channel: five bits, as in the paper. The table then fits a first-level cache.
+CELL = 256 // LEVELS  # Colour levels along each side of a cell.
 
+# How far a class reaches from its samples: in standard deviations for mahalanobis, and in colour levels for the others.
 _DEFAULT_THRESHOLDS = {"mahalanobis": 4.0, "minimum_distance": 80.0, "k_nearest": 80.0}
-"""In standard deviations for the Mahalanobis distance, and in colour levels for the others."""
 
 
 def build_table(samples: ColourSamples, metric: Metric, threshold: float | None = None, k: int = 3) -> Bytes:
@@ -43,9 +41,16 @@ def _by_mahalanobis(cells: Floats, samples: ColourSamples) -> tuple[Bytes, Float
 
 def _by_neighbours(cells: Floats, samples: ColourSamples, k: int) -> tuple[Bytes, Floats]:
     """The majority among the k nearest samples; the nearest breaks a tie. With k = 1 this is eq. 5."""
-    tree = cKDTree(samples.colours, leafsize=32, balanced_tree=False)  # a third quicker, as most cells lie far off
-    distances, nearest = tree.query(cells, np.arange(min(k, len(samples.labels))) + 1)
+    distances, nearest = nearest_colours(samples.colours, cells, min(k, len(samples.labels)))
     labels = samples.labels[nearest]
     winner = (labels[:, :, None] == labels[:, None, :]).sum(axis=2).argmax(axis=1)
     rows = np.arange(len(cells))
     return labels[rows, winner], distances[rows, winner]
+
+
+def nearest_colours(colours: Floats, queries: Floats, k: int = 1) -> tuple[Floats, Ints]:
+    """The distances and indices, both (n, k), of the k `colours` nearest to each of (n, 3) `queries`, nearest first."""
+    from scipy.spatial import cKDTree  # Imported here, so that nodes that only read segments do not load it.
+
+    tree = cKDTree(colours, leafsize=32, balanced_tree=False)  # A third quicker for queries far from all colours.
+    return tree.query(queries, np.arange(k) + 1)

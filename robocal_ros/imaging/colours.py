@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robocal_ros.arrays import Bytes, Complexes, Floats
+from robocal_ros.arrays import Bools, Bytes, Complexes, Floats, Ints
 from robocal_ros.kernels import inline_kernel, kernel
+
+Rgb = tuple[float, float, float]
 
 
 class Colour(IntEnum):
-    """The values of `color` in `segments`. The paper calls pink magenta."""
+    """The colour classes, as in the column `color` of segments. Residue is all the rest. Ußfeller's magenta is PINK."""
 
     RESIDUE = 0
     ORANGE = 1
@@ -22,6 +24,8 @@ class Colour(IntEnum):
     CYAN = 6
     WHITE = 7
 
+
+CLASS_COUNT = len(Colour)  # For kernels, which cannot take the length of an enum.
 
 NOMINAL = np.array(
     [
@@ -36,30 +40,44 @@ NOMINAL = np.array(
     ],
     np.uint8,
 )
-"""(classes, 3): how each class's paper typically looks to a white-balanced camera, as RGB."""
+"""(classes, 3): the RGB in which a white-balanced camera typically shows each class."""
 
 
 class ColourSamples(NamedTuple):
+    """Colours whose class is known."""
+
     colours: Floats
     """(n, 3) RGB from 0 to 255."""
     labels: Bytes
     """(n,) values of Colour."""
 
+    def select(self, keep: Bools) -> "ColourSamples":
+        return ColourSamples(self.colours[keep], self.labels[keep])
+
+
+def classes_in(masks: Ints) -> Ints:
+    """The classes that are in any of these bit masks, where bit c stands for Colour c."""
+    return np.flatnonzero(np.bitwise_or.reduce(masks, axis=None) >> np.arange(len(Colour)) & 1)
+
 
 @inline_kernel
 def chroma(red: float, green: float, blue: float) -> complex:
-    """Hue as the argument (red 0, yellow 60°, green 120°) and saturation as the modulus; brightness drops out."""
+    """A colour without its brightness: the angle is the hue (red 0°, green 120°), and the length the saturation."""
     return complex(red - (green + blue) / 2, math.sqrt(0.75) * (green - blue)) / max(red, green, blue, 1e-6)
 
 
 @inline_kernel
-def colour_distance(a: tuple[float, float, float], b: tuple[float, float, float]) -> float:
+def colour_distance(a: Rgb, b: Rgb) -> float:
     return math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)
 
 
-@kernel
 def chromas(colours: Floats) -> Complexes:
-    """`chroma` of (n, 3) colours, as (n,) complex numbers."""
+    """The `chroma` of (..., 3) RGB colours, as (...) complex numbers."""
+    return _chromas(np.ascontiguousarray(colours, float).reshape(-1, 3)).reshape(colours.shape[:-1])
+
+
+@kernel
+def _chromas(colours: Floats) -> Complexes:
     result = np.empty(len(colours), np.complex128)
     for i in range(len(colours)):
         result[i] = chroma(colours[i, 0], colours[i, 1], colours[i, 2])

@@ -1,6 +1,7 @@
 """Whole-image conversions by OpenCV, with the results that cv_bridge gives."""
 
 import io
+import math
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from robocal_ros.arrays import Bytes
 from robocal_ros.errors import ImageError
-from robocal_ros.imaging.frame import ENCODINGS, MAX_SIDE, MIN_SIDE, BayerPattern, Frame, standard_name
+from robocal_ros.imaging.frame import ENCODINGS, MAX_SIDE, SIZE_RULE, BayerPattern, Frame, standard_name
 
 # ROS names a Bayer pattern by its first cell, OpenCV by the cell one row and one column in.
 _TO_BGR = {
@@ -29,11 +30,12 @@ _TO_BGR = {
     "y": cv2.COLOR_GRAY2BGR,
 }
 _FORMATS = "JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP"
+# How a whole JPEG or PNG file ends, by its first two bytes. OpenCV 4.6 decodes half a JPEG without complaint.
 _END_MARKS = {b"\xff\xd8": b"\xff\xd9", b"\x89P": b"IEND"}
-"""By a file's first bytes. OpenCV 4.6 fills in the rest of half a JPEG, and libpng prints a line of its own."""
 _UNREADABLE = f"the picture cannot be decoded: it is empty, damaged, or none of {', '.join(_FORMATS)}"
 
-warnings.filterwarnings("ignore", module=r"PIL\.")  # of sizes and of metadata, on which `_check_header` decides
+# Pillow warns of large images and odd metadata. `_check_header` decides by itself what to refuse.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 def to_bgr(frame: Frame, used_bits_only: bool = False) -> Bytes:
@@ -46,11 +48,12 @@ def to_bgr(frame: Frame, used_bits_only: bool = False) -> Bytes:
     bgr = pixels if order == "bgr" else cv2.cvtColor(pixels, _TO_BGR[order])
     if depth == 1:
         return bgr
-    bits = max(2 * -(-int(bgr.max()).bit_length() // 2), 10) if used_bits_only else 16
+    bits = max(2 * math.ceil(int(bgr.max()).bit_length() / 2), 10) if used_bits_only else 16
     return cv2.convertScaleAbs(bgr, alpha=255 / (2**bits - 1))
 
 
 def to_grey(frame: Frame) -> Bytes:
+    """The frame as (height, width) mono8."""
     if frame.encoding == "mono8":
         return np.ascontiguousarray(frame.pixels).reshape(frame.height, frame.width)
     return cv2.cvtColor(to_bgr(frame, used_bits_only=True), cv2.COLOR_BGR2GRAY)
@@ -81,17 +84,17 @@ def decompress(buffer: Any, bayer: BayerPattern | None = None) -> Frame:
 
 def _check_header(content: bytes) -> None:
     """OpenCV tells a picture's size only after decoding it, which for a small PNG may take gigabytes."""
-    from PIL import Image  # 20 ms that raw frames need not wait for
+    from PIL import Image  # Importing takes 20 ms, which users of raw frames are spared.
 
-    stream, limit = io.BytesIO(content), f"each side must be {MIN_SIDE} to {MAX_SIDE} pixels"
+    stream = io.BytesIO(content)
     try:
         width, height = Image.open(stream, formats=_FORMATS).size
     except Image.DecompressionBombError:
-        raise ImageError(f"the image is too large; {limit}") from None
+        raise ImageError(f"the image is too large; {SIZE_RULE}") from None
     except Exception:  # each of Pillow's readers raises its own kinds
         raise ImageError(_UNREADABLE) from None
     if max(width, height) > MAX_SIDE:
-        raise ImageError(f"the image is {width}x{height}; {limit}")
+        raise ImageError(f"the image is {width}x{height}; {SIZE_RULE}")
     if content.rfind(_END_MARKS.get(content[:2], b""), min(stream.tell(), len(content))) < 0:
         raise ImageError("the picture is cut short; copy or record it again")
 

@@ -11,8 +11,9 @@ from robocal_ros.errors import ImageError
 
 BayerPattern = Literal["rggb", "bggr", "gbrg", "grbg"]
 
-MIN_SIDE = 8
-MAX_SIDE = 8192
+MIN_SIDE = 8  # Pixels. The kernels read a few pixels around each sample, and need room for that.
+MAX_SIDE = 8192  # Pixels. It bounds the memory that one frame can claim.
+SIZE_RULE = f"each side must be {MIN_SIDE} to {MAX_SIDE} pixels"
 
 
 class Encoding(NamedTuple):
@@ -24,7 +25,7 @@ class Encoding(NamedTuple):
     """Bytes per channel."""
 
     def rows(self, height: int) -> int:
-        """Rows of bytes in an image. Below a planar one's rows of luma lies one row of chroma for each two of them."""
+        """The rows in memory. A planar image has `height` rows of luma, and then half as many of chroma."""
         return height * 3 // 2 if self.family == "planar" else height
 
 
@@ -51,7 +52,7 @@ def standard_name(encoding: str) -> str:
 
 @dataclass(frozen=True)
 class Frame:
-    """Made by `view` or `from_array`, which check that the bytes hold what the rest says."""
+    """Make one with `view` or `from_array`, which check that the bytes fit the size and the encoding."""
 
     data: Bytes
     """Flat and read-only. It ends with the last row."""
@@ -73,7 +74,7 @@ class Frame:
             names = ", ".join([*ENCODINGS, *OPENCV_TYPES])
             raise ImageError(f"unknown image encoding {encoding!r:.40}; set the camera to one of {names}")
         if not (MIN_SIDE <= width <= MAX_SIDE and MIN_SIDE <= height <= MAX_SIDE):
-            raise ImageError(f"the image is {width}x{height}; each side must be {MIN_SIDE} to {MAX_SIDE} pixels")
+            raise ImageError(f"the image is {width}x{height}; {SIZE_RULE}")
         family, _, channels, depth = ENCODINGS[encoding]
         if family == "yuv" and width % 2:
             raise ImageError(f"a {encoding} image needs an even width, not {width}; check the camera driver")
@@ -100,7 +101,7 @@ class Frame:
 
     @classmethod
     def from_array(cls, pixels: NDArray[Any], encoding: str) -> "Frame":
-        """Wrap an array of unsigned integers, shaped as `pixels` is."""
+        """Wrap a uint8 or uint16 array of shape (rows, width) or (rows, width, channels)."""
         pixels = np.ascontiguousarray(pixels)
         known = ENCODINGS.get(standard_name(encoding))
         channels = pixels.shape[2] if pixels.ndim == 3 else pixels.ndim - 1
@@ -125,7 +126,7 @@ class Frame:
 
 
 def require_colour(frame: Frame, other_remedy: str = "") -> None:
-    """Refuse a grey frame. `other_remedy` is what the user of this caller can do instead of getting colour."""
+    """Refuse a grey frame. `other_remedy` is added to the message, if the caller can also work without colour."""
     if ENCODINGS[frame.encoding].family != "mono":
         return
     keep_mosaic = "set the publisher's compressed 'format' to png or its 'jpeg_compress_bayer' to true"

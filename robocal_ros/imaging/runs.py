@@ -15,11 +15,11 @@ ROW, START, END, CLASS = range(4)
 
 
 class Classifier(NamedTuple):
-    gain: Floats
-    """The gain map."""
-    level: Floats
-    """(3,): a further gain for each channel, for exposure and white balance."""
-    table: Bytes
+    """A sample's colour is multiplied by `gain` and `level`, and its class is then looked up in `table`."""
+
+    gain: Floats  # (rows, columns): the gain map.
+    level: Floats  # (3,): a factor for each channel, for exposure and white balance.
+    table: Bytes  # (LEVELS, LEVELS, LEVELS): the colour table.
 
 
 class SampleGrid(NamedTuple):
@@ -46,9 +46,10 @@ def encode_runs(raster: Raster, classifier: Classifier, grid: SampleGrid) -> Int
     gains = np.empty(columns, np.float32)
     cells = np.empty(columns, np.uint16)
     classes = np.zeros(columns + 8 - columns % 8, np.uint8)
-    eights = classes.view(np.uint64)
+    blocks = classes.view(np.uint64)
     runs = np.empty((4 * columns, 4), np.int32)
-    count, gain_row = non_literal(0), -1
+    count = non_literal(0)
+    gain_row = -1
     for row in range(rows):
         y = y0 + row * stride
         if y // GAIN_CELL != gain_row:
@@ -56,14 +57,15 @@ def encode_runs(raster: Raster, classifier: Classifier, grid: SampleGrid) -> Int
             column = 0
             for cell in range(x0 // GAIN_CELL, classifier.gain.shape[1]):
                 end = min(((cell + 1) * GAIN_CELL - x0 + stride - 1) // stride, columns)
-                gains[column:end], column = classifier.gain[gain_row, cell], end
+                gains[column:end] = classifier.gain[gain_row, cell]
+                column = end
         sample_row(raster, x0, y, stride, colours)
         _table_cells(colours, gains, classifier.level, cells)
         for column in range(columns):
             classes[column] = table[cells[column]]
         if count + columns > len(runs):
             runs = np.concatenate((runs, runs))
-        count = _append_runs(classes, eights, row, runs, count)
+        count = _append_runs(classes, blocks, row, runs, count)
     return runs[:count]
 
 
@@ -72,21 +74,22 @@ def _table_cells(colours: Floats, gains: Floats, level: Floats, cells: Ints) -> 
     red, green, blue = float32(level[0] / CELL), float32(level[1] / CELL), float32(level[2] / CELL)
     top = float32(LEVELS - 1)
     for i in range(len(cells)):
-        r, g, b = (
-            colours[0, i] * gains[i] * red,
-            colours[1, i] * gains[i] * green,
-            colours[2, i] * gains[i] * blue,
-        )
+        r = colours[0, i] * gains[i] * red
+        g = colours[1, i] * gains[i] * green
+        b = colours[2, i] * gains[i] * blue
         r, g, b = int32(r if r < top else top), int32(g if g < top else top), int32(b if b < top else top)
         cells[i] = (r * LEVELS + g) * LEVELS + b
 
 
 @leaf_kernel
-def _append_runs(classes: Bytes, eights: Ints, row: int, runs: Ints, count: int) -> int:
-    """`classes` ends in residue, which closes the last run. `eights` is the same memory, to skip residue quickly."""
-    current, start = 0, 0
-    for block in range(len(eights)):
-        if current or eights[block]:
+def _append_runs(classes: Bytes, blocks: Ints, row: int, runs: Ints, count: int) -> int:
+    """Add one row's runs after the first `count`, and return the new count. `classes` must end in residue.
+
+    `blocks` is the same memory as 64-bit words, so that eight samples of residue are skipped at once.
+    """
+    current = start = 0
+    for block in range(len(blocks)):
+        if current or blocks[block]:
             for column in range(8 * block, 8 * block + 8):
                 if classes[column] != current:
                     if current:

@@ -2,7 +2,8 @@
 
 A mosaic is read by Ußfeller's Bayer interpolation (section 2.1), which gives the colour at the vertex shared by four
 elements. Green is the mean of the two green ones. Red and blue are three parts the element at the vertex and one part
-the next of that colour on the far side of the vertex. The other encodings fit the same six taps, two per channel.
+the next of that colour on the far side of the vertex. So each channel is read from two places in memory,
+its taps. The other encodings are described by the same six taps.
 """
 
 from functools import lru_cache
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Bytes, Complexes, Floats, Ints
+from robocal_ros.imaging.colours import Rgb
 from robocal_ros.imaging.frame import ENCODINGS, Frame
 from robocal_ros.kernels import (
     float32,
@@ -26,15 +28,9 @@ from robocal_ros.kernels import (
 _MOSAIC, _PIXELS, _YUV, _PLANAR, _LITTLE_WORDS, _BIG_WORDS = range(6)
 """How a frame is stored. The first four have one byte a channel."""
 
-_REACH = 1
-"""Columns before or after a sample in which a tap of either parity may lie."""
-_MOSAIC_REACH = 2
-"""A mosaic's taps lie up to this many columns or rows after a sample, which is at a vertex."""
-
-PATCH = 32
-"""Samples along each side of the largest patch."""
-
-Rgb = tuple[float, float, float]
+_REACH = 1  # Columns before or after a sample in which its taps, or those of its neighbour, may lie.
+_MOSAIC_REACH = 2  # Columns or rows after a sample in which a mosaic's taps may lie.
+PATCH = 32  # Samples along each side of the largest patch. A row of it fills a whole number of vector registers.
 
 
 class Raster(NamedTuple):
@@ -42,7 +38,7 @@ class Raster(NamedTuple):
 
     data: Bytes
     taps: Ints
-    """(4, 6): for each parity of (y, x), byte offsets of the two taps of each channel."""
+    """(4, 6): for even and odd y and x, the byte offsets of the two taps of each channel."""
     storage: int
     width: int
     height: int
@@ -60,7 +56,8 @@ def raster_of(frame: Frame) -> Raster:
     storage = {"bayer": _MOSAIC, "yuv": _YUV, "planar": _PLANAR}.get(family, _PIXELS)
     if depth == 2:
         storage = _BIG_WORDS if frame.big_endian else _LITTLE_WORDS
-    taps, origin = _taps(frame.encoding, frame.step), 0.5 if family == "bayer" else 0.0
+    taps = _taps(frame.encoding, frame.step)
+    origin = 0.5 if family == "bayer" else 0.0
     return Raster(frame.data, taps, storage, frame.width, frame.height, frame.step, channels * depth, origin)
 
 
@@ -119,11 +116,15 @@ def _from_yuv(y: float, u: float, v: float) -> Rgb:
     """BT.601 with limited range, as in OpenCV."""
     f = float32
     y, u, v = f(1.164) * (y - f(16) if y > f(16) else f(0)), u - f(128), v - f(128)
-    return _level(y + f(1.596) * v), _level(y - f(0.391) * u - f(0.813) * v), _level(y + f(2.018) * u)
+    return (
+        _clip(y + f(1.596) * v),
+        _clip(y - f(0.391) * u - f(0.813) * v),
+        _clip(y + f(2.018) * u),
+    )
 
 
 @inline_kernel
-def _level(value: float) -> float:
+def _clip(value: float) -> float:
     return float32(0) if value < float32(0) else float32(255) if value > float32(255) else value
 
 
@@ -137,7 +138,8 @@ def _inside(index: int, size: int, origin: float) -> int:
 def _sample(raster: Raster, x: int, y: int) -> Rgb:
     x, y = _inside(x, raster.width, raster.origin), _inside(y, raster.height, raster.origin)
     data, storage, taps = raster.data, raster.storage, raster.taps
-    at, parity = y * raster.step + x * raster.pixel_bytes, 2 * (y & 1) + (x & 1)
+    at = y * raster.step + x * raster.pixel_bytes
+    parity = 2 * (y & 1) + (x & 1)
     a = _channel(data, storage, at + taps[parity, 0], at + taps[parity, 1], False)
     at += _chroma_offset(raster, storage, y)
     b = _channel(data, storage, at + taps[parity, 2], at + taps[parity, 3], True)
@@ -146,9 +148,15 @@ def _sample(raster: Raster, x: int, y: int) -> Rgb:
 
 
 @inline_kernel
-def sample_at(raster: Raster, u: float, v: float) -> Rgb:
-    """The sample nearest to pixel (u, v)."""
-    return _sample(raster, int(u + 0.5 - raster.origin), int(v + 0.5 - raster.origin))
+def sample_at(raster: Raster, pixel: complex) -> Rgb:
+    """The sample nearest to a pixel, given as u + iv. Each channel is from 0 to 255."""
+    return _sample(raster, int(pixel.real + 0.5 - raster.origin), int(pixel.imag + 0.5 - raster.origin))
+
+
+@inline_kernel
+def distance_to_edge(raster: Raster, pixel: complex) -> float:
+    """Pixels to the nearest edge of the frame; negative outside it."""
+    return min(pixel.real, pixel.imag, raster.width - pixel.real, raster.height - pixel.imag)
 
 
 @kernel
@@ -156,7 +164,7 @@ def sample_points(raster: Raster, pixels: Complexes) -> Floats:
     """(n, 3): the samples nearest to (n,) pixels."""
     colours = np.empty((len(pixels), 3))
     for i in range(len(pixels)):
-        colours[i, 0], colours[i, 1], colours[i, 2] = sample_at(raster, pixels[i].real, pixels[i].imag)
+        colours[i, 0], colours[i, 1], colours[i, 2] = sample_at(raster, pixels[i])
     return colours
 
 
@@ -187,10 +195,13 @@ def sample_patch(raster: Raster, x0: int, y0: int, stride: int, size: int, out: 
 @leaf_kernel
 def sample_row(raster: Raster, x0: int, y: int, stride: int, out: Floats) -> None:
     """Fill `out`, (3, n), with every `stride`-th sample of row `y` from `x0` on. All of them are in the frame."""
-    storage, pitch, y = raster.storage, stride * raster.pixel_bytes, _inside(y, raster.height, raster.origin)
+    storage = raster.storage
+    pitch = stride * raster.pixel_bytes
+    y = _inside(y, raster.height, raster.origin)
     last_column = raster.width - 1 - (_MOSAIC_REACH if raster.origin else _REACH)
     first = int(x0 < _REACH)
     end = max(min((last_column - x0) // stride + 1, out.shape[1]), first)
+    # The branches differ only in the constants for which `_fill` is compiled.
     if storage == _MOSAIC and pitch == 1:
         _fill(raster, _MOSAIC, 1, True, x0, y, first, end, out)
     elif storage == _MOSAIC and pitch == 2:
@@ -237,7 +248,8 @@ def _fill(
     eight times as fast as single samples, even when it works out both parities and picks one. The taps of the
     wrong parity are read too, so no sample may be nearer to an end of its row than its taps can reach.
     """
-    data, taps, start = raster.data, raster.taps, y * raster.step + x0 * raster.pixel_bytes
+    data, taps = raster.data, raster.taps
+    start = y * raster.step + x0 * raster.pixel_bytes
     even = 2 * (y & 1) + (x0 & 1)
     for channel in range(3):
         at = start + _chroma_offset(raster, storage, y) if channel else start
@@ -262,7 +274,8 @@ def _fill_singly(raster: Raster, x0: int, y: int, stride: int, first: int, end: 
 def interpolate(raster: Raster, stride: int) -> Floats:
     """(3, rows, columns): red, green and blue of every `stride`-th sample."""
     rows, columns = -(-raster.height // stride), -(-raster.width // stride)
-    planes, line = np.empty((3, rows, columns), np.float32), np.empty((3, columns), np.float32)
+    planes = np.empty((3, rows, columns), np.float32)
+    line = np.empty((3, columns), np.float32)
     for row in range(rows):
         sample_row(raster, non_literal(0), row * stride, stride, line)
         for channel, column in np.ndindex(3, columns):

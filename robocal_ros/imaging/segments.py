@@ -1,17 +1,13 @@
 """From runs to segments: 4-connected regions of one class (Ußfeller, sections 3.3 and 3.4)."""
 
-import math
-
 import numpy as np
 
 from robocal_ros.arrays import Ints, Table
-from robocal_ros.imaging.colours import Colour
 from robocal_ros.imaging.runs import CLASS, END, ROW, START, SampleGrid
-from robocal_ros.kernels import inline_kernel, kernel, non_literal
+from robocal_ros.kernels import inline_kernel, kernel
 
 SEGMENT = np.dtype([("u", "f4"), ("v", "f4"), ("area", "f4"), ("confidence", "f4"), ("color", "u1")], align=True)
-
-_CLASSES = len(Colour)
+"""The centroid (u, v) and the area are in pixels, `confidence` is from 0 to 1, and `color` is a Colour."""
 
 
 @inline_kernel
@@ -23,7 +19,7 @@ def set_segment(segments: Table, i: int, at: complex, area: float, colour: int, 
 
 @inline_kernel
 def centre_of(segment: np.void) -> complex:
-    """In double precision, or every kernel that it is passed to would be compiled a second time."""
+    """The centroid as u + iv. Adding 0j gives double precision, so that no kernel is compiled for a second type."""
     return complex(segment["u"], segment["v"]) + 0j
 
 
@@ -39,7 +35,8 @@ def _root(parents: Ints, run: int) -> int:
 def label_runs(runs: Ints) -> tuple[Ints, int]:
     """The segment of each run, numbered in reading order, and the number of segments.
 
-    Algorithms 2 and 3, mended: roots are followed all the way up, and runs that only meet at a corner stay apart.
+    This is union-find. Unlike in algorithms 2 and 3, roots are followed to the top, and runs that meet only at a corner
+    stay apart.
     """
     parents = np.arange(len(runs))
     above = 0
@@ -62,9 +59,11 @@ def label_runs(runs: Ints) -> tuple[Ints, int]:
 
 
 @kernel
-def _accumulate(runs: Ints, labels: Ints, count: int, grid: SampleGrid, origin: float) -> Table:
-    """Area, centre of gravity and class of the runs with each label."""
-    areas, moments, classes = np.zeros(count), np.zeros(count, np.complex128), np.zeros(count, np.uint8)
+def segments_of_runs(runs: Ints, labels: Ints, count: int, grid: SampleGrid, origin: float) -> Table:
+    """One SEGMENT row for each of `count` labels, from the runs that have that label."""
+    areas = np.zeros(count)
+    moments = np.zeros(count, np.complex128)
+    classes = np.zeros(count, np.uint8)
     for i in range(len(runs)):
         length = max(runs[i, END] - runs[i, START], 0)
         areas[labels[i]] += length
@@ -81,17 +80,4 @@ def _accumulate(runs: Ints, labels: Ints, count: int, grid: SampleGrid, origin: 
 def unite_runs(runs: Ints, grid: SampleGrid, origin: float) -> Table:
     """The segments, in pixels. `origin` is that of the raster from which the runs came."""
     labels, count = label_runs(runs)
-    return _accumulate(runs, labels, count, grid, origin)
-
-
-@kernel
-def classes_in_circle(runs: Ints, grid: SampleGrid, origin: float, centre: complex, radius: float) -> Table:
-    """One segment per class, by value: all of that class within `radius` pixels of `centre` (section 3.4)."""
-    middle = (centre - complex(grid.x0 + origin, grid.y0 + origin)) * (1 / grid.stride)
-    inside, labels = runs.copy(), np.empty(len(runs), np.int64)
-    for i in range(len(runs)):
-        reach = math.sqrt(max((radius / grid.stride) ** 2 - (runs[i, ROW] - middle.imag) ** 2, 0.0))
-        inside[i, START] = max(runs[i, START], math.ceil(middle.real - reach))
-        inside[i, END] = min(runs[i, END], math.ceil(middle.real + reach))
-        labels[i] = runs[i, CLASS]
-    return _accumulate(inside, labels, non_literal(_CLASSES), grid, origin)
+    return segments_of_runs(runs, labels, count, grid, origin)

@@ -21,13 +21,11 @@ DETECTION = np.dtype(
     ],
     align=True,
 )
-"""x, y, z and yaw are on the field, and NaN without a camera. u, v and image_heading are in the image."""
+"""x, y, z (metres) and yaw (radians) are in the field's frame, and NaN without a camera. u, v (pixels) and
+image_heading (radians, from u towards v) are in the image."""
 
-MAX_DETECTIONS = 512
-"""In a frame. They still fit one of the league's datagrams."""
-
-_FAR = 1000.0
-"""Metres, or radians. No field reaches that far, and the filters' squares stay finite."""
+MAX_DETECTIONS = 512  # In a frame. So many still fit one of the league's datagrams.
+_MAX_MAGNITUDE = 1000.0  # Metres, or radians. No field is that large, and the tracker's squares stay finite.
 _DECIMALS = {"u": 3, "v": 3, "image_heading": 5, "x": 6, "y": 6, "yaw": 5, "confidence": 3}
 
 
@@ -51,13 +49,15 @@ def checked_table(table: Table, dtype: np.dtype[np.void], what: str, required: s
 
 @leaf_kernel
 def _keep_usable(rows: Table) -> int:
-    """Move the usable rows to the front and count them. A ball needs no yaw, and nothing a height."""
+    """Move the usable rows to the front and count them. A missing height, or a ball's yaw, is set to 0."""
     count = 0
     for i in range(len(rows)):
         row = rows[i]
-        row["yaw"], row["z"] = 0 if row["kind"] == BALL else row["yaw"], row["z"] if abs(row["z"]) < _FAR else 0
+        row["yaw"] = 0 if row["kind"] == BALL else row["yaw"]
+        row["z"] = row["z"] if abs(row["z"]) < _MAX_MAGNITUDE else 0
         row["confidence"] = max(row["confidence"], 0) if row["confidence"] <= 1 else 1
-        if row["kind"] <= YELLOW and abs(row["x"]) < _FAR and abs(row["y"]) < _FAR and abs(row["yaw"]) < _FAR:
+        has_position = abs(row["x"]) < _MAX_MAGNITUDE and abs(row["y"]) < _MAX_MAGNITUDE
+        if row["kind"] <= YELLOW and has_position and abs(row["yaw"]) < _MAX_MAGNITUDE:
             rows[count] = rows[i]
             count += 1
     return count

@@ -5,28 +5,25 @@ from pathlib import Path
 
 import numpy as np
 
-from robocal_ros.arrays import Bools, Complexes, Floats, Ints, Table
+from robocal_ros.arrays import Complexes, Floats, Ints, Table
 from robocal_ros.errors import SettingError
 from robocal_ros.files.camera_file import read_camera
 from robocal_ros.files.documents import read_field
 from robocal_ros.files.layouts import in_layout
 from robocal_ros.geometry.camera import Camera, onto_plane
 from robocal_ros.geometry.helmert import fit_helmert, weight_exponents
-from robocal_ros.imaging.colours import Colour
+from robocal_ros.imaging.colours import CLASS_COUNT, Colour
 from robocal_ros.imaging.frame import MAX_SIDE, check_size
 from robocal_ros.imaging.segments import SEGMENT
-from robocal_ros.kernels import kernel, leaf_kernel
+from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel
 from robocal_ros.overhead.detection.matching import match_pattern
 from robocal_ros.overhead.detections import BALL, BLUE, DETECTION, YELLOW
 from robocal_ros.overhead.pattern import BALL_RADIUS, Pattern, pattern_from, read_pattern_file
 from robocal_ros.overhead.settings import LocalizerSettings
 
-MAX_SEGMENTS = 10_000
-
-_ORANGE, _BLUE_MARKER, _CLASSES = int(Colour.ORANGE), int(Colour.BLUE), len(Colour)
-_REQUIRED = {"u", "v", "area", "color"}
-_SCALE_MARGINS = 0.65, 1.9
-"""On the scale that the team marker's area suggests."""
+_MAX_SEGMENTS = 10_000  # In a frame. It bounds the time that another publisher's table can take.
+_REQUIRED_COLUMNS = {"u", "v", "area", "color"}
+_SCALE_MARGINS = 0.65, 1.9  # Factors on the scale that the team marker's area suggests. Blur shrinks a dark marker.
 
 
 class Localizer:
@@ -40,7 +37,7 @@ class Localizer:
         self._heights[[BALL, BLUE, YELLOW]] = BALL_RADIUS, settings.blue_height, settings.yellow_height
         if settings.camera_file:
             self.use_camera(*read_camera(Path(settings.camera_file)), settings.camera_file)
-        # Robots are sure enough to need no such limits, and a wrong field file must not hide them.
+        # Only balls are dropped outside the field. Robots are seldom false, and a wrong field file must not hide them.
         self._ball_limits = self.field.surface if self.field else (np.inf, np.inf)
         self._exponents = weight_exponents(settings.weights)
 
@@ -48,81 +45,101 @@ class Localizer:
         """`source` names the calibration in messages."""
         if camera.position[2] <= self._heights.max():
             raise SettingError(f"the camera in {source} is no higher than the robots; check its 'pose'")
-        self.camera, self.frame_id, self._source = camera, frame_id, source
+        self.camera = camera
+        self.frame_id = frame_id
+        self._source = source
 
     def locate(self, segments: Table, width: int, height: int) -> Table:
         """DETECTION rows for the segments of one image of that size: robots by team and id, then balls, best first."""
         camera = self.camera
         if camera:
             check_size((width, height), (camera.width, camera.height), self._source)
-        segments = in_layout(segments, SEGMENT, "segments", _REQUIRED, MAX_SEGMENTS)
-        detections, markers, weights = _identify(segments, self.pattern, self._exponents)
+        segments = in_layout(segments, SEGMENT, "segments", _REQUIRED_COLUMNS, _MAX_SEGMENTS)
+        detections, markers, weights = _detect_in_image(segments, self.pattern, self._exponents)
         if not camera:
             return detections
         return _place(detections, markers, weights, self.pattern.centres, camera, self._heights, self._ball_limits)
 
 
 @kernel
-def _identify(segments: Table, pattern: Pattern, exponents: tuple[int, int]) -> tuple[Table, Complexes, Floats]:
+def _detect_in_image(segments: Table, pattern: Pattern, exponents: tuple[int, int]) -> tuple[Table, Complexes, Floats]:
     """The detections in pixels, and the (robots, markers) pixels and weights from which the robots were fitted."""
-    count, size = len(segments), len(pattern.centres)
-    points, colours, scales = np.empty(count, np.complex128), np.empty(count, np.int64), np.empty((count, 2))
-    for i in range(count):
-        u, v, colour = segments[i]["u"], segments[i]["v"], segments[i]["color"]
-        usable = abs(u) < MAX_SIDE and abs(v) < MAX_SIDE and segments[i]["area"] > 0 and colour < _CLASSES
-        points[i], colours[i] = (complex(u, v), 1 << colour) if usable else (0j, 0)
-        scale = np.sqrt(segments[i]["area"] / pattern.areas[0])
-        scales[i, 0], scales[i, 1] = _SCALE_MARGINS[0] * scale, _SCALE_MARGINS[1] * scale
-    members = match_pattern(points, colours, scales, pattern, size).members
-    # Sorting by one key puts robots by team, id and confidence, and after them the balls by confidence.
-    chosen, keys, used = np.empty(count, np.int64), np.empty(count), np.zeros(count, np.bool_)
-    found = 0
-    for row in range(len(members)):
-        robot_id = _read_id(segments, members[row], used, pattern)
-        if robot_id >= 0:
-            for member in members[row]:
-                used[member] = True
-            kind = BLUE if segments[members[row, 0]]["color"] == _BLUE_MARKER else YELLOW
-            doubt = 0.5 - segments[members[row, 0]]["confidence"] / 2
-            chosen[found], keys[found] = row, 256 * kind + robot_id + (doubt if 0 <= doubt <= 0.5 else 0.5)
-            found += 1
-    robots = found
-    for i in range(count):
-        if colours[i] == 1 << _ORANGE:
-            confidence = segments[i]["confidence"]
-            chosen[found], keys[found] = i, 1024 - (confidence if abs(confidence) <= 1 else 0)
-            found += 1
-    detections = np.zeros(found, DETECTION)
-    markers, weights = np.empty((robots, size), np.complex128), np.empty((robots, size))
-    for n, source in enumerate(np.argsort(keys[:found])):
-        detection = detections[n]
-        detection["x"] = detection["y"] = detection["z"] = detection["yaw"] = detection["image_heading"] = np.nan
-        first = members[chosen[source], 0] if source < robots else chosen[source]
-        at = points[first]
-        if source < robots:
-            for m, member in enumerate(members[chosen[source]]):
-                markers[n, m], area = points[member], segments[member]["area"]
-                weights[n, m] = area ** float(exponents[0]) * pattern.areas[m] ** float(exponents[1])
-            at, axis, _ = fit_helmert(pattern.centres, markers[n], weights[n])
-            detection["kind"], detection["id"] = divmod(int(keys[source]), 256)
-            detection["image_heading"] = cmath.phase(axis)
-        detection["u"], detection["v"], detection["confidence"] = at.real, at.imag, segments[first]["confidence"]
+    size = len(pattern.centres)
+    points, masks, scales = _as_points(segments, pattern)
+    matches = match_pattern(points, masks, scales, pattern, size).members
+    robots = _read_robots(segments, matches, pattern)
+    balls = [(-_confidence(segments[i]), i) for i in range(len(segments)) if masks[i] == 1 << Colour.ORANGE.value]
+    balls.sort()
+    detections = np.zeros(len(robots) + len(balls), DETECTION)
+    markers, weights = np.empty((len(robots), size), np.complex128), np.empty((len(robots), size))
+    for n, (team, robot_id, _, match) in enumerate(robots):
+        for m, member in enumerate(matches[match]):
+            markers[n, m] = points[member]
+            weights[n, m] = segments[member]["area"] ** float(exponents[0]) * pattern.areas[m] ** float(exponents[1])
+        origin, axis, _residual = fit_helmert(pattern.centres, markers[n], weights[n])
+        _set_detection(detections[n], origin, cmath.phase(axis), segments[matches[match, 0]]["confidence"])
+        detections[n]["kind"], detections[n]["id"] = team, robot_id
+    for n, (_, i) in enumerate(balls):
+        _set_detection(detections[len(robots) + n], points[i], np.nan, segments[i]["confidence"])
     return detections, markers, weights
 
 
+@kernel
+def _read_robots(segments: Table, matches: Ints, pattern: Pattern) -> list[tuple[int, int, float, int]]:
+    """Team, id, minus the confidence, and row in `matches` of each robot, sorted. A segment is in one robot at most."""
+    robots = []
+    used = np.zeros(len(segments), np.bool_)
+    for match, members in enumerate(matches):
+        robot_id = _read_id(segments, members, pattern)
+        for member in members:
+            robot_id = -1 if used[member] else robot_id  # A better match has taken this segment.
+        if robot_id >= 0:
+            for member in members:
+                used[member] = True
+            team_marker = segments[members[0]]
+            team = BLUE if team_marker["color"] == Colour.BLUE.value else YELLOW
+            robots.append((team, robot_id, -_confidence(team_marker), match))
+    robots.sort()
+    return robots
+
+
 @leaf_kernel
-def _read_id(segments: Table, members: Ints, used: Bools, pattern: Pattern) -> int:
-    """The id that these markers spell; -1 if they spell none, or if a better match has taken one of them."""
-    for member in members:
-        if used[member]:
-            return -1
+def _read_id(segments: Table, members: Ints, pattern: Pattern) -> int:
+    """The id whose colours are those of the segments `members`, in the pattern's order; -1 if there is none."""
     for row in range(len(pattern.ids)):
         agreeing = 0
-        for m in range(1, len(members)):
+        for m in range(1, len(members)):  # Marker 0 is the team marker.
             agreeing += segments[members[m]]["color"] == pattern.codes[row, m - 1]
         if agreeing == len(members) - 1:
             return pattern.ids[row]
     return -1
+
+
+@kernel
+def _as_points(segments: Table, pattern: Pattern) -> tuple[Complexes, Ints, Floats]:
+    """The segments as `match_pattern` takes them. One with impossible values gets no colour, and so matches nothing."""
+    count = len(segments)
+    points, masks, scales = np.zeros(count, np.complex128), np.zeros(count, np.int64), np.empty((count, 2))
+    for i in range(count):
+        u, v, area, colour = segments[i]["u"], segments[i]["v"], segments[i]["area"], segments[i]["color"]
+        if abs(u) < MAX_SIDE and abs(v) < MAX_SIDE and area > 0 and colour < CLASS_COUNT:
+            points[i], masks[i] = complex(u, v), 1 << colour
+        scale = np.sqrt(area / pattern.areas[0])
+        scales[i, 0], scales[i, 1] = _SCALE_MARGINS[0] * scale, _SCALE_MARGINS[1] * scale
+    return points, masks, scales
+
+
+@inline_kernel
+def _confidence(segment: np.void) -> float:
+    """For sorting. Another publisher may send any number, or NaN."""
+    return segment["confidence"] if abs(segment["confidence"]) <= 1 else 0.0
+
+
+@inline_kernel
+def _set_detection(detection: np.void, pixel: complex, heading: float, confidence: float) -> None:
+    detection["x"] = detection["y"] = detection["z"] = detection["yaw"] = np.nan
+    detection["u"], detection["v"], detection["image_heading"] = pixel.real, pixel.imag, heading
+    detection["confidence"] = confidence
 
 
 @kernel
@@ -135,11 +152,12 @@ def _place(
     heights: Floats,
     limits: tuple[float, float],
 ) -> Table:
-    """Fill in the poses on the field, where the fit is free of perspective.
+    """Fill in the poses on the field. The markers are projected onto the plane at their height, and fitted there.
 
-    What misses its plane is dropped, and so are balls beyond the `limits` of |x| and |y|.
+    A detection whose ray misses that plane is dropped, and so is a ball beyond the `limits` of |x| and |y|.
     """
-    model, kept = centres.conjugate(), 0
+    model = centres.conjugate()
+    kept = 0
     for n in range(len(detections)):
         detection = detections[n]
         height = heights[detection["kind"]]

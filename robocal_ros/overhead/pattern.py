@@ -12,7 +12,7 @@ from robocal_ros.files.storage import built_in_or_path
 from robocal_ros.imaging.colours import Colour
 from robocal_ros.schema import Schema
 
-BALL_RADIUS = 0.0215
+BALL_RADIUS = 0.0215  # Metres. The league plays with a golf ball.
 
 Length = Annotated[float, pydantic.Field(gt=0, le=1)]
 IdColour = Literal["pink", "green", "cyan", "white"]
@@ -58,23 +58,18 @@ class PatternFile(Schema):
 
 
 class Pattern(NamedTuple):
+    """Lengths are in metres. A point on the robot is x - iy, because an image has v downwards and shows y mirrored."""
+
     radius: float
     is_sectors: bool
-    centres: Complexes
-    """(markers,): each centre of gravity as x - iy, in metres. An image has v downwards, so it shows y mirrored."""
-    areas: Floats
-    """(markers,), square metres."""
-    radii: Floats
-    """(markers,): of a disc of that area."""
-    allowed: Ints
-    """(markers,): bit c is set if the marker can have Colour c."""
+    centres: Complexes  # (markers,): the centroids.
+    areas: Floats  # (markers,)
+    radii: Floats  # (markers,): those of discs with these areas.
+    colour_masks: Ints  # (markers,): bit c is set if the marker can have Colour c.
     ids: Ints
-    codes: Ints
-    """(ids, markers - 1): the colours of each id."""
-    gaps: Complexes
-    """A few points of bare plate among the discs, as far from them as can be."""
-    bare: Complexes
-    """Points all over the bare plate."""
+    codes: Ints  # (ids, markers - 1): for each id, the Colour of each marker after the team marker.
+    gaps: Complexes  # A few points of bare plate between the discs, as far from them as can be.
+    plate_points: Complexes  # Points all over the bare plate.
 
 
 def read_pattern_file(name: str) -> PatternFile:
@@ -87,25 +82,26 @@ def pattern_from(file: PatternFile) -> Pattern:
     markers = [(0j, np.pi * inner**2), *((complex(disc.x, disc.y), np.pi * disc.radius**2) for disc in file.discs)]
     for sector in file.sectors:
         markers.append(sector_moments(inner, outer, np.radians(sector.start_degrees), np.radians(sector.end_degrees)))
-    centres, areas = np.conj([at for at, _ in markers]), np.array([area for _, area in markers])
+    centres = np.conj([at for at, _ in markers])
+    areas = np.array([area for _, area in markers])
     codes = np.array([[Colour[name.upper()] for name in code] for code in file.ids.values()], np.int64)
-    allowed = np.array([1 << Colour.BLUE | 1 << Colour.YELLOW, *np.bitwise_or.reduce(1 << codes)], np.int64)
-    radii, ids = np.sqrt(areas / np.pi), np.array(list(file.ids), np.int64)
-    return Pattern(
-        outer, bool(file.sectors), centres, areas, radii, allowed, ids, codes, *_plate_points(centres, radii)
-    )
+    colour_masks = np.array([1 << Colour.BLUE | 1 << Colour.YELLOW, *np.bitwise_or.reduce(1 << codes)], np.int64)
+    radii = np.sqrt(areas / np.pi)
+    ids = np.array(list(file.ids), np.int64)
+    gaps, plate_points = _plate_points(centres, radii)
+    return Pattern(outer, bool(file.sectors), centres, areas, radii, colour_masks, ids, codes, gaps, plate_points)
 
 
 def sector_moments(
     inner: Floats | float, outer: Floats | float, start: Floats | float, end: Floats | float
 ) -> tuple[Any, Any]:
-    """Centre of gravity and area of a ring sector (eq. 39 and 38). Arrays work too."""
+    """The centroid x + iy and the area of a ring sector (eq. 39 and 38). Angles are radians. Arrays work too."""
     area = (end - start) * (outer**2 - inner**2) / 2
     return (outer**3 - inner**3) / 3 * 1j * (np.exp(1j * start) - np.exp(1j * end)) / area, area
 
 
 def _plate_points(centres: Complexes, radii: Floats) -> tuple[Complexes, Complexes]:
-    """`gaps` and `bare`. They reach no further out than the markers' centres, as robots' outlines differ."""
+    """`gaps` and `plate_points`. They reach no further out than the markers' centres, as robots' outlines differ."""
     reach = np.abs(centres).max()
 
     def clearance(points: Complexes) -> Floats:

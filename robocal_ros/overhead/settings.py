@@ -6,8 +6,7 @@ from pydantic import Field
 
 from robocal_ros.schema import Schema
 
-DEFAULT_CAMERA_FILE = "overhead_camera.yaml"
-"""In ROS_HOME/NAMESPACE, for the nodes."""
+DEFAULT_CAMERA_FILE = "overhead_camera.yaml"  # The nodes keep it in ROS_HOME/NAMESPACE.
 
 
 class PatternSettings(Schema):

@@ -9,38 +9,38 @@ import pydantic
 from robocal_ros.arrays import Floats
 from robocal_ros.files.documents import read_document
 from robocal_ros.files.saving import save_documents
+from robocal_ros.imaging.carpet import CarpetColour
 from robocal_ros.imaging.colours import Colour, ColourSamples
 from robocal_ros.imaging.frame import MAX_SIDE
 from robocal_ros.imaging.gain import gain_shape
 from robocal_ros.imaging.light import PROBE_COLUMNS, PROBE_ROWS
-from robocal_ros.overhead.carpet import Carpet
 from robocal_ros.schema import Schema
+
+MARKER_LEVEL = 180.0  # A typical marker's brightest channel on the table's scale, which leaves room for brighter ones.
 
 
 class Venue(NamedTuple):
-    """Colours are on the table's scale, that is the camera's times `level` and `gain`, except for `probes`."""
+    """All that a survey learns. Colours are RGB on the colour table's scale: the camera's, times `level` and `gain`."""
 
     image_width: int
     image_height: int
-    level: Floats
-    """(3,): exposure and white balance."""
-    gain: Floats
-    scales: Floats
-    """(3,): the least, typical and greatest pixels per metre on the patterns; zeros if none has been seen."""
-    palette: Floats
-    """(classes, 3), less `black`."""
-    black: Floats
-    """(3,): the robots' plates."""
-    carpet: Carpet
-    probes: Floats
-    """The light when all this was learnt."""
-    samples: ColourSamples
-    """From which the colour table is built."""
+    level: Floats  # (3,): a factor for each channel, for exposure and white balance.
+    gain: Floats  # (rows, columns): the gain map, which evens out the light.
+    scales: Floats  # (3,): the least, typical and greatest pixels per metre on the patterns; zeros if none was seen.
+    palette: Floats  # (classes, 3): the typical colour of each class, minus `black`.
+    black: Floats  # (3,): the colour of the robots' plates.
+    carpet: CarpetColour
+    probes: Floats  # (probes, 3): the light when all this was learnt, in the camera's own levels.
+    samples: ColourSamples  # The colour table is built from these.
 
     @property
-    def is_blind(self) -> bool:
-        """Whether no robot has been seen, so that colours and sizes are still guesses."""
-        return not self.scales[1]
+    def image_size(self) -> tuple[int, int]:
+        return self.image_width, self.image_height
+
+    @property
+    def has_seen_robots(self) -> bool:
+        """Until a robot has been seen, the colours and sizes are guesses."""
+        return bool(self.scales[1])
 
 
 _Level = Annotated[float, pydantic.Field(ge=0, le=1e6)]
@@ -73,7 +73,7 @@ def read_venue(path: Path) -> Venue:
     values = read_document(path, VenueFile).model_dump(exclude={"format_version"})
     arrays = {name: np.array(value, float) for name, value in values.items() if isinstance(value, list | tuple)}
     samples = ColourSamples(arrays["samples"][:, :3], arrays["samples"][:, 3].astype(np.uint8))
-    carpet = Carpet(arrays["carpet"], values.pop("carpet_noise"))
+    carpet = CarpetColour(arrays["carpet"], values.pop("carpet_noise"))
     values |= arrays | {"gain": arrays["gain"].astype(np.float32), "samples": samples, "carpet": carpet}
     return Venue(**values)
 

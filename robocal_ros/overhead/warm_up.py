@@ -11,23 +11,25 @@ from robocal_ros.imaging.segments import SEGMENT
 from robocal_ros.overhead.detections import DETECTION, as_detections
 from robocal_ros.overhead.pattern import pattern_from, read_pattern_file
 
-_SIDE = 96
+_SIDE = 96  # Pixels. An image that just holds one robot.
 _CAMERA = Camera(
     _SIDE, _SIDE, Lens(np.diag([_SIDE, _SIDE, 1.0]), np.zeros(8), False), np.diag([1.0, -1, -1]), np.ones(3)
 )
 
 
 def warm_up_segmenter(pattern_name: str) -> None:
-    from robocal_ros.overhead.segmenter import Segmenter  # each node loads only its own half
+    from robocal_ros.overhead.segmenter import Segmenter  # Imported here, so that each node loads only what it uses.
     from robocal_ros.overhead.settings import SegmenterSettings
 
-    pattern, rgb = pattern_from(read_pattern_file(pattern_name)), np.full((_SIDE, _SIDE, 3), 30, np.uint8)
+    pattern = pattern_from(read_pattern_file(pattern_name))
+    rgb = np.full((_SIDE, _SIDE, 3), 30, np.uint8)
     scale = _SIDE / 3 / pattern.radius
     markers = zip(pattern.centres, pattern.radii, [Colour.BLUE, *pattern.codes[0]], strict=True)
     for centre, radius, colour in reversed(list(markers)):  # the team marker lies on top of any sectors
         at = round(_SIDE / 2 + scale * centre.real), round(_SIDE / 2 + scale * centre.imag)
         cv2.circle(rgb, at, round(scale * radius), NOMINAL[colour].tolist(), cv2.FILLED)
-    segmenter, frame = Segmenter(SegmenterSettings(pattern=pattern_name, carry=True)), Frame.from_array(rgb, "rgb8")
+    segmenter = Segmenter(SegmenterSettings(pattern=pattern_name, carry=True))
+    frame = Frame.from_array(rgb, "rgb8")
     segmenter.segment(frame)
     segmenter.classes(frame)
 

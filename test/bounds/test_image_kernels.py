@@ -22,13 +22,14 @@ from robocal_ros.imaging.light import compare_light, read_probes
 from robocal_ros.imaging.peaks import find_peaks
 from robocal_ros.imaging.runs import Classifier, encode_runs, paint_runs, whole_grid
 from robocal_ros.imaging.sampling import PATCH, interpolate, raster_of, sample_patch, sample_points
-from robocal_ros.imaging.segments import classes_in_circle, unite_runs
+from robocal_ros.imaging.segments import unite_runs
 from robocal_ros.imaging.spots import measure_spot, new_patch
 from robocal_ros.omni.localisation.ball import find_ball
 from robocal_ros.omni.localisation.locate import Locator
 from robocal_ros.omni.localisation.obstacles import ObstacleScanner
 from robocal_ros.omni.settings import LocatorSettings
 from robocal_ros.overhead.localizer import Localizer
+from robocal_ros.overhead.paper.sectors import classes_in_circle
 from robocal_ros.overhead.segmenter import Segmenter
 from robocal_ros.overhead.settings import LocalizerSettings, SegmenterSettings
 from robocal_ros.sim.overhead import OverheadScene, hanging_camera
@@ -122,7 +123,7 @@ def test_light_peaks_and_spots_are_measured_up_to_the_edges(encoding, rng):
             assert are_near_the_image(peaks.real, peaks.imag, frame, 1)
         for place, radius in zip(places, rng.uniform(0.5, 60, len(places)), strict=True):
             spot = measure_spot(raster, place, radius, 1.5 * radius, (20.0, 20.0, 20.0), (0.0, 0.0, 0.0), patch)
-            assert not spot.area or abs(spot.at - place) < 2 * radius
+            assert not spot.area or abs(spot.centre - place) < 2 * radius
 
 
 @pytest.fixture(scope="module", params=["league", "sectors"])

@@ -17,13 +17,13 @@ from robocal_ros.files.clouds import table_from
 from robocal_ros.files.documents import document_bytes, read_document, read_field
 from robocal_ros.files.foreign_cameras import read_cameras
 from robocal_ros.geometry.lens import Lens, pack
+from robocal_ros.imaging.carpet import CarpetColour
 from robocal_ros.imaging.colours import Colour, ColourSamples
 from robocal_ros.imaging.light import PROBE_COLUMNS, PROBE_ROWS
 from robocal_ros.omni.calibration import result as omni
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.overhead.calibration import result as overhead
-from robocal_ros.overhead.carpet import Carpet
-from robocal_ros.overhead.colour_learning.labelled import read_samples as read_colours
+from robocal_ros.overhead.colour_learning.training import read_samples as read_colours
 from robocal_ros.overhead.pattern import read_pattern_file
 from robocal_ros.overhead.venue import Venue, read_venue, write_venue
 from robocal_ros.stereo.bodies import Body, BodyFile
@@ -101,7 +101,7 @@ def venue(random):
         return random.integers(1, 255, shape).astype(float)
 
     samples = ColourSamples(levels(20, 3), random.integers(len(Colour), size=20).astype(np.uint8))
-    probes, carpet = levels(PROBE_ROWS * PROBE_COLUMNS, 3), Carpet(levels(3), 2.0)
+    probes, carpet = levels(PROBE_ROWS * PROBE_COLUMNS, 3), CarpetColour(levels(3), 2.0)
     return Venue(64, 64, levels(3), levels(2, 2), levels(3), levels(len(Colour), 3), levels(3), carpet, probes, samples)
 
 

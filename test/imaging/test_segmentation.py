@@ -9,7 +9,8 @@ from robocal_ros.imaging.frame import Frame
 from robocal_ros.imaging.gain import GAIN_CELL, gain_shape, learn_gain
 from robocal_ros.imaging.runs import Classifier, encode_runs, paint_runs, whole_grid
 from robocal_ros.imaging.sampling import raster_of
-from robocal_ros.imaging.segments import classes_in_circle, unite_runs
+from robocal_ros.imaging.segments import unite_runs
+from robocal_ros.overhead.paper.sectors import classes_in_circle
 
 CELLS = np.indices((LEVELS,) * 3).reshape(3, -1).T * CELL + (CELL - 1) / 2
 

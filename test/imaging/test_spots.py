@@ -32,16 +32,16 @@ def test_a_spot_is_measured_to_a_fraction_of_a_pixel_from_a_rough_guess(encoding
             NOTHING,
             new_patch(),
         )
-        assert abs(spot.at - at) < 0.025 * radius
+        assert abs(spot.centre - at) < 0.025 * radius
         assert spot.area == pytest.approx(np.pi * radius**2, rel=0.15)
-        assert spot.leak < 0.05
+        assert spot.rim_share < 0.05
         assert spot.elongation < 1.1
 
 
 def test_a_bleached_spot_keeps_its_hue_at_the_edge():
     spot = measure_spot(disc(100 + 90j, 6, (280, 700, 270)), 100 + 90j, 6.0, 8.5, GROUND, NOTHING, new_patch())
     assert min(spot.colour) > 250
-    assert spot.tint[1] > 1.5 * max(spot.tint[0], spot.tint[2])
+    assert spot.net_colour[1] > 1.5 * max(spot.net_colour[0], spot.net_colour[2])
 
 
 @pytest.mark.parametrize("radius", [2.5, 6.0, 25.0])

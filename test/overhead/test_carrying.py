@@ -68,4 +68,4 @@ def test_robots_that_turn_up_far_away_are_not_looked_for_where_they_were():
     scene, segmenter = OverheadScene(hanging_camera(1200, 900), robots=4), Segmenter(SegmenterSettings(carry=True))
     for time in range(6):
         segmenter.segment(scene.shot(time).frame)
-        assert len(segmenter._known) == 4
+        assert len(segmenter._followed) == 4

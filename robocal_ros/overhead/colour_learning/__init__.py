@@ -1,1 +1,1 @@
-"""Learning a venue's colours, light and scale from the robots in view."""
+"""Surveys: learning a venue's colours, light and scale from the robots in one frame, and checking those colours."""

@@ -10,32 +10,33 @@ from robocal_ros.imaging.colours import Colour
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import ENCODINGS, Frame
 from robocal_ros.imaging.sampling import raster_of
+from robocal_ros.overhead.colour_learning.channel_order import (
+    MAX_BALL_EVIDENCE,
+    ball_evidence,
+    marker_evidence,
+    patterns_that_fit,
+)
 from robocal_ros.overhead.colour_learning.learning import VenuePrior
 from robocal_ros.overhead.colour_learning.legibility import why_illegible
-from robocal_ros.overhead.colour_learning.mosaic import patterns_that_fit
-from robocal_ros.overhead.colour_learning.red_and_blue import MAX_BALL_EVIDENCE, ball_evidence, marker_evidence
 from robocal_ros.overhead.colour_learning.survey import Survey, survey
 from robocal_ros.overhead.pattern import BALL_RADIUS
 from robocal_ros.overhead.settings import SegmenterSettings
 
-_TRUST = 0.25
-"""The log of the odds that the stated encoding is right, which decides where the picture fits both alike."""
-_SURE = MAX_BALL_EVIDENCE
-"""Evidence from the markers that no ball could outweigh."""
-_LARGEST_BALL = 1.25
-"""Over a ball's area. A swap turns loose blue paper orange, and even a team marker is larger than this."""
+# Evidence is the log of the odds that red and blue are not swapped.
+_PRIOR_EVIDENCE = 0.25  # The stated encoding is believed where the picture fits both orders alike.
+_SURE_EVIDENCE = MAX_BALL_EVIDENCE  # Balls cannot outweigh this much from the markers.
+_MAX_BALL_AREA = 1.25  # Over a ball's. A swap turns loose blue markers orange, and they are larger than this.
 _SWAP = str.maketrans("rb", "br")
 
 
-class Verdict(NamedTuple):
+class CheckedSurvey(NamedTuple):
     survey: Survey
-    fault: str
-    """Why the frame's robots cannot be trusted, and the remedy; empty if they can."""
-    is_sure: bool
-    """Whether the evidence was so strong that more robots need not be awaited."""
+    fault: str  # Why the frame's robots cannot be trusted, and the remedy; empty if they can.
+    is_sure: bool = False  # Whether the evidence was so strong that more robots need not be checked.
 
 
-def judge(frame: Frame, prior: VenuePrior, settings: SegmenterSettings) -> Verdict:
+def survey_and_check(frame: Frame, prior: VenuePrior, settings: SegmenterSettings) -> CheckedSurvey:
+    """Check where a mosaic's greens are, whether red and blue are swapped, and whether the ids can be read."""
     encoding = ENCODINGS[frame.encoding]
     fitting = patterns_that_fit(frame) if encoding.family == "bayer" else []
     greens_misplaced = bool(fitting) and encoding.order not in fitting
@@ -45,24 +46,24 @@ def judge(frame: Frame, prior: VenuePrior, settings: SegmenterSettings) -> Verdi
     found = survey(raster_of(frame), prior, settings)
     evidence = marker_evidence(found, prior)
     fault = why_illegible(raster_of(frame), found, prior)
-    in_doubt = evidence < _SURE and (greens_misplaced or len(found.candidates.origins) > 0)
+    in_doubt = evidence < _SURE_EVIDENCE and (greens_misplaced or found.candidates.size > 0)
     # Sectors are found by their colours, so a swap may hide them altogether.
     if in_doubt or prior.pattern.is_sectors:
         swapped = _with_red_and_blue_swapped(frame)
         other = survey(raster_of(swapped), prior, settings)
-        robots, swapped_robots = len(found.plates.origins), len(other.plates.origins)
+        robots, swapped_robots = found.robots.size, other.robots.size
         evidence += ball_evidence(_count_balls(frame, found), _count_balls(swapped, other))
         if prior.pattern.is_sectors:
-            evidence += _SURE * (robots - swapped_robots)
+            evidence += _SURE_EVIDENCE * (robots - swapped_robots)
         if greens_misplaced and evidence < 0:
-            return Verdict(other, _swap_fault(frame), False)
-        if evidence < -_TRUST and (robots or swapped_robots):  # clutter alone refuses nothing
+            return CheckedSurvey(other, _swap_fault(frame))
+        if evidence < -_PRIOR_EVIDENCE and (robots or swapped_robots):  # clutter alone refuses nothing
             # Colours that are unreadable both ways round say nothing of a swap.
             unreadable = why_illegible(raster_of(swapped), other, prior) if swapped_robots else fault
-            return Verdict(found, unreadable or _swap_fault(frame), False)
+            return CheckedSurvey(found, unreadable or _swap_fault(frame))
     if greens_misplaced:
-        return Verdict(found, _pattern_fault(frame, fitting[:1] if evidence else fitting), False)
-    return Verdict(found, fault, evidence >= _SURE and not fault and len(found.plates.origins) > 0)
+        return CheckedSurvey(found, _pattern_fault(frame, fitting[:1] if evidence else fitting))
+    return CheckedSurvey(found, fault, evidence >= _SURE_EVIDENCE and not fault and found.robots.size > 0)
 
 
 def _with_pattern(frame: Frame, pattern: str) -> Frame:
@@ -77,9 +78,9 @@ def _with_red_and_blue_swapped(frame: Frame) -> Frame:
 
 
 def _count_balls(frame: Frame, found: Survey) -> int:
-    reading = found.reader.read(raster_of(frame), np.ones(3), found.plates)
-    areas = reading.segments["area"][reading.segments["color"] == Colour.ORANGE]
-    largest = _LARGEST_BALL * np.pi * (BALL_RADIUS * found.reader.venue.scales[1]) ** 2
+    result = found.detector.detect(raster_of(frame), np.ones(3), found.robots)
+    areas = result.segments["area"][result.segments["color"] == Colour.ORANGE]
+    largest = _MAX_BALL_AREA * np.pi * (BALL_RADIUS * found.detector.venue.scales[1]) ** 2
     return int(np.sum(areas < (largest or np.inf)))
 
 
