@@ -8,9 +8,10 @@ import numpy as np
 from benchmarks import DATA, Row, on_all_cores, without_data
 from robocal_ros.arrays import Floats
 from robocal_ros.camera.calibration.calibrate import View
-from robocal_ros.camera.calibration.corner_table import BoardPoints, read_corners
+from robocal_ros.camera.calibration.corner_table import read_corners
 from robocal_ros.camera.calibration.fixed_cameras import first_shared_view, fixed_cameras
 from robocal_ros.camera.calibration.multi_camera import distances_from_board
+from robocal_ros.camera.targets.target import BoardPoints
 from robocal_ros.errors import RefusedError
 from robocal_ros.sim.scenarios.camera import KINDS
 from robocal_ros.sim.scenarios.stereo import BOARD, HEIGHTS, Room, random_room, waved

@@ -7,20 +7,20 @@ import pydantic
 from robocal_ros.schema import Schema
 
 Method = Literal["default", "ide-pso", "pso", "de", "ga", "zhang"]
+# The names in `geometry.lens_models.MODELS`. Importing them would load Numba, and slow down the command's help.
+ModelName = Literal["auto", "radial", "tangential", "pinhole", "fisheye2", "fisheye", "rational"]
 
 
 class CameraCalibrationSettings(Schema):
     method: Method = pydantic.Field(
         "default", description="'ide-pso' is the paper's optimiser; 'pso', 'de', 'ga' and 'zhang' are its rivals."
     )
-    model: Literal["auto", "radial", "tangential", "pinhole", "fisheye2", "fisheye", "rational"] = pydantic.Field(
-        "auto", description="The lens model; 'auto' chooses by held-out error."
-    )
+    model: ModelName = pydantic.Field("auto", description="The lens model; 'auto' chooses by held-out error.")
     seed: int = pydantic.Field(0, ge=0, description="For the population methods.")
 
     @pydantic.model_validator(mode="after")
     def _compatible(self) -> "CameraCalibrationSettings":
-        if self.method != "default" and self.model in ("fisheye2", "fisheye", "rational"):
+        if self.method != "default" and self.model not in ("auto", "radial", "tangential", "pinhole"):
             raise ValueError(f"the method '{self.method}' has no {self.model} model; use the default method")
         return self
 

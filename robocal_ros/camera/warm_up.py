@@ -1,32 +1,45 @@
-"""Compiles this capability's kernels by using them once, on drawings of targets."""
+"""Compiles this capability's kernels by using them once, on made-up views."""
 
 import cv2
 import numpy as np
 
-from robocal_ros.camera.calibration.calibrate import calibrate, observations
+from robocal_ros.camera.calibration.calibrate import View, calibrate, observations
 from robocal_ros.camera.calibration.initial_guess import bundle_with_lens
-from robocal_ros.camera.paper.population import Reprojection
 from robocal_ros.camera.settings import CameraCalibrationSettings
+from robocal_ros.camera.targets.artwork import draw_target
 from robocal_ros.camera.targets.find import find_target
-from robocal_ros.camera.targets.printable import draw_target
 from robocal_ros.camera.targets.target import Sighting, parse_target
 from robocal_ros.geometry.lens import project_points
 from robocal_ros.geometry.lens_models import MODELS, ideal_lens
-from robocal_ros.geometry.rigid import apply, updated_poses
+from robocal_ros.geometry.rigid import IDENTITY, apply, updated_poses
+
+_SIZE = 640, 480
+_LENS = ideal_lens(500, _SIZE)
+_BOARD = parse_target("chessboard:5x4:1")
+
+
+def warm_up_calibrator() -> None:
+    """The kernels that find targets, and those of the default method."""
+    for target in (parse_target("circles:5x4:1"), _BOARD):
+        find_target(cv2.GaussianBlur(draw_target(target, 40), (0, 0), 1), target)
+    calibrate(_stereo_views(), _BOARD, [_SIZE] * 2, CameraCalibrationSettings(method="default", model="radial", seed=0))
 
 
 def warm_up() -> None:
-    for text in ("circles:5x4:1", "chessboard:5x4:1"):
-        target = parse_target(text)
-        find_target(cv2.GaussianBlur(draw_target(target, 40), (0, 0), 1), target)
-    size, rng = (640, 480), np.random.default_rng(0)
-    lens, ids = ideal_lens(500, size), np.arange(len(target.points))
-    poses = updated_poses(np.array([np.eye(3, 4)] * 6), rng.normal((0, 0, 0, -2, -1.5, 9), 0.4, (6, 6)))
-    views = [
-        [Sighting(ids, project_points(lens, points - (x, 0, 0)) + rng.normal(0, 0.1, len(ids))) for x in (0, 1)]
-        for points in apply(poses, target.points)
+    """All kernels, with the paper's."""
+    from robocal_ros.camera.paper.population import Reprojection
+
+    warm_up_calibrator()
+    seen, _ = observations([view[0] for view in _stereo_views()], _BOARD.points)
+    objective = Reprojection(bundle_with_lens(_LENS, seen, _BOARD.points), seen, MODELS["radial"])
+    objective(_LENS[None, objective.places])
+
+
+def _stereo_views() -> list[View]:
+    rng = np.random.default_rng(0)
+    ids = np.arange(len(_BOARD.points))
+    poses = updated_poses(np.array([IDENTITY] * 6), rng.normal((0, 0, 0, -2, -1.5, 9), 0.4, (6, 6)))
+    return [
+        [Sighting(ids, project_points(_LENS, points - (x, 0, 0)) + rng.normal(0, 0.1, len(ids))) for x in (0, 1)]
+        for points in apply(poses, _BOARD.points)
     ]
-    calibrate(views, target, [size] * 2, CameraCalibrationSettings(method="default", model="radial", seed=0))
-    seen, _ = observations([view[0] for view in views], target.points)
-    objective = Reprojection(bundle_with_lens(lens, seen, target.points), seen, MODELS["radial"])
-    objective(lens[None, objective.places])

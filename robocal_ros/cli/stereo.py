@@ -190,7 +190,7 @@ def origin(
         printed = target_from(target)
         gathered = gathered_from(islice(synchronised_frames(source_options, sources, pairing), 30), printed)
         rig.check_sizes(gathered.sizes)
-        rig = on_board(rig, first_shared_view(gathered.views, printed), printed.points, printed.turns, height)
+        rig = on_board(rig, first_shared_view(gathered.views, printed), printed.points, printed.symmetries, height)
     elif len(sources) == 1:
         tracks = read_recording(sources[0], len(rig.cameras), topic_list(source_options.topic))
         rig = on_markers(rig, list(map(still_blobs, tracks)), height)

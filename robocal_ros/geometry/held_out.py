@@ -1,4 +1,4 @@
-"""Errors on views that a fit did not see."""
+"""Cross-validation: the errors on views that were left out of a fit."""
 
 import math
 from collections.abc import Callable
@@ -7,66 +7,58 @@ from typing import NamedTuple
 import numpy as np
 
 from robocal_ros.arrays import Bools, Complexes, Floats
-from robocal_ros.geometry.adjustment import FreeParameters, adjust, without_warp
-from robocal_ros.geometry.bundle import Bundle, Observations
+from robocal_ros.geometry.adjustment import FreeParameters, adjust
+from robocal_ros.geometry.bundle import UNSEEN_ERROR, Bundle, Observations
 
-Refit = Callable[[Observations], Bundle]
-
-MOST_FOLDS = 16
-"""Up to this many views, each is left out alone; more are left out in this many groups."""
+_MAX_FOLDS = 16  # Up to this many views are left out one by one. More are left out in groups, which bounds the time.
+_CLEAR_GAIN = 0.02  # Of the RMS error. It needs no proof: with few views, a gain that matters is seldom significant.
 
 
 class PointSamples(NamedTuple):
     """Points in space that a rig has seen."""
 
-    pixels: Complexes
-    """(n, cameras); NaN where a camera does not see the point."""
-    points: Floats
-    """(n, 3)."""
-    errors: Floats
-    """(n,) metres, with each point left out of the fit; NaN where that was not tried."""
+    pixels: Complexes  # (n, cameras). NaN where a camera does not see the point.
+    points: Floats  # (n, 3) metres, in the rig's frame.
+    errors: Floats  # (n,) metres, with each point left out of the fit. NaN where that was not tried.
 
 
 class HeldOut(NamedTuple):
-    """Residuals in pixels, one for each observation, with each left-out view's pose solved again."""
+    """The residual of each observation when its view is left out, and only that view's pose is solved."""
 
-    nominal: Complexes
-    """Against the board as it was meant to be."""
-    warped: Complexes
-    """Against the board as the other views show it."""
-    folds: list[tuple[Bools, Bundle]]
-    """Which observations were left out together, and the fit to the rest."""
+    nominal: Complexes  # (n,) pixels, against the target as it was meant to be made.
+    warped: Complexes  # (n,) pixels, against the target with the warp that the other views show.
+    folds: list[tuple[Bools, Bundle]]  # Which observations were left out together, and the fit to the rest.
 
 
-def held_out(seen: Observations, refit: Refit, most: int = MOST_FOLDS, views: bool | Bools = True) -> HeldOut:
-    """`views` says, as in `FreeParameters`, what of a left-out view's pose is solved again."""
+def held_out(
+    seen: Observations, refit: Callable[[Observations], Bundle], folds: int = _MAX_FOLDS, views: bool | Bools = True
+) -> HeldOut:
+    """`refit` solves a subset of the views. `views` says, as in `FreeParameters`, how a left-out target may move."""
     rank = np.unique(seen.view, return_inverse=True)[1]
     result = HeldOut(np.empty_like(seen.pixel), np.empty_like(seen.pixel), [])
-    for fold in range(min(most, rank.max() + 1)):
-        left_out = rank % most == fold
-        bundle, unseen = refit(seen.only(~left_out)), seen.only(left_out)
+    for fold in range(min(folds, rank.max() + 1)):
+        left_out = rank % folds == fold
+        bundle = refit(seen.only(~left_out))
         result.folds.append((left_out, bundle))
-        result.nominal[left_out] = result.warped[left_out] = reposed_residuals(bundle, unseen, views)
+        result.nominal[left_out] = result.warped[left_out] = reposed_residuals(bundle, seen.only(left_out), views)
         if bundle.warp.any():
-            result.nominal[left_out] = reposed_residuals(without_warp(bundle), unseen, views)
+            result.nominal[left_out] = reposed_residuals(bundle.without_warp(), seen.only(left_out), views)
     return result
 
 
 def reposed_residuals(bundle: Bundle, seen: Observations, views: bool | Bools = True) -> Complexes:
+    """(n,) pixels: the residuals after the target's poses, and nothing else, are fitted to `seen`."""
     posed = bundle if views is False else adjust(bundle, seen, FreeParameters(views=views))
-    return np.nan_to_num(posed.residuals(seen), nan=1e4)
+    return np.nan_to_num(posed.residuals(seen), nan=UNSEEN_ERROR)
 
 
 def rms(residuals: Complexes | Floats) -> float:
     return math.sqrt(np.mean(np.abs(residuals) ** 2))
 
 
-def clearly_better(challenger: Complexes, holder: Complexes, seen: Observations, least_gain: float = 0.0) -> bool:
-    """Whether held-out residuals are smaller by `least_gain` of their RMS, and by more than luck among the views.
-
-    A gain of 2 % needs no proof: with few views, one that matters is seldom significant.
-    """
-    gain = 1 - rms(challenger) / rms(holder)
+def clearly_better(new: HeldOut, old: HeldOut, seen: Observations, min_gain: float = 0.0) -> bool:
+    """Whether the RMS error is clearly lower; or lower by the share `min_gain`, and by a standard error over views."""
+    gain = 1 - rms(new.warped) / rms(old.warped)
     rank = np.unique(seen.view, return_inverse=True)[1]
-    by_view = np.bincount(rank, np.abs(holder) ** 2 - np.abs(challenger) ** 2)
-    return gain > 0.02 or (gain > least_gain and by_view.mean() * math.sqrt(len(by_view)) > by_view.std(ddof=1))
+    by_view = np.bincount(rank, np.abs(old.warped) ** 2 - np.abs(new.warped) ** 2)
+    return gain > _CLEAR_GAIN or (gain > min_gain and by_view.mean() * math.sqrt(len(by_view)) > by_view.std(ddof=1))

@@ -10,51 +10,47 @@ from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.held_out import HeldOut, clearly_better, rms
 from robocal_ros.geometry.lens_models import MODELS, LensModel, convert_lens, widest_angle
 
-_WIDEST_PERSPECTIVE = math.radians(80)
-"""Points further from the axis rule out all models but the fisheyes."""
-_WIDE = math.radians(40)
-_LEAST_GAIN = 0.015
-"""The share by which a model must beat a simpler one of another kind. Not every ROS node reads more than plumb_bob."""
+_FISHEYE_ONLY_ANGLE = math.radians(80)  # From the axis. Only a fisheye model can show points further out.
+_WIDE_ANGLE = math.radians(40)  # From the axis. With sparse data within it, flexible models only fit the noise.
+_MIN_GAIN = 0.015  # Of the error, to change the ROS distortion model. Not every node reads more than plumb_bob.
 
 
 def best_model(
     start: BundleFit, sizes: Sequence[tuple[int, int]], models: Sequence[LensModel]
 ) -> tuple[BundleFit, HeldOut]:
-    """The first of `models`, used for every camera, that no later one clearly beats.
+    """The fit with the first of `models` that no later one clearly beats. All cameras get the same model.
 
-    With `sizes`, the lenses are made to reach the corners of such images.
+    Unless `sizes` is empty, the lenses are kept invertible out to the corners of such (width, height) images.
     """
-    fits = [convert_fit(start, model).solved() for model in models]
-    fits = [fit.whole(sizes) for fit in fits] if sizes else fits
-    errors, best = [fit.held_out() for fit in fits], 0
-    for trial, model in enumerate(models[1:], 1):
-        other_kind = model.in_full().name != models[best].in_full().name
-        if clearly_better(errors[trial].warped, errors[best].warped, start.seen, _LEAST_GAIN * other_kind):
+    fits = [convert_fit(start, model).solved().with_invertible_lenses(sizes) for model in models]
+    errors = [fit.held_out() for fit in fits]
+    best = 0
+    for trial in range(1, len(models)):
+        other_ros_model = models[trial].with_all_terms().name != models[best].with_all_terms().name
+        if clearly_better(errors[trial], errors[best], start.seen, _MIN_GAIN if other_ros_model else 0.0):
             best = trial
-    rivals = {model.name: rms(error.nominal) for model, error in zip(models, errors, strict=True)}
-    return replace(fits[best], rivals=rivals), errors[best]
+    by_model = {model.name: rms(error.nominal) for model, error in zip(models, errors, strict=True)}
+    return replace(fits[best], errors_by_model=by_model), errors[best]
 
 
 def possible_models(fit: BundleFit, models: Iterable[LensModel]) -> list[LensModel]:
-    """Those that can show all that was seen."""
-    narrow = max(_widest(fit)) < _WIDEST_PERSPECTIVE
+    """Those of the `models` that can show all the points that were seen."""
+    narrow = max(_widest_angles(fit)) < _FISHEYE_ONLY_ANGLE
     return [model for model in models if model.fisheye or narrow]
 
 
 def plausible_models(fit: BundleFit) -> list[LensModel]:
-    """For sparse data. Unless they reach far from the axis, the two most flexible models only follow their errors."""
-    wide = max(_widest(fit)) > _WIDE
-    return possible_models(
-        fit, (model for name, model in MODELS.items() if wide or name not in ("fisheye", "rational"))
-    )
+    """The models that are worth trying on sparse data."""
+    wide = max(_widest_angles(fit)) > _WIDE_ANGLE
+    return possible_models(fit, (model for model in MODELS.values() if wide or not model.flexible))
 
 
 def convert_fit(fit: BundleFit, model: LensModel) -> BundleFit:
-    lenses = [convert_lens(lens, model, widest) for lens, widest in zip(fit.bundle.lenses, _widest(fit), strict=True)]
-    return BundleFit(
-        replace(fit.bundle, lenses=np.array(lenses)), fit.seen, replace(fit.free, lenses=(model,) * len(lenses))
-    )
+    """A start for fitting `model`: each lens is replaced by the most similar one in that model."""
+    widest = _widest_angles(fit)
+    lenses = np.array([convert_lens(lens, model, widest[camera]) for camera, lens in enumerate(fit.bundle.lenses)])
+    return BundleFit(replace(fit.bundle, lenses=lenses), fit.seen, replace(fit.free, lenses=(model,) * len(lenses)))
 
 
-def _widest(fit: BundleFit) -> list[float]:
+def _widest_angles(fit: BundleFit) -> list[float]:
     return [widest_angle(lens, fit.seen.pixel[fit.seen.camera == c]) for c, lens in enumerate(fit.bundle.lenses)]

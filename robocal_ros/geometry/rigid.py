@@ -1,4 +1,7 @@
-"""Rigid motions in space, each a (3, 4) matrix of rotation and translation. Functions take stacks of them too."""
+"""Rigid motions in space, each a (3, 4) matrix [R | t] that is named for its direction, such as `camera_from_rig`.
+
+The functions that are not kernels also take stacks of them.
+"""
 
 import math
 
@@ -25,7 +28,7 @@ def invert(a_from_b: Floats) -> Floats:
 
 
 def apply(a_from_b: Floats, points: Floats) -> Floats:
-    """Move (n, 3) points."""
+    """The (n, 3) points of frame b, in frame a."""
     return points @ a_from_b[..., :3].swapaxes(-1, -2) + a_from_b[..., None, :, 3]
 
 
@@ -35,13 +38,14 @@ def angle_between(a: Floats, b: Floats) -> Floats:
 
 
 def nearest_rotation(matrix: Floats) -> Floats:
+    """The (3, 3) rotation with the least squared difference from `matrix`."""
     left, _, right = np.linalg.svd(matrix)
     left[..., 2] *= np.linalg.det(left @ right)[..., None]
     return left @ right
 
 
 def align(points: Floats, onto: Floats) -> Floats:
-    """The motion that brings (n, 3) `points` closest to `onto`."""
+    """The motion that brings (n, 3) `points` closest to `onto`, by Kabsch's method."""
     centre, goal = points.mean(axis=0), onto.mean(axis=0)
     rotation = nearest_rotation((onto - goal).T @ (points - centre))
     return np.column_stack([rotation, goal - rotation @ centre])
@@ -74,10 +78,12 @@ def transform_point(m: Floats, x: float, y: float, z: float) -> Vector:
 
 @leaf_kernel
 def update_pose(motion: Floats, step: Floats, out: Floats) -> None:
-    """Turn a motion's rotation by the rotation vector step[:3], and add step[3:] to its translation."""
+    """Set `out` to `motion` with R turned by the rotation vector step[:3] (Rodrigues), and step[3:] added to t."""
     a, b, c = step[0], step[1], step[2]
     angle = math.sqrt(a * a + b * b + c * c) + 1e-30
-    cosine, sine, half = math.cos(angle), math.sin(angle) / angle, math.sin(angle / 2) / angle
+    cosine = math.cos(angle)
+    sine = math.sin(angle) / angle  # Both sines are divided by the angle, as the axis a, b, c has that length.
+    half = math.sin(angle / 2) / angle
     for i in range(3):
         x, y, z = motion[0, i], motion[1, i], motion[2, i]
         along = 2 * half * half * (a * x + b * y + c * z)

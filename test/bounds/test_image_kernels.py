@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 import pytest
 
-from robocal_ros.camera.targets.find import find_target, guess_target
-from robocal_ros.camera.targets.printable import draw_target
+from robocal_ros.camera.targets.artwork import draw_target
+from robocal_ros.camera.targets.find import find_target
+from robocal_ros.camera.targets.guess import guess_target
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import RefusedError
 from robocal_ros.field_lines.points import find_line_points

@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+from typing import get_args
 
 import cv2
 import numpy as np
@@ -8,7 +11,7 @@ from robocal_ros.camera.calibration.calibrate import calibrate, fixes_a_pose, ob
 from robocal_ros.camera.calibration.rectification import rectify
 from robocal_ros.camera.paper.population import OPTIMISERS, Reprojection, evolve
 from robocal_ros.camera.paper.zhang import closed_form
-from robocal_ros.camera.settings import CameraCalibrationSettings
+from robocal_ros.camera.settings import CameraCalibrationSettings, ModelName
 from robocal_ros.camera.targets.target import Sighting, parse_target
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.held_out import rms
@@ -46,6 +49,20 @@ def test_any_lens_is_found_with_no_hint_and_honest_deviations(kind):
         assert camera.model.fisheye == lens[-1] or kind == "action"
         scores += list((camera.lens - lens)[MATRIX] / np.sqrt(camera.covariance.diagonal()[MATRIX]))
     assert 0.4 < rms(np.array(scores)) < 1.5
+
+
+def test_users_can_name_every_lens_model():
+    assert set(get_args(ModelName)) == {"auto", *MODELS}
+
+
+def test_the_default_method_loads_neither_the_paper_nor_matplotlib():
+    script = (
+        "import sys, robocal_ros.camera.calibration.report, robocal_ros.camera.warm_up as camera;"
+        "camera.warm_up_calibrator(); print(*sys.modules)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "robocal_ros.camera.calibration.calibrate" in loaded
+    assert not loaded & {"robocal_ros.camera.paper", "robocal_ros.evolution", "matplotlib"}
 
 
 def test_one_model_agrees_with_opencv():
@@ -129,9 +146,9 @@ def test_cameras_that_number_a_symmetric_board_differently_are_joined():
     cameras, rng = placed((0, 0.1, np.pi, 0.08, 0, 0), (0.1, 0, 0, 0, 0.06, 0)), np.random.default_rng(1)
     views = views_of(count=18, points=SQUARE.points, cameras=cameras)
     for number, view in enumerate(views):
-        view[:] = [Sighting(s.ids, s.pixels[SQUARE.turns[rng.integers(len(SQUARE.turns))]]) for s in view]
+        view[:] = [Sighting(s.ids, s.pixels[SQUARE.symmetries[rng.integers(len(SQUARE.symmetries))]]) for s in view]
         view[0 if number % 2 else 2] = None  # the first and the last never see it together
-    assert len(SQUARE.turns) > 1
+    assert len(SQUARE.symmetries) > 1
     found = calibrated(views, SQUARE)
     np.testing.assert_allclose([camera.camera_from_rig for camera in found.cameras], cameras, atol=6e-3)
     assert found.error_3d < 0.002

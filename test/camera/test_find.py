@@ -6,7 +6,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from robocal_ros.camera.capture.gather import check_target
-from robocal_ros.camera.targets.find import find_target, guess_target
+from robocal_ros.camera.targets.find import find_target
+from robocal_ros.camera.targets.guess import guess_target
 from robocal_ros.camera.targets.markers import marker_bits
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import ImageError, RefusedError, SettingError
@@ -86,7 +87,7 @@ def test_a_symmetric_board_is_labelled_upright(text):
 def test_the_mirror_image_of_a_staggered_grid_is_found():
     target, image, truth = view("acircles:5x8:1")
     mirrored = SIZE[0] - 1 - truth.conj()
-    assert min(rms(target, image[:, ::-1], mirrored[turn]) for turn in target.turns) < 0.04
+    assert min(rms(target, image[:, ::-1], mirrored[turn]) for turn in target.symmetries) < 0.04
 
 
 @pytest.mark.parametrize(("text", "look"), ORDERED[:4])

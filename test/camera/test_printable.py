@@ -5,8 +5,9 @@ import cv2
 import numpy as np
 import pytest
 
+from robocal_ros.camera.targets.artwork import draw_target
 from robocal_ros.camera.targets.find import find_target
-from robocal_ros.camera.targets.printable import PAPERS, draw_target, write_printable
+from robocal_ros.camera.targets.printable import PAPERS, write_printable
 from robocal_ros.camera.targets.target import parse_target
 from robocal_ros.errors import FileError, SettingError
 

@@ -72,7 +72,7 @@ def test_points_are_in_opencvs_order():
 def test_turns_are_the_rotations_that_leave_a_board_unchanged(text, count):
     target = parse_target(text)
     points = (target.points - target.points.mean(axis=0))[:, :2] @ (1, 1j)
-    assert len({tuple(turn) for turn in target.turns}) == count
-    assert target.turns[0].tolist() == list(range(len(points)))
-    for turn in target.turns:
+    assert len({tuple(turn) for turn in target.symmetries}) == count
+    assert target.symmetries[0].tolist() == list(range(len(points)))
+    for turn in target.symmetries:
         assert np.allclose(points[turn], points * points[turn[0]] / points[0])

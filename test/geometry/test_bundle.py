@@ -6,12 +6,12 @@ from scipy.spatial.transform import Rotation
 
 from robocal_ros.geometry.adjustment import FreeParameters, adjust, adjust_robustly, refitter
 from robocal_ros.geometry.bundle import Bundle, Observations
+from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.lens import FX, project_points, unproject_pixels
 from robocal_ros.geometry.lens_models import MODELS, convert_lens, ideal_lens, image_corners, reaches_corners
 from robocal_ros.geometry.plane_pose import plane_poses
 from robocal_ros.geometry.rigid import IDENTITY, align, apply, compose, invert, updated_poses
 from robocal_ros.geometry.triangulation import COVARIANCE, ERROR, POSITION, pack_cameras, triangulate
-from robocal_ros.geometry.unfolding import unfolded
 
 SIZE = (640, 480)
 
@@ -127,7 +127,8 @@ def test_a_lens_that_folds_beyond_its_data_is_carried_to_the_corners():
     bundle = Bundle(lens[None], np.array([IDENTITY]), np.array([IDENTITY]), points)
     seen = Observations(np.zeros(99, int), np.zeros(99, int), np.arange(99), project_points(lens, points))
     assert not reaches_corners(lens, SIZE)
-    mended, _ = unfolded(bundle, seen, FreeParameters((MODELS["pinhole"],), views=False), [SIZE])
+    fit = BundleFit(bundle, seen, FreeParameters((MODELS["pinhole"],), views=False))
+    mended = fit.with_invertible_lenses([SIZE]).bundle
     assert reaches_corners(mended.lenses[0], SIZE)
     assert np.abs(mended.residuals(seen)).max() < 0.1
 

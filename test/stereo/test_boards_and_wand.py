@@ -122,7 +122,7 @@ def test_a_board_on_the_floor_sets_the_origin_though_the_cameras_count_it_from_o
     room = random_room(8, kind="action")
     pixels = room.pixels(BOARD.points * (1, -1, 1) + (0, 0, 0.4), 0.02)
     pixels[:, 1] = pixels[::-1, 1]
-    rig = on_board(askew(room), pixels, BOARD.points, BOARD.turns, 0.4)
+    rig = on_board(askew(room), pixels, BOARD.points, BOARD.symmetries, 0.4)
     np.testing.assert_allclose(positions(rig), positions(room.true_rig()), atol=0.003)
     with pytest.raises(RefusedError, match="stated size"):
-        on_board(askew(room), pixels, 1.3 * BOARD.points, BOARD.turns, 0.4)
+        on_board(askew(room), pixels, 1.3 * BOARD.points, BOARD.symmetries, 0.4)

@@ -1,86 +1,83 @@
-"""From sightings of a target to calibrated cameras that have proved themselves."""
+"""From sightings of a target to calibrated cameras, with their errors on views that they were not fitted to."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from typing import Protocol
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
 from robocal_ros.arrays import Floats, Ints
 from robocal_ros.camera.calibration import verdict
-from robocal_ros.camera.calibration.multi_camera import board_samples, join
-from robocal_ros.camera.calibration.result import CameraCalibration, describe_camera
-from robocal_ros.camera.calibration.single_camera import best_lens, survey
+from robocal_ros.camera.calibration.multi_camera import board_samples, join_cameras, refine_rig
+from robocal_ros.camera.calibration.result import CalibratedCamera, CameraCalibration
+from robocal_ros.camera.calibration.single_camera import SingleCamera, choose_model_and_warp, robust_fit
 from robocal_ros.camera.calibration.uncertainty import camera_covariances
-from robocal_ros.camera.paper.population import OPTIMISERS, evolve
-from robocal_ros.camera.paper.zhang import closed_form
 from robocal_ros.camera.settings import CameraCalibrationSettings
-from robocal_ros.camera.targets.target import Sighting
+from robocal_ros.camera.targets.target import BoardPoints, Sighting, Target
 from robocal_ros.errors import SettingError
 from robocal_ros.files.storage import errors_about
-from robocal_ros.geometry.adjustment import FreeParameters, adjust
-from robocal_ros.geometry.bundle import POSE, Bundle, Observations
-from robocal_ros.geometry.fit import FEWEST_POINTS, BundleFit
-from robocal_ros.geometry.held_out import HeldOut, held_out
-from robocal_ros.geometry.lens_models import MODELS
+from robocal_ros.geometry.bundle import Observations
+from robocal_ros.geometry.fit import MIN_POINTS
 
-View = Sequence[Sighting | None]
-"""What each camera saw at one moment."""
-
-_POPULATION_FOLDS = 4
-"""Each costs a whole search."""
-
-
-class Board(Protocol):
-    """A `Target`, or any other flat set of points."""
-
-    @property
-    def points(self) -> Floats: ...
-
-    @property
-    def turns(self) -> Sequence[Ints]: ...
+View = Sequence[Sighting | None]  # What each camera saw at one moment.
+Board = Target | BoardPoints
 
 
 def calibrate(
     views: Sequence[View], board: Board, sizes: Sequence[tuple[int, int]], settings: CameraCalibrationSettings
 ) -> CameraCalibration:
-    """Calibrate one camera for each of the `sizes`, or raise a RefusedError."""
+    """Calibrate one camera for each (width, height) in `sizes`, or raise a RefusedError.
+
+    Each view holds a sighting, or None, for each camera. Poses are in the first camera's optical frame, in metres.
+    """
     several = len(sizes) > 1
     if several and settings.method != "default":
         raise SettingError(f"the method '{settings.method}' calibrates one camera; use the default for several")
-    fits, numbers, offered = [], [], []
-    for camera, size in enumerate(sizes):
-        with errors_about(f"camera {camera + 1}") if several else nullcontext():
-            seen, own = observations([view[camera] for view in views], board.points)
-            verdict.check_count(len(own))
-            surveyed = survey(seen, board.points, size)
-            verdict.check_survey(surveyed, size)
-        fits.append(best_lens(surveyed, size, settings.model) if settings.method == "default" else surveyed)
-        numbers.append(own)
-        offered.append(seen)
+
+    # 1. Fit each camera alone, to find the outliers and to refuse views that cannot fix a lens.
+    singles = [_fit_alone(views, camera, board, sizes) for camera in range(len(sizes))]
+
     if settings.method == "default":
-        fit = join(fits, numbers, board.turns, sizes, settings.model == "auto") if several else fits[0]
+        # 2. Choose each lens's model, and the board's warp, by cross-validation.
+        singles = [choose_model_and_warp(single, settings.model) for single in singles]
+        # 3. Solve several cameras together, with their poses.
+        fit = singles[0].fit
+        if several:
+            fit = refine_rig(join_cameras(singles, board.symmetries), sizes, may_add_terms=settings.model == "auto")
+        # 4. Measure the error on left-out views, and the uncertainty of the parameters.
         held = fit.held_out()
+        covariances = camera_covariances(fit, held)
     else:
-        whole_views = offered[0].only(np.isin(offered[0].view, fits[0].seen.view))
-        fit, held = _by_named_method(whole_views, board.points, sizes[0], settings)
-    cameras = []
-    # A search that got stuck in one fold would pass for views that leave the lens open.
-    for camera, covariance in enumerate(camera_covariances(fit, None if settings.method in OPTIMISERS else held)):
-        covariance[:POSE, :POSE] += np.outer(fits[camera].doubt, fits[camera].doubt)
-        cameras.append(
-            describe_camera(fit, held, camera, sizes[camera], covariance, offered[camera], fits[camera].rivals)
-        )
-        with errors_about(f"camera {camera + 1}") if several else nullcontext():
-            verdict.check_error(cameras[-1].error, sizes[camera])
-            verdict.check_focal_length(fit.bundle.lenses[camera], covariance)
+        from robocal_ros.camera.paper.methods import fit_by_named_method
+
+        fit, held, covariances = fit_by_named_method(singles[0], settings)
+
+    # 5. Refuse a result that predicts badly or is too uncertain.
+    cameras = [CalibratedCamera.of(single, fit, held, n, covariances[n]) for n, single in enumerate(singles)]
+    for number, camera in enumerate(cameras):
+        with about_camera(number, len(cameras)):
+            verdict.check_error(camera.error, camera.size)
+            verdict.check_focal_length(camera.lens, camera.covariance)
     warp = float(np.linalg.norm(fit.bundle.true_points - board.points, axis=1).max())
     return CameraCalibration(tuple(cameras), settings.method, warp, board_samples(fit, held) if several else None)
 
 
+def _fit_alone(views: Sequence[View], camera: int, board: Board, sizes: Sequence[tuple[int, int]]) -> SingleCamera:
+    with about_camera(camera, len(sizes)):
+        seen, moments = observations([view[camera] for view in views], board.points)
+        verdict.check_count(len(moments))
+        fit = robust_fit(seen, board.points, sizes[camera])
+        verdict.check_robust_fit(fit, sizes[camera])
+    return SingleCamera(fit, sizes[camera], seen, moments)
+
+
+def about_camera(camera: int, cameras: int) -> AbstractContextManager[None]:
+    """Puts the camera's number in front of a refusal, if there are several cameras."""
+    return errors_about(f"camera {camera + 1}") if cameras > 1 else nullcontext()
+
+
 def observations(sightings: Sequence[Sighting | None], points: Floats) -> tuple[Observations, Ints]:
-    """One camera's usable sightings as views numbered from 0, and where in `sightings` each of those is."""
-    usable = {place: s for place, s in enumerate(sightings) if s is not None and fixes_a_pose(s, points)}
+    """One camera's usable sightings as views numbered from 0, and the index in `sightings` of each of those views."""
+    usable = {index: each for index, each in enumerate(sightings) if each is not None and fixes_a_pose(each, points)}
     view = np.arange(len(usable)).repeat([len(sighting.ids) for sighting in usable.values()])
     ids = np.concatenate([np.empty(0, int), *(sighting.ids for sighting in usable.values())])
     pixels = np.concatenate([np.empty(0, complex), *(sighting.pixels for sighting in usable.values())])
@@ -88,23 +85,10 @@ def observations(sightings: Sequence[Sighting | None], points: Floats) -> tuple[
 
 
 def fixes_a_pose(sighting: Sighting, points: Floats) -> bool:
-    """Part of a ChArUco board may be too little, or all but one of its points on a line."""
-    if len(sighting.ids) < FEWEST_POINTS:
+    """False for a part of a ChArUco board that has too few points, or has all but one of them on a line."""
+    if len(sighting.ids) < MIN_POINTS:
         return False
-    spanned, extents, _ = np.linalg.svd(points[sighting.ids] + np.array([0, 0, np.ptp(points)]), full_matrices=False)
-    return bool(extents[2] > 1e-6 * extents[0] and np.square(spanned).sum(axis=1).max() < 0.999)
-
-
-def _by_named_method(
-    seen: Observations, points: Floats, size: tuple[int, int], settings: CameraCalibrationSettings
-) -> tuple[BundleFit, HeldOut]:
-    """As the paper does it: one model, a flat board, every point, and no polishing."""
-    model = MODELS.get(settings.model, MODELS["radial" if settings.method == "zhang" else "pinhole"])
-    free, start = FreeParameters((model,)), closed_form(seen, points, size)
-
-    def refit(some: Observations) -> Bundle:
-        if settings.method == "zhang":
-            return adjust(start, some, free)
-        return evolve(start, some, model, OPTIMISERS[settings.method], settings.seed)[0]
-
-    return BundleFit(refit(seen), seen, free), held_out(seen, refit, _POPULATION_FOLDS)
+    homogeneous = points[sighting.ids] + np.array([0, 0, np.ptp(points)])
+    left, singular_values, _ = np.linalg.svd(homogeneous, full_matrices=False)
+    leverages = np.square(left).sum(axis=1)  # The only point off a line has a leverage of 1.
+    return bool(singular_values[2] > 1e-6 * singular_values[0] and leverages.max() < 0.999)

@@ -10,7 +10,7 @@ from robocal_ros.arrays import Floats
 from robocal_ros.camera.calibration.calibrate import calibrate, observations
 from robocal_ros.camera.calibration.initial_guess import bundle_with_lens, with_best_poses
 from robocal_ros.camera.capture.gather import GatheredViews
-from robocal_ros.camera.capture.sharpness import DIAGONAL
+from robocal_ros.camera.capture.selection import DIAGONAL
 from robocal_ros.camera.settings import CameraCalibrationSettings
 from robocal_ros.camera.targets.target import Target
 from robocal_ros.errors import RefusedError
@@ -20,13 +20,13 @@ from robocal_ros.geometry.held_out import reposed_residuals, rms
 from robocal_ros.geometry.lens import CX, CY, FX, FY, pack
 from robocal_ros.geometry.lens_models import angles_from_axis, reaches_corners
 
-_WORST_ALONE = 1.0
-"""Pixels at DIAGONAL, where the views are too few for a fresh calibration to compare with."""
-_WORST_RATIO, _LEEWAY = 1.5, 0.05
-"""Against a fresh calibration's held-out error: a factor, and further pixels at DIAGONAL."""
+_MAX_ERROR_RATIO = 1.5  # Times a new calibration's error. The new one has the advantage of this very board and light.
+_TOLERATED_ERROR = 0.05  # Pixels at DIAGONAL. It is allowed on top of that, for very clean images.
+_MAX_ERROR = 1.0  # Pixels at DIAGONAL. It applies when the views are too poor for a new calibration to compare with.
 
 
 def describe(file: CameraFile | UnsizedCamera) -> dict[str, Any]:
+    """The figures of `robocal camera check`, in pixels, metres and radians."""
     lens = pack(file.lens)
     figures = {
         "name": file.camera_name,
@@ -35,7 +35,8 @@ def describe(file: CameraFile | UnsizedCamera) -> dict[str, Any]:
     }
     if isinstance(file, UnsizedCamera):
         return figures
-    (width, height), p = file.size, file.projection_matrix.data if file.projection_matrix else ()
+    width, height = file.size
+    p = file.projection_matrix.data if file.projection_matrix else ()
     edges = np.array([complex(0, lens[CY]), complex(width - 1, lens[CY]), lens[CX], complex(lens[CX], height - 1)])
     angles = angles_from_axis(lens, edges).reshape(2, 2).sum(axis=1)
     return figures | {
@@ -64,16 +65,17 @@ def measure(file: CameraFile, gathered: GatheredViews, target: Target) -> dict[s
 
     error = error_of(pack(file.lens))
     pixel = math.hypot(width, height) / DIAGONAL
-    fresh, limit = None, _WORST_ALONE * pixel
+    fresh = None
+    limit = _MAX_ERROR * pixel
     with suppress(RefusedError):
         found = calibrate(gathered.views, target, gathered.sizes, CameraCalibrationSettings()).cameras[0]
-        # On the same points, so that outliers count against both.
+        # The new lens is scored on the same points too, so that outliers count against both.
         fresh = max(found.error, error_of(found.lens))
-        limit = _WORST_RATIO * fresh + _LEEWAY * pixel
+        limit = _MAX_ERROR_RATIO * fresh + _TOLERATED_ERROR * pixel
     if not error <= limit:
-        rival = f", where a fresh calibration has {fresh:.2f} px" if fresh else ""
+        comparison = f", where a fresh calibration has {fresh:.2f} px" if fresh else ""
         raise RefusedError(
-            f"the calibration does not fit these images: its error is {error:.2f} px{rival}; calibrate again"
+            f"the calibration does not fit these images: its error is {error:.2f} px{comparison}; calibrate again"
         )
     return {"views": len(gathered.views), "error": error, "fresh_error": fresh}
 

@@ -1,4 +1,4 @@
-"""Several cameras that saw the same board at the same moments, joined into one bundle."""
+"""Several cameras that saw the same board at the same moments, joined into one rig."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,8 @@ from itertools import combinations
 import numpy as np
 
 from robocal_ros.arrays import Bools, Floats, Ints
+from robocal_ros.camera.calibration.initial_guess import ROUGH_ERROR
+from robocal_ros.camera.calibration.single_camera import SingleCamera
 from robocal_ros.errors import RefusedError
 from robocal_ros.geometry.adjustment import FreeParameters, adjust
 from robocal_ros.geometry.bundle import Bundle, Observations
@@ -16,135 +18,138 @@ from robocal_ros.geometry.held_out import HeldOut, PointSamples, clearly_better,
 from robocal_ros.geometry.rigid import IDENTITY, align, apply, compose, invert
 from robocal_ros.geometry.triangulation import POSITION, pack_cameras, triangulate
 
-FEWEST_SHARED = 3
-_MOST_PROPOSALS = 30
-_DISAGREEMENT = 4.0
-"""How many times its own error a camera's may become by being joined; a pixel of a 640x480 image is always allowed."""
-_LEAST_BASELINE = 0.1
-"""Of the widest in use. Cameras that are closer together stand in one place, and their depth is not the rig's."""
+# Placing a camera
+_MIN_SHARED_VIEWS = 3  # With the other cameras. Then two good views can outvote a bad one.
+_MAX_PROPOSING_VIEWS = 30  # This bounds the time, which grows with the square of the views.
+_AGREEING_SHARE = 0.6  # Of the views: a majority. The rest may be misread or wrongly paired.
+
+# Refusing
+_MAX_ERROR_GROWTH = 4.0  # Times a camera's error when alone. More means that the cameras contradict each other.
+_TOLERATED_ERROR = 1 / 800  # Of the image's diagonal, or 1 px at 640x480. Very clean images may always grow to this.
+
+# The error in space
+_MIN_BASELINE = 0.1  # Of the widest. Cameras that are closer together measure depth far worse than the rig does.
 
 
-def join(
-    fits: Sequence[BundleFit],
-    views: Sequence[Ints],
-    turns: Sequence[Ints],
-    sizes: Sequence[tuple[int, int]],
-    choose_models: bool,
-) -> BundleFit:
-    """The rig's frame is the first camera's. `views` gives the common number of each camera's own views."""
-    joined = agreed(fits, views, turns, sizes)
-    simple = joined.solved().whole(sizes)
-    if not choose_models:
-        return simple
-    # Together the cameras may show terms that neither could alone.
-    fuller = replace(joined.free, lenses=tuple(model and model.in_full() for model in joined.free.lenses))
-    full = replace(joined, free=fuller).solved().whole(sizes)
-    return full if clearly_better(full.held_out().warped, simple.held_out().warped, joined.seen) else simple
-
-
-def agreed(
-    fits: Sequence[BundleFit], views: Sequence[Ints], turns: Sequence[Ints], sizes: Sequence[tuple[int, int]]
-) -> BundleFit:
-    """Joined in the cameras' own models, without the outliers."""
-    start = _chained(fits, views, turns)
-    rough = replace(
-        start, bundle=adjust(start.bundle, start.seen, FreeParameters(cameras=start.free.cameras), scale=2.0)
-    )
-    joined = rough.without_outliers()
-    for camera, fit in enumerate(fits):
-        before, after = _shared_views(start.seen, camera), _shared_views(joined.seen, camera)
-        allowed = max(_DISAGREEMENT * rms(fit.bundle.residuals(fit.seen)), math.hypot(*sizes[camera]) / 800)
-        own = joined.seen.only((joined.seen.camera == camera) & np.isin(joined.seen.view, after))
-        if len(after) < max(FEWEST_SHARED, len(before) / 2) or rms(joined.bundle.residuals(own)) > allowed:
+def join_cameras(cameras: Sequence[SingleCamera], symmetries: Sequence[Ints]) -> BundleFit:
+    """All cameras in the first one's frame, without the outliers. Raises a RefusedError if they disagree."""
+    start = _chain_cameras(cameras, symmetries)
+    rough = adjust(start.bundle, start.seen, FreeParameters(cameras=start.free.cameras), ROUGH_ERROR)
+    joined = replace(start, bundle=rough).without_outliers()
+    for number, camera in enumerate(cameras):
+        before, after = _shared_views(start.seen, number), _shared_views(joined.seen, number)
+        limit = max(_MAX_ERROR_GROWTH * camera.fit.error, _TOLERATED_ERROR * math.hypot(*camera.size))
+        shared = joined.seen.only((joined.seen.camera == number) & np.isin(joined.seen.view, after))
+        if len(after) < max(_MIN_SHARED_VIEWS, len(before) / 2) or rms(joined.bundle.residuals(shared)) > limit:
             raise RefusedError(
-                f"camera {camera + 1} disagrees with the others about where the board was; check that the images are "
+                f"camera {number + 1} disagrees with the others about where the board was; check that the images are "
                 "paired rightly, hold the board still for each view, and keep the cameras fixed to each other"
             )
     return joined
+
+
+def refine_rig(joined: BundleFit, sizes: Sequence[tuple[int, int]], may_add_terms: bool) -> BundleFit:
+    """The final fit of joined cameras. Together they may show distortion terms that none could show alone."""
+    simple = joined.solved().with_invertible_lenses(sizes)
+    if not may_add_terms:
+        return simple
+    full = replace(joined, free=joined.free.with_all_terms()).solved().with_invertible_lenses(sizes)
+    return full if clearly_better(full.held_out(), simple.held_out(), joined.seen) else simple
 
 
 def _shared_views(seen: Observations, camera: int) -> Ints:
     return np.intersect1d(seen.view[seen.camera == camera], seen.view[seen.camera != camera])
 
 
-def _chained(fits: Sequence[BundleFit], views: Sequence[Ints], turns: Sequence[Ints]) -> BundleFit:
-    """Place the cameras one by one, always the one that shares the most views with those already placed."""
-    points, cameras = fits[0].bundle.points, np.array([IDENTITY] * len(fits))
-    poses, known = np.array([IDENTITY] * (max(map(max, views)) + 1)), np.empty(0, int)
-    used = [np.unique(fit.seen.view) for fit in fits]
+def _chain_cameras(cameras: Sequence[SingleCamera], symmetries: Sequence[Ints]) -> BundleFit:
+    """Place the cameras one by one, always the one that shares the most moments with those already placed."""
+    fits = [camera.fit for camera in cameras]
+    points, modes = fits[0].bundle.points, fits[0].bundle.modes
+    camera_from_rig = np.array([IDENTITY] * len(cameras))
+    rig_from_target = np.array([IDENTITY] * (max(camera.moments.max() for camera in cameras) + 1))
+    posed = np.zeros(len(rig_from_target), bool)  # The moments at which the board's pose in the rig is known.
     parts: list[Observations] = []
-    waiting = list(range(len(fits)))
+    waiting = {number: np.unique(fit.seen.view) for number, fit in enumerate(fits)}
     while waiting:
-        camera = max(waiting, key=lambda c: np.isin(views[c][used[c]], known).sum())
-        waiting.remove(camera)
-        fit, common, shared = fits[camera], views[camera], np.isin(views[camera][used[camera]], known)
-        own, turn = fit.bundle.rig_from_target, np.zeros(len(common), int)
+        number = max(waiting, key=lambda n: posed[cameras[n].moments[waiting[n]]].sum())
+        views = waiting.pop(number)
+        moments = cameras[number].moments
+        camera_from_target = fits[number].bundle.rig_from_target
+        shared, new = views[posed[moments[views]]], views[~posed[moments[views]]]
+        symmetry = np.zeros(len(moments), int)
         if parts:
-            if shared.sum() < FEWEST_SHARED:
+            if len(shared) < _MIN_SHARED_VIEWS:
                 raise RefusedError(
-                    f"camera {camera + 1} saw the target together with the others in {shared.sum()} views, and needs "
-                    f"{FEWEST_SHARED}; hold it where their images overlap"
+                    f"camera {number + 1} saw the target together with the others in {len(shared)} views, and needs "
+                    f"{_MIN_SHARED_VIEWS}; hold it where their images overlap"
                 )
-            both = used[camera][shared]
-            cameras[camera], turn[both] = _placement(poses[common[both]], own[both], points, turns)
-        new = used[camera][~shared]
-        poses[common[new]], known = compose(invert(cameras[camera]), own[new]), np.union1d(known, common[new])
-        _, view, point, pixel = fit.seen
-        parts.append(Observations(np.full(len(view), camera), common[view], np.array(turns)[turn[view], point], pixel))
-    seen = Observations(*map(np.concatenate, zip(*parts, strict=True)))
-    lenses, modes = np.vstack([fit.bundle.lenses for fit in fits]), fits[0].bundle.modes
-    free = FreeParameters(
-        lenses=tuple(fit.free.lenses[0] for fit in fits),
-        cameras=tuple(range(1, len(fits))),
-        modes=max(fit.free.modes for fit in fits),
-    )
-    return BundleFit(Bundle(lenses, cameras, poses, points, modes, np.zeros(len(modes))), seen, free)
+            camera_from_rig[number], symmetry[shared] = _place_camera(
+                rig_from_target[moments[shared]], camera_from_target[shared], points, symmetries
+            )
+        rig_from_target[moments[new]] = compose(invert(camera_from_rig[number]), camera_from_target[new])
+        posed[moments[new]] = True
+        _, view, point, pixel = fits[number].seen
+        renumbered = np.array(symmetries)[symmetry[view], point]
+        parts.append(Observations(np.full(len(view), number), moments[view], renumbered, pixel))
+    lenses = np.vstack([fit.bundle.lenses for fit in fits])
+    bundle = Bundle(lenses, camera_from_rig, rig_from_target, points, modes, np.zeros(len(modes)))
+    models = tuple(fit.free.lenses[0] for fit in fits)
+    free = FreeParameters(models, cameras=tuple(range(1, len(fits))), modes=max(fit.free.modes for fit in fits))
+    return BundleFit(bundle, Observations(*map(np.concatenate, zip(*parts, strict=True))), free)
 
 
-def _placement(in_rig: Floats, in_camera: Floats, points: Floats, turns: Sequence[Ints]) -> tuple[Floats, Ints]:
-    """camera_from_rig, and by which turn the camera's corner order differs in each view.
+def _place_camera(
+    rig_from_target: Floats, camera_from_target: Floats, points: Floats, symmetries: Sequence[Ints]
+) -> tuple[Floats, Ints]:
+    """camera_from_rig, and for each view the symmetry by which this camera numbered the board's points differently.
 
-    Each view and turn proposes a placement; only the true one is proposed by all views.
+    Each view proposes a pose for each symmetry. Only the true pose is proposed by most views.
     """
     few = np.linspace(0, len(points) - 1, 7).astype(int)
-    expected = np.stack([apply(in_rig, points[turn[few]]) for turn in turns], axis=1)
-    found = apply(in_camera, points[few])
-    trials = np.unique(np.linspace(0, len(found) - 1, _MOST_PROPOSALS).astype(int))
-    proposals = [align(turned, found[view]) for view in trials for turned in expected[view]]
-    gaps = [np.linalg.norm(apply(proposal, expected) - found[:, None], axis=-1).mean(axis=-1) for proposal in proposals]
-    best = np.argmin([np.quantile(gap.min(axis=1), 0.6) for gap in gaps])
-    turn, gap = gaps[best].argmin(axis=1), gaps[best].min(axis=1)
-    close = np.flatnonzero(gap <= np.quantile(gap, 0.6))
-    return align(expected[close, turn[close]].reshape(-1, 3), found[close].reshape(-1, 3)), turn
+    in_rig = np.stack([apply(rig_from_target, points[ids[few]]) for ids in symmetries], axis=1)
+    in_camera = apply(camera_from_target, points[few])
+    proposing = np.unique(np.linspace(0, len(in_camera) - 1, _MAX_PROPOSING_VIEWS).astype(int))
+    proposals = [align(turned, in_camera[view]) for view in proposing for turned in in_rig[view]]
+    # Metres, by proposal, view and symmetry.
+    gaps = [np.linalg.norm(apply(pose, in_rig) - in_camera[:, None], axis=-1).mean(axis=-1) for pose in proposals]
+    best = min(gaps, key=lambda gap: float(np.quantile(gap.min(axis=1), _AGREEING_SHARE)))
+    symmetry = best.argmin(axis=1)
+    agreeing = best.min(axis=1) <= np.quantile(best.min(axis=1), _AGREEING_SHARE)
+    return align(in_rig[agreeing, symmetry[agreeing]].reshape(-1, 3), in_camera[agreeing].reshape(-1, 3)), symmetry
 
 
 def board_samples(fit: BundleFit, held: HeldOut) -> PointSamples:
-    """The points that were seen from apart. Their errors are from the nominal board, laid onto each left-out view."""
-    seen, parts = fit.seen, []
+    """The points that two cameras saw from far enough apart. Each view is triangulated by the fit that left it out."""
+    seen = fit.seen
     pixels = np.full((len(fit.bundle.rig_from_target), len(fit.bundle.points), len(fit.bundle.lenses)), np.nan, complex)
     pixels[seen.view, seen.point, seen.camera] = seen.pixel
     baselines = _baselines(np.isfinite(pixels), invert(fit.bundle.camera_from_rig)[:, :, 3])
-    pixels[baselines < _LEAST_BASELINE * baselines.max()] = np.nan
+    pixels[baselines < _MIN_BASELINE * baselines.max()] = np.nan
+    parts = []
     for left_out, bundle in held.folds:
         cameras = pack_cameras(bundle.lenses, bundle.camera_from_rig)
         for view in np.unique(seen.view[left_out]):
             errors = distances_from_board(triangulate(cameras, pixels[view])[:, POSITION], bundle.points)
-            there, points = np.isfinite(errors), apply(fit.bundle.rig_from_target[view], fit.bundle.true_points)
-            parts.append(PointSamples(pixels[view, there], points[there], errors[there]))
+            points = apply(fit.bundle.rig_from_target[view], fit.bundle.true_points)
+            found = np.isfinite(errors)
+            parts.append(PointSamples(pixels[view, found], points[found], errors[found]))
     return PointSamples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _baselines(seeing: Bools, places: Floats) -> Floats:
-    """For (..., cameras), the greatest distance between two cameras that see the point."""
-    widest = np.zeros(seeing.shape[:-1])
-    for one, other in combinations(range(len(places)), 2):
-        widest = np.maximum(widest, math.dist(places[one], places[other]) * (seeing[..., one] & seeing[..., other]))
+def _baselines(sees: Bools, positions: Floats) -> Floats:
+    """Metres: the greatest distance between two cameras that see a point. `sees` is (..., cameras)."""
+    widest = np.zeros(sees.shape[:-1])
+    for one, other in combinations(range(len(positions)), 2):
+        widest = np.maximum(widest, math.dist(positions[one], positions[other]) * (sees[..., one] & sees[..., other]))
     return widest
 
 
 def distances_from_board(found: Floats, points: Floats) -> Floats:
-    """NaN for a point that was not found, and for all if too few were."""
-    there = ~np.isnan(found[:, 0])
-    if there.sum() < 4:
+    """(n,) metres between the (n, 3) `found` points and the board's, after the board is aligned with them.
+
+    NaN for a point that was not found, and for all if too few were.
+    """
+    valid = ~np.isnan(found[:, 0])
+    if valid.sum() < 4:
         return np.full(len(found), np.nan)
-    return np.linalg.norm(apply(align(points[there], found[there]), points) - found, axis=1)
+    return np.linalg.norm(apply(align(points[valid], found[valid]), points) - found, axis=1)

@@ -5,32 +5,26 @@ import textwrap
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from robocal_ros.camera.calibration.result import CalibratedCamera, CameraCalibration
 from robocal_ros.camera.calibration.uncertainty import pixel_deviations
 from robocal_ros.geometry.held_out import rms
 
-_MOST_ARROWS = 2500
-_LEVELS = 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10
-"""Pixels."""
+_MAX_ARROWS = 2500  # More would hide each other, and be slow to draw.
+_LEVELS = 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10  # Pixels: the contour lines of the standard deviation.
 
 
 def report_png(calibration: CameraCalibration) -> bytes:
+    from matplotlib.figure import Figure  # It is slow to load, and a node may never draw a report.
+
     lines = textwrap.wrap(calibration.summary().replace("+-", "±"), 170)
-    heading, rows = 0.25 + 0.19 * len(lines), len(calibration.cameras)
+    heading = 0.25 + 0.19 * len(lines)  # Inches.
+    rows = len(calibration.cameras)
     figure = Figure(figsize=(15, heading + 4.2 * rows), dpi=100)
     top = 1 - heading / figure.get_figheight()
     figure.text(0.03, 1 - 0.12 / figure.get_figheight(), "\n".join(lines), va="top")
-    grid = {
-        "left": 0.04,
-        "right": 0.985,
-        "top": top - 0.07 / rows,
-        "bottom": 0.11 / rows,
-        "hspace": 0.3,
-        "wspace": 0.17,
-    }
-    panels = figure.subplots(rows, 3, squeeze=False, gridspec_kw=grid | {"width_ratios": (1, 1.2, 0.7)})
+    panels = figure.subplots(rows, 3, squeeze=False, width_ratios=(1, 1.2, 0.7))
+    figure.subplots_adjust(left=0.04, right=0.985, top=top - 0.07 / rows, bottom=0.11 / rows, hspace=0.3, wspace=0.17)
     for camera, (left, middle, right) in zip(calibration.cameras, panels, strict=True):
         _draw_residuals(left, camera)
         _draw_uncertainty(middle, camera)
@@ -43,12 +37,12 @@ def report_png(calibration: CameraCalibration) -> bytes:
 
 
 def _draw_residuals(axes: Any, camera: CalibratedCamera) -> None:
-    step = 1 + len(camera.residuals) // _MOST_ARROWS
+    step = 1 + len(camera.residuals) // _MAX_ARROWS
     at, residuals = camera.seen.pixel[::step], camera.residuals[::step]
-    gain = float(f"{camera.size[0] / 50 / max(camera.error, 1e-3):.1g}")
-    arrows = {"angles": "xy", "scale_units": "xy", "scale": 1 / gain, "cmap": "hsv", "width": 0.003}
+    magnification = float(f"{camera.size[0] / 50 / max(camera.error, 1e-3):.1g}")
+    arrows = {"angles": "xy", "scale_units": "xy", "scale": 1 / magnification, "cmap": "hsv", "width": 0.003}
     axes.quiver(at.real, at.imag, residuals.real, residuals.imag, np.angle(residuals), **arrows)
-    axes.set_title(f"Held-out residuals, {gain:g} times their length", fontsize=11)
+    axes.set_title(f"Held-out residuals, {magnification:g} times their length", fontsize=11)
 
 
 def _draw_uncertainty(axes: Any, camera: CalibratedCamera) -> None:

@@ -1,13 +1,15 @@
 """A finished calibration, and its figures for people and programs."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 
-from robocal_ros.arrays import Complexes, Floats
-from robocal_ros.camera.capture.coverage import visits
+from robocal_ros.arrays import Complexes, Floats, Ints
+from robocal_ros.camera.calibration.single_camera import SingleCamera
 from robocal_ros.geometry.bundle import POSE, Observations
 from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.held_out import HeldOut, PointSamples, rms
@@ -15,31 +17,51 @@ from robocal_ros.geometry.lens import CX, CY, FX, FY
 from robocal_ros.geometry.lens_models import LensModel
 from robocal_ros.geometry.rigid import invert
 
-_TERMS = "k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6"
-_THIN_COVERAGE = 0.5
+_CELLS = 48, 64  # Rows and columns of the grid on which visits are counted. Cells are 10 px wide at 640x480.
+_THIN_COVERAGE = 0.5  # Of the image. If the views cover less, the summary warns of the rest.
 
 
 @dataclass(frozen=True)
 class CalibratedCamera:
-    size: tuple[int, int]
-    lens: Floats
-    """Packed."""
+    size: tuple[int, int]  # Width and height.
+    lens: Floats  # Packed, as in `geometry/lens.py`.
     model: LensModel
-    camera_from_rig: Floats
-    covariance: Floats
-    """Of the lens and then the pose."""
-    seen: Observations
-    """What was used."""
-    residuals: Complexes
-    """For each of those, when its view is left out, against the nominal board."""
-    warped_error: float
-    fit_error: float
+    camera_from_rig: Floats  # (3, 4) metres.
+    covariance: Floats  # Of the lens and then the pose.
+    seen: Observations  # Without the outliers.
+    residuals: Complexes  # (n,) pixels, for each of those when its view is left out, against the nominal board.
+    warped_error: float  # Pixels, RMS: the same against the warped board.
+    fit_error: float  # Pixels, RMS, with no view left out.
     offered_views: int
     outliers: int
-    rivals: dict[str, float]
+    errors_by_model: dict[str, float]  # Pixels: the held-out error of each model that was tried.
+
+    @classmethod
+    def of(
+        cls, single: SingleCamera, fit: BundleFit, held: HeldOut, camera: int, covariance: Floats
+    ) -> "CalibratedCamera":
+        """Camera number `camera` of the final `fit`. `single` is the same camera as it was fitted alone."""
+        own = fit.seen.camera == camera
+        model = fit.free.lenses[camera]
+        assert model is not None
+        return cls(
+            size=single.size,
+            lens=fit.bundle.lenses[camera],
+            model=model,
+            camera_from_rig=fit.bundle.camera_from_rig[camera],
+            covariance=covariance + np.pad(np.outer(single.warp_bias, single.warp_bias), (0, 6)),
+            seen=fit.seen.only(own),
+            residuals=held.nominal[own],
+            warped_error=rms(held.warped[own]),
+            fit_error=rms(fit.bundle.residuals(fit.seen.only(own))),
+            offered_views=len(single.moments),
+            outliers=len(single.offered.view) - int(own.sum()),
+            errors_by_model=single.fit.errors_by_model,
+        )
 
     @property
     def error(self) -> float:
+        """Pixels: the RMS error on left-out views."""
         return rms(self.residuals)
 
     @property
@@ -47,7 +69,7 @@ class CalibratedCamera:
         return self.by_view(self.seen.pixel)
 
     def by_view(self, values: Complexes) -> list[Complexes]:
-        """Splits one value for each point that was used."""
+        """Splits (n,) values, one for each of `seen`, into an array for each view."""
         order = self.seen.view.argsort(kind="stable")
         return np.split(values[order], np.flatnonzero(np.diff(self.seen.view[order])) + 1)
 
@@ -58,9 +80,8 @@ class CalibratedCamera:
     @property
     def parameters(self) -> dict[str, tuple[float, float]]:
         """Each fitted value with its standard deviation."""
-        terms = {f"k{term + 1}" if self.model.fisheye else _TERMS[term]: term for term in self.model.terms}
-        places = {"fx": FX, "fy": FY, "cx": CX, "cy": CY} | terms
-        return {name: (float(self.lens[p]), math.sqrt(abs(self.covariance[p, p]))) for name, p in places.items()}
+        indices = {"fx": FX, "fy": FY, "cx": CX, "cy": CY} | self.model.named_terms
+        return {name: (float(self.lens[i]), math.sqrt(abs(self.covariance[i, i]))) for name, i in indices.items()}
 
     def figures(self) -> dict[str, Any]:
         return {
@@ -76,17 +97,16 @@ class CalibratedCamera:
             "coverage": self.coverage,
             "parameters": {name: value for name, (value, _) in self.parameters.items()},
             "standard_deviations": {name: deviation for name, (_, deviation) in self.parameters.items()},
-            "held_out_error_by_model": self.rivals,
+            "held_out_error_by_model": self.errors_by_model,
         }
 
     def summary(self) -> str:
         matrix = ", ".join(f"{name} {v:.2f} +- {d:.2f}" for name, (v, d) in list(self.parameters.items())[:4])
+        warning = ", and the lens is less certain in the rest" if self.coverage < _THIN_COVERAGE else ""
         return (
             f"error {self.error:.3f} px on held-out views; {self.model.name} model, {matrix}; "
             f"{len(self.views)} of {self.offered_views} views used, outliers left out: {self.outliers}; "
-            f"the views cover {self.coverage:.0%} of the image"
-            + ", and the lens is less certain in the rest"
-            * (self.coverage < _THIN_COVERAGE)
+            f"the views cover {self.coverage:.0%} of the image{warning}"
         )
 
 
@@ -94,14 +114,12 @@ class CalibratedCamera:
 class CameraCalibration:
     cameras: tuple[CalibratedCamera, ...]
     method: str
-    warp: float
-    """Metres: the farthest that a point of the board lies from its nominal place; 0 if the data do not show a warp."""
-    samples: PointSamples | None
-    """With several cameras."""
+    warp: float  # Metres: the farthest that a point of the board lies from its nominal place. 0 for a flat board.
+    samples: PointSamples | None  # Only several cameras have them.
 
     @property
     def error_3d(self) -> float | None:
-        """Metres, RMS: left-out views, triangulated, against the nominal board."""
+        """Metres: the RMS distance of the triangulated points of left-out views from the nominal board."""
         return rms(self.samples.errors) if self.samples and len(self.samples.errors) else None
 
     @property
@@ -137,28 +155,10 @@ class CameraCalibration:
         return "; ".join(parts)
 
 
-def describe_camera(
-    fit: BundleFit,
-    held: HeldOut,
-    camera: int,
-    size: tuple[int, int],
-    covariance: Floats,
-    offered: Observations,
-    rivals: dict[str, float],
-) -> CalibratedCamera:
-    own, model = fit.seen.camera == camera, fit.free.lenses[camera]
-    assert model is not None
-    return CalibratedCamera(
-        size=size,
-        lens=fit.bundle.lenses[camera],
-        model=model,
-        camera_from_rig=fit.bundle.camera_from_rig[camera],
-        covariance=covariance,
-        seen=fit.seen.only(own),
-        residuals=held.nominal[own],
-        warped_error=rms(held.warped[own]),
-        fit_error=rms(fit.bundle.residuals(fit.seen.only(own))),
-        offered_views=int(offered.view.max()) + 1,
-        outliers=len(offered.view) - int(own.sum()),
-        rivals=rivals,
-    )
+def visits(views: Iterable[Complexes], size: tuple[int, int]) -> Ints:
+    """For each cell of a grid over a (width, height) image, the number of views whose pixels surround it."""
+    counts = np.zeros(_CELLS, int)
+    for pixels in views:
+        cells = (np.column_stack([pixels.real, pixels.imag]) + 0.5) / size * _CELLS[::-1] - 0.5
+        counts += cv2.fillConvexPoly(np.zeros(_CELLS, np.uint8), cv2.convexHull(cells.round().astype(np.int32)), 1)
+    return counts

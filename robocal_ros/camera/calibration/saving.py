@@ -36,12 +36,13 @@ def camera_files(calibration: CameraCalibration, out: Path, name: str = "") -> d
     paths = camera_paths(out, len(cameras))
     if len(cameras) == 1:
         return {out: CameraFile.of(name or out.stem, cameras[0].size, unpack(cameras[0].lens))}
-    names, files = camera_names(len(cameras)), {}
+    names = camera_names(len(cameras))
     lenses, sizes = [camera.lens for camera in cameras], [camera.size for camera in cameras]
     rectified = rectify(lenses, sizes, cameras[1].camera_from_rig) if len(cameras) == 2 else [None] * len(cameras)
-    for path, own, camera, matrices in zip(paths, names, cameras, rectified, strict=True):
+    files = {}
+    for path, camera_name, camera, matrices in zip(paths, names, cameras, rectified, strict=True):
         pose = Pose.of(invert(camera.camera_from_rig), names[0])
-        files[path] = CameraFile.of(own, camera.size, unpack(camera.lens), pose, matrices)
+        files[path] = CameraFile.of(camera_name, camera.size, unpack(camera.lens), pose, matrices)
     return as_one_set(files)
 
 

@@ -1,6 +1,4 @@
-"""How well a fit is determined: its parameters, and where in the image it sends a ray."""
-
-from dataclasses import replace
+"""How well a fit is determined: its parameters, and the pixel to which it projects a ray."""
 
 import numpy as np
 
@@ -11,19 +9,18 @@ from robocal_ros.geometry.fit import BundleFit
 from robocal_ros.geometry.held_out import HeldOut
 from robocal_ros.geometry.lens import CY, FX, project_points, unproject_pixels
 
-_TINY = 1e-4
+_STEP = 1e-4  # Standard deviations, or radians: the step of the finite differences.
 
 
 def camera_covariances(fit: BundleFit, held: HeldOut | None = None) -> Floats:
-    """(cameras, PER_CAMERA, PER_CAMERA).
+    """(cameras, PER_CAMERA, PER_CAMERA), of each camera's packed lens and then its pose.
 
-    Terms that were left at zero are not known to be zero, so they count as free. Real errors go together
-    within a view: where the folds scatter more than independent noise explains, the covariance grows to match.
+    Terms that were left at zero are not known to be zero, so they count as free. Real errors are correlated within a
+    view. So if the folds of `held` scatter more than independent noise explains, the covariance grows to match.
     """
-    free = replace(fit.free, lenses=tuple(model and model.in_full() for model in fit.free.lenses))
-    whole = covariance(fit.bundle, fit.seen, free)
+    joint = covariance(fit.bundle, fit.seen, fit.free.with_all_terms())
     starts = PER_CAMERA * np.arange(len(fit.bundle.lenses))
-    blocks = np.array([whole[start : start + PER_CAMERA, start : start + PER_CAMERA] for start in starts])
+    blocks = np.array([joint[start : start + PER_CAMERA, start : start + PER_CAMERA] for start in starts])
     if held is None:
         return blocks
     matrices = np.array([bundle.lenses[:, FX : CY + 1] for _, bundle in held.folds])
@@ -33,16 +30,16 @@ def camera_covariances(fit: BundleFit, held: HeldOut | None = None) -> Floats:
 
 
 def pixel_deviations(lens: Floats, covariance: Floats, pixels: Complexes, observed: Complexes) -> Floats:
-    """The standard deviation, in pixels, of where the rays of `pixels` land.
+    """(n,) pixels: the standard deviation of the projection of the rays through the (n,) `pixels`.
 
-    What a turn of the whole camera would undo at the `observed` pixels does not count: users measure that turn anyway.
+    What a rotation of the camera would undo at the `observed` pixels does not count: users measure the rotation anyway.
     """
     rays = unproject_pixels(lens, np.concatenate([pixels, observed]))
-    values, vectors = np.linalg.eigh(covariance[:POSE, :POSE])
-    steps = np.pad((vectors * np.sqrt(np.abs(values))).T, ((0, 0), (0, 1)))
+    variances, axes = np.linalg.eigh(covariance[:POSE, :POSE])
+    lens_steps = np.pad((axes * np.sqrt(np.abs(variances))).T, ((0, 0), (0, 1)))  # One deviation along each axis.
     here = project_points(lens, rays)
-    shifts = np.array([project_points(lens + _TINY * step, rays) - here for step in steps]) / _TINY
-    turns = np.array([project_points(lens, rays + _TINY * np.cross(axis, rays)) - here for axis in np.eye(3)])
-    by_turn, by_lens = (np.nan_to_num(part[:, len(pixels) :]).view(float).T for part in (turns, shifts))
-    shifts -= np.linalg.lstsq(by_turn, by_lens, rcond=None)[0].T @ turns
-    return np.linalg.norm(shifts[:, : len(pixels)], axis=0)
+    by_lens = np.array([project_points(lens + _STEP * step, rays) - here for step in lens_steps]) / _STEP
+    by_rotation = np.array([project_points(lens, rays + _STEP * np.cross(axis, rays)) - here for axis in np.eye(3)])
+    design, shifts = (np.nan_to_num(part[:, len(pixels) :]).view(float).T for part in (by_rotation, by_lens))
+    by_lens -= np.linalg.lstsq(design, shifts, rcond=None)[0].T @ by_rotation
+    return np.linalg.norm(by_lens[:, : len(pixels)], axis=0)

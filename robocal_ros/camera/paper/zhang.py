@@ -14,13 +14,13 @@ from robocal_ros.geometry.plane_pose import homographies
 
 
 def closed_form(seen: Observations, points: Floats, size: tuple[int, int]) -> Bundle:
-    """The matrix from the views' homographies, without skew. The distortion starts at zero."""
-    lens = ideal_lens(math.hypot(*size), size)  # it only normalises the pixels
+    """One camera whose matrix comes from the views' homographies, without skew and without distortion."""
+    lens = ideal_lens(math.hypot(*size), size)  # It only normalises the pixels.
     centred = (points - points.mean(axis=0))[seen.point]
     h = homographies(centred, unproject_pixels(lens, seen.pixel), seen.view, int(seen.view.max()) + 1)
     h = h[np.unique(seen.view), :, :2]
     first, second = (h / np.linalg.norm(h, axis=(1, 2), keepdims=True)).T
-    rows = np.hstack([_products(first, second), _products(first, first) - _products(second, second)])
+    rows = np.hstack([_products(first, second), _products(first, first) - _products(second, second)])  # Equation 8.
     b11, b22, b13, b23, b33 = np.linalg.svd(rows.T)[2][-1]
     scale = b33 - b13**2 / b11 - b23**2 / b22
     if not (scale / b11 > 0 and scale / b22 > 0):

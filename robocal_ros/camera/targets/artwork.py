@@ -5,21 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robocal_ros.arrays import Bools, Complexes, Floats, Ints
+from robocal_ros.arrays import Bools, Bytes, Complexes, Floats, Ints
 from robocal_ros.camera.targets.markers import marker_bits
 from robocal_ros.camera.targets.target import Target, is_even
 from robocal_ros.errors import SettingError
 from robocal_ros.kernels import float32, inline_kernel, kernel
 
-DIAMETER = 0.55
-"""Of a circle, over the distance to the nearest."""
-_LARGE = 1.4
-"""A marking circle's diameter over the others'."""
-_MARGIN = 0.5
-"""Of the distance between points: the blank border about the print."""
-_SAMPLES = 89, 34
-"""Two Fibonacci numbers. They spread that many samples evenly over a pixel, with none in the same row or column."""
-_BEYOND, _GROUND, _INK = range(3)
+DIAMETER = 0.55  # Of the distance from a circle to the nearest one.
+_LARGE = 1.4  # Times that diameter, for the circles that mark the first corner.
+_MARGIN = 0.5  # Of the distance between points: the blank border about the print.
+_SAMPLES = 89  # In a pixel that an edge crosses.
+_STRIDE = 34  # The Fibonacci number two before _SAMPLES. It spreads them evenly, each in a row and column of its own.
+_BEYOND, _GROUND, _INK = range(3)  # What a place shows: no board, the board's ground, or ink.
 
 
 class Artwork(NamedTuple):
@@ -27,25 +24,20 @@ class Artwork(NamedTuple):
 
     origin: complex
     pitch: complex
-    sheet: tuple[complex, complex]
-    """The top-left and bottom-right corners of the board."""
-    squares: Bools
-    """(rows, columns): whether the square that starts at a cell is inked."""
-    radii: Floats
-    """(rows, columns): of the disc about a cell, in metres, or 0."""
-    markers: Bools
-    """(rows, columns, n, n): the inked bits of the marker in the middle of a square."""
-    marker: float
-    """A marker's side over the square's."""
-    inverted: bool
-    """The ink is white and the ground black."""
+    sheet: tuple[complex, complex]  # The top-left and bottom-right corners of the board.
+    squares: Bools  # (rows, columns): whether the square that starts at a cell is inked.
+    radii: Floats  # (rows, columns) metres: the radius of the disc about a cell, or 0.
+    markers: Bools  # (rows, columns, n, n): the inked bits of the marker in the middle of a square.
+    marker: float  # A marker's side over the square's.
+    inverted: bool  # The ink is white and the ground is black.
 
 
 def artwork_of(target: Target, inverted: bool = False, marked: bool = False, diameter: float = DIAMETER) -> Artwork:
     """`inverted` makes circles white on black. `marked` enlarges four at the first corner, which fixes their order."""
     if (inverted or marked) and not target.has_circles:
         raise SettingError(f"only circles can be white or enlarged, and {target} has none")
-    pitch, last = complex(target.pitch, target.row_pitch), target.cells[-1] + (target.kind == "acircles")
+    pitch = complex(target.pitch, target.row_pitch)
+    last = target.cells[-1] + (target.kind == "acircles")
     origin = -pitch if target.kind == "chessboard" else 0j
     growth = 2 if target.kind == "chessboard" else 1
     y, x = np.mgrid[: int(last.imag) + growth, : int(last.real) + growth]
@@ -66,11 +58,20 @@ def artwork_of(target: Target, inverted: bool = False, marked: bool = False, dia
         squares, markers = np.ones(x.shape, bool), np.zeros(x.shape + inked.shape[1:], bool)
         squares[_index(target.marker_cells)], markers[_index(target.marker_cells)] = False, inked
     sheet = complex(sheet[0]), complex(sheet[1])
-    return Artwork(origin, pitch, sheet, squares, radii, markers, target.marker / target.pitch, inverted)
+    return Artwork(origin, pitch, sheet, squares, radii, markers, target.marker_share, inverted)
 
 
 def _index(cells: Complexes) -> tuple[Ints, Ints]:
     return cells.imag.astype(int), cells.real.astype(int)
+
+
+def draw_target(target: Target, pixels_per_metre: float, inverted: bool = False, marked: bool = False) -> Bytes:
+    """A (height, width) grey picture of the board with its blank border. See `artwork_of` for the options."""
+    artwork = artwork_of(target, inverted, marked)
+    size = (artwork.sheet[1] - artwork.sheet[0]) * pixels_per_metre
+    v, u = np.ogrid[: round(size.imag) + 1, : round(size.real) + 1]
+    blank = np.full((v.size - 1, u.size - 1), 0.0 if inverted else 255.0)
+    return np.rint(paint(artwork, artwork.sheet[0] + (u + 1j * v) / pixels_per_metre, blank, 0, 255)).astype(np.uint8)
 
 
 def paint(artwork: Artwork, places: Complexes, background: Floats, black: float, white: float) -> Floats:
@@ -84,7 +85,7 @@ def paint(artwork: Artwork, places: Complexes, background: Floats, black: float,
 
 @kernel
 def _paint(artwork: Artwork, places: Complexes, image: Floats, ground: float, ink: float) -> Floats:
-    shades, (count, stride) = np.empty(places.shape, np.uint8), _SAMPLES
+    shades = np.empty(places.shape, np.uint8)
     for v in range(places.shape[0]):
         for u in range(places.shape[1]):
             shades[v, u] = _shade(artwork, places[v, u])
@@ -95,18 +96,21 @@ def _paint(artwork: Artwork, places: Complexes, image: Floats, ground: float, in
                 image[v, u] = levels[shades[v, u]]
                 continue
             total = 0.0
-            for k in range(count):
-                right, down = (k + 0.5) / count, ((k - count // 2) * stride + count // 2) % count / count + 0.5 / count
+            for k in range(_SAMPLES):
+                right = (k + 0.5) / _SAMPLES
+                down = ((k - _SAMPLES // 2) * _STRIDE + _SAMPLES // 2) % _SAMPLES / _SAMPLES + 0.5 / _SAMPLES
                 upper = places[v, u] * (1 - right) + places[v, u + 1] * right
                 lower = places[v + 1, u] * (1 - right) + places[v + 1, u + 1] * right
                 total += levels[_shade(artwork, upper + (lower - upper) * down)]
-            image[v, u] = total / count
+            image[v, u] = total / _SAMPLES
     return image
 
 
 @inline_kernel
 def _shade(artwork: Artwork, at: complex) -> int:
-    (first, last), pitch, (rows, columns) = artwork.sheet, artwork.pitch, artwork.squares.shape
+    first, last = artwork.sheet
+    pitch = artwork.pitch
+    rows, columns = artwork.squares.shape
     if not (first.real <= at.real <= last.real and first.imag <= at.imag <= last.imag):
         return _BEYOND
     x, y = (at.real - artwork.origin.real) / pitch.real, (at.imag - artwork.origin.imag) / pitch.imag
@@ -117,7 +121,8 @@ def _shade(artwork: Artwork, at: complex) -> int:
                 if ((x - u) * pitch.real) ** 2 + ((y - v) * pitch.imag) ** 2 < artwork.radii[v, u] ** 2:
                     return _INK
     elif 0 <= row < rows and 0 <= column < columns:
-        x, y, bits = x - column - 0.5, y - row - 0.5, artwork.markers.shape[2]
+        x, y = x - column - 0.5, y - row - 0.5
+        bits = artwork.markers.shape[2]
         if artwork.squares[row, column]:
             return _INK
         if max(abs(x), abs(y)) < artwork.marker / 2:

@@ -1,4 +1,4 @@
-"""A target as a picture, or on a page at true scale."""
+"""A target on a page at true scale."""
 
 import io
 from pathlib import Path
@@ -9,13 +9,13 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Outline
 from matplotlib.transforms import Affine2D
 
-from robocal_ros.arrays import Bytes
-from robocal_ros.camera.targets.artwork import Artwork, artwork_of, paint
+from robocal_ros.camera.targets.artwork import Artwork, artwork_of
 from robocal_ros.camera.targets.target import Target
 from robocal_ros.errors import FileError, SettingError
 from robocal_ros.files.drawings import MARK, check_marked
 from robocal_ros.files.storage import write_bytes
 
+# Width and height in metres. Unless one is named, the first that fits is used.
 PAPERS = {
     "A4": (0.210, 0.297),
     "A3": (0.297, 0.420),
@@ -25,32 +25,19 @@ PAPERS = {
     "letter": (0.2159, 0.2794),
     "tabloid": (0.2794, 0.4318),
 }
-"""Metres. Unless one is named, the first that fits is used."""
-FORMATS = ".pdf", ".svg"
-_INCH = 0.0254
-_UNPRINTABLE = 0.005
-"""Metres along each edge that office printers leave blank."""
-_CAPTION = 0.010
-"""Metres of height for the text and the scale bar."""
-_BAR = 0.1
-"""Metres."""
-
-
-def draw_target(target: Target, pixels_per_metre: float, inverted: bool = False, marked: bool = False) -> Bytes:
-    """A grey picture of the board with its blank border. See `artwork_of` for the options."""
-    artwork = artwork_of(target, inverted, marked)
-    size = (artwork.sheet[1] - artwork.sheet[0]) * pixels_per_metre
-    v, u = np.ogrid[: round(size.imag) + 1, : round(size.real) + 1]
-    blank = np.full((v.size - 1, u.size - 1), 0.0 if inverted else 255.0)
-    return np.rint(paint(artwork, artwork.sheet[0] + (u + 1j * v) / pixels_per_metre, blank, 0, 255)).astype(np.uint8)
+_FORMATS = ".pdf", ".svg"
+_INCH = 0.0254  # Metres.
+_UNPRINTABLE = 0.005  # Metres along each edge that office printers leave blank.
+_CAPTION = 0.010  # Metres of height for the text and the scale bar.
+_BAR = 0.1  # Metres: the scale bar's length.
 
 
 def write_printable(
     path: Path, target: Target, paper: str | None = None, inverted: bool = False, marked: bool = False
 ) -> str:
     """Write the board at true scale with its TARGET text and a scale bar, and return the name of the paper."""
-    if path.suffix.lower() not in FORMATS:
-        raise FileError(f"cannot write {path}: end the name in {' or '.join(FORMATS)}")
+    if path.suffix.lower() not in _FORMATS:
+        raise FileError(f"cannot write {path}: end the name in {' or '.join(_FORMATS)}")
     check_marked(path)
     artwork = artwork_of(target, inverted, marked)
     first, last = artwork.sheet
@@ -63,10 +50,8 @@ def write_printable(
     board = board.rotate_deg(90 * turned).translate(width / 2, (height + _CAPTION) / 2)
 
     def fill(outlines: list[Outline], colour: str) -> None:
-        # One path for all leaves no seams between a marker's bits.
-        figure.add_artist(
-            PathPatch(Outline.make_compound_path(*outlines), fc=colour, lw=0, transform=metres, snap=False)
-        )
+        outline = Outline.make_compound_path(*outlines)  # One path for all leaves no seams between a marker's bits.
+        figure.add_artist(PathPatch(outline, fc=colour, lw=0, transform=metres, snap=False))
 
     if inverted:
         fill([_box(first, last - first).transformed(board)], "black")
@@ -77,13 +62,8 @@ def write_printable(
     figure.text(left + _BAR + 0.003, bottom, f"{_BAR * 1000:g} mm when printed at 100 %", size=8, transform=metres)
     figure.text(left, bottom + 0.004, str(target), size=8, transform=metres)
     content = io.BytesIO()
-    figure.savefig(
-        content,
-        format=path.suffix[1:].lower(),
-        metadata={"Creator": MARK},
-        bbox_inches=figure.bbox_inches,
-        facecolor="white",
-    )
+    kind = path.suffix[1:].lower()
+    figure.savefig(content, format=kind, metadata={"Creator": MARK}, bbox_inches=figure.bbox_inches, facecolor="white")
     write_bytes(path, content.getvalue())
     return paper
 
@@ -105,9 +85,8 @@ def _paper_for(size: complex, paper: str | None) -> tuple[str, bool]:
 
 
 def _box(corner: complex, size: complex) -> Outline:
-    return Outline.unit_rectangle().transformed(
-        Affine2D().scale(size.real, size.imag).translate(corner.real, corner.imag)
-    )
+    placement = Affine2D().scale(size.real, size.imag).translate(corner.real, corner.imag)
+    return Outline.unit_rectangle().transformed(placement)
 
 
 def _inked(artwork: Artwork) -> list[Outline]:

@@ -8,12 +8,10 @@ from robocal_ros.errors import ImageError
 from robocal_ros.imaging.frame import MIN_SIDE
 from robocal_ros.kernels import inline_kernel, kernel, unsigned
 
-_COARSEST = 160
-"""Pixels along the longer side. Here a board that fills the image still has features of several pixels."""
-_FIRST = 500
-"""Pixels along the longer side of the largest level that is searched first: most boards show there, and cheaply."""
-_ENLARGED = 1000
-"""An image up to this many pixels long is also searched at twice its size, which larger ones have no time for."""
+# Pixels along the longer side of a level
+_COARSEST = 160  # Here a board that fills the image still has features of several pixels.
+_SEARCHED_FIRST = 500  # Levels up to this size come first: most boards show there, and cheaply.
+_MAX_ENLARGED = 1000  # An image up to this size is also searched at twice its size. For larger ones that is too slow.
 
 
 class Pyramid:
@@ -22,14 +20,14 @@ class Pyramid:
     def __init__(self, grey: Bytes) -> None:
         if grey.ndim != 2 or grey.dtype != np.uint8:
             raise ImageError(f"a {grey.dtype} array of shape {grey.shape} is not a grey image of 8 bits")
-        self._levels = {1.0: np.require(grey, requirements=["C", "W"])}  # any other kind would be compiled anew
+        self._levels = {1.0: np.require(grey, requirements=["C", "W"])}  # Other layouts would need new kernels.
         self._smooth: dict[float, Bytes] = {}
         short, long = sorted(grey.shape)
         scales = [2.0**n for n in range(16) if short >= MIN_SIDE * 2**n and (not n or long >= _COARSEST * 2**n)]
-        coarse = [scale for scale in scales if long / scale <= _FIRST]
+        coarse = [scale for scale in scales if long / scale <= _SEARCHED_FIRST]
         fine = [scale for scale in reversed(scales) if scale not in coarse]
-        self.scales = coarse + fine + [0.5] * (short >= MIN_SIDE and long <= _ENLARGED)
-        """Those worth searching, the most promising for its cost first."""
+        enlarged = [0.5] if short >= MIN_SIDE and long <= _MAX_ENLARGED else []
+        self.scales = coarse + fine + enlarged  # In the order in which to search them.
 
     def level(self, scale: float) -> Bytes:
         if scale not in self._levels:
@@ -37,13 +35,13 @@ class Pyramid:
         return self._levels[scale]
 
     def smooth(self, scale: float) -> Bytes:
-        """A level with so little fine detail that it can be differentiated and read between its pixels."""
+        """A level that is blurred a little, so that it can be differentiated and interpolated."""
         if scale not in self._smooth:
             self._smooth[scale] = cv2.GaussianBlur(self.level(scale), (3, 3), 0)
         return self._smooth[scale]
 
     def sample(self, pixels: Complexes, scale: float) -> Floats:
-        """The grey levels at pixels of the image, as one of its levels has them."""
+        """The grey values at `pixels`, which are in the full image's coordinates, read from the level of this scale."""
         return _sample(self.level(scale), pixels.ravel() / scale).reshape(pixels.shape)
 
 
@@ -67,10 +65,11 @@ def is_inside(image: Bytes, at: complex, margin: float) -> bool:
 
 @inline_kernel
 def grey_at(image: Bytes, at: complex) -> float:
-    """Bilinear; beyond the image its border continues."""
+    """The grey value at u + iv, by bilinear interpolation. Beyond the image, its border is repeated."""
     u = min(at.real, image.shape[1] - 1.001) if at.real > 0 else 0.0
     v = min(at.imag, image.shape[0] - 1.001) if at.imag > 0 else 0.0
-    x, y, one = unsigned(int(u)), unsigned(int(v)), unsigned(1)
+    x, y = unsigned(int(u)), unsigned(int(v))
+    one = unsigned(1)
     right, down = u - int(u), v - int(v)
     upper = image[y, x] * (1 - right) + image[y, x + one] * right
     lower = image[y + one, x] * (1 - right) + image[y + one, x + one] * right

@@ -1,4 +1,4 @@
-"""Points where four squares meet, and the lattices that the edges between them form.
+"""Saddle points of the brightness, where four squares meet, and the lattices that the edges between them form.
 
 Nothing here assumes straight lines or even spacing, so a fisheye's view of a board is as good as any.
 """
@@ -14,34 +14,28 @@ from robocal_ros.camera.targets.pyramid import Pyramid, grey_at
 from robocal_ros.geometry.helmert import squared_norm
 from robocal_ros.kernels import inline_kernel, int32, kernel, leaf_kernel
 
-_RING = 3.0
-"""Pixels from a saddle at which its four sectors are read: clear of blur, yet within a square of 6 pixels."""
-_SPOKES = np.exp(1j * np.pi * np.arange(8) / 8)
-_MIN_CONTRAST = 8.0
-"""Grey levels between the sectors; less is noise."""
-_MIN_RESPONSE = 24
-"""What a corner of that contrast gives, in the units of `_response`."""
-_MAX_LOPSIDED = 0.4
-"""RMS difference between opposite points of the ring over the contrast. The corner of a lone square has 0.5."""
-_MAX_SADDLES = 4500
-"""More than the largest target has. Only the strongest are kept, which bounds the time spent on a texture."""
-_CONE = math.cos(math.radians(25))
-"""An edge reaches the next corner within this angle of the direction in which it sets out."""
-_EDGE_CONTRAST = 0.3
-"""The share of its corners' contrast that an edge keeps all along."""
-_ALIKE = 0.25
-"""The least ratio of neighbours' contrasts: enough for the edge of a shadow, too much for a speck of noise."""
-_LONGEST = 80.0
-"""Pixels. A longer edge is found at a coarser level."""
+# Finding saddles
+_RING = 3.0  # Pixels from a saddle to where its four sectors are read: outside the blur, but within a 6 px square.
+_SPOKES = np.exp(1j * np.pi * np.arange(8) / 8)  # The directions of the samples on half of that ring.
+MIN_CONTRAST = 8.0  # Grey levels between the sectors. Less is noise.
+_MIN_RESPONSE = 24  # What `_response` gives for a corner of that contrast.
+_MAX_ASYMMETRY = 0.4  # Of the contrast, RMS, between opposite samples on the ring. The corner of a lone square has 0.5.
+_MAX_SADDLES = 4500  # More than the largest target has. Keeping only the strongest bounds the time spent on a texture.
+
+# Linking them by edges
+_MIN_COSINE = math.cos(math.radians(25))  # Between an edge's direction at a corner, and the line to the next corner.
+_MIN_EDGE_CONTRAST = 0.3  # Of its corners' contrast. An edge must have this much all along.
+_MIN_CONTRAST_RATIO = 0.25  # Between neighbours. The border of a shadow passes, and a speck of noise does not.
+_MAX_EDGE = 80.0  # Pixels. A longer edge is found at a coarser level.
 
 
 def corner_lattices(pyramid: Pyramid, scale: float) -> Iterator[Lattice]:
-    """Those of one level, largest first, in the image's pixels. The square between cells 0 and 1 + i is dark."""
+    """One level's lattices, largest first, in the full image's pixels. The square from cell 0 to 1 + i is dark."""
     image, smooth = pyramid.level(scale), pyramid.smooth(scale)
     pixels, edges, contrasts = _saddles(smooth, _response(smooth))
     kept = np.sort(np.argsort(-contrasts)[:_MAX_SADDLES])
     pixels, edges, contrasts = pixels[kept], edges[kept], contrasts[kept]
-    groups, cells = _label(_link(image, pixels, edges, contrasts))
+    groups, cells = _assign_cells(_link(image, pixels, edges, contrasts))
     for members in split_lattices(groups):
         yield Lattice(cells[members], pixels[members] * scale)
 
@@ -49,7 +43,8 @@ def corner_lattices(pyramid: Pyramid, scale: float) -> Iterator[Lattice]:
 @inline_kernel
 def _hessian(image: Bytes, x: int, y: int) -> tuple[int, int, int]:
     """Four times the second derivatives uu, uv and vv."""
-    i, twice = int32, 2 * int32(image[y, x])
+    i = int32
+    twice = 2 * i(image[y, x])
     mixed = i(image[y + 1, x + 1]) + i(image[y - 1, x - 1]) - i(image[y + 1, x - 1]) - i(image[y - 1, x + 1])
     return i(image[y, x - 2]) + i(image[y, x + 2]) - twice, mixed, i(image[y - 2, x]) + i(image[y + 2, x]) - twice
 
@@ -67,9 +62,12 @@ def _response(image: Bytes) -> Ints:
 
 @kernel
 def _saddles(image: Bytes, response: Ints) -> tuple[Complexes, Complexes, Floats]:
-    """Positions from top to bottom, (n, 2) directions of the edges, and contrasts."""
-    room, count = image.size // 25 + 1, 0
-    pixels, edges, contrasts = np.empty(room, np.complex128), np.empty((room, 2), np.complex128), np.empty(room)
+    """The saddles from top to bottom: their (n,) pixels, the (n, 2) directions of their edges, and (n,) contrasts."""
+    room = image.size // 25 + 1
+    count = 0
+    pixels = np.empty(room, np.complex128)
+    edges = np.empty((room, 2), np.complex128)
+    contrasts = np.empty(room)
     ring = np.empty(len(_SPOKES))
     for y in range(3, image.shape[0] - 3):
         for x in range(3, image.shape[1] - 3):
@@ -77,11 +75,11 @@ def _saddles(image: Bytes, response: Ints) -> tuple[Complexes, Complexes, Floats
                 continue
             uu, uv, vv = _hessian(image, x, y)
             du, dv = int32(image[y, x + 1]) - int32(image[y, x - 1]), int32(image[y + 1, x]) - int32(image[y - 1, x])
-            step = complex(vv * du - uv * dv, uu * dv - uv * du) * (2 / response[y, x])  # Newton's, to a zero gradient
+            step = complex(vv * du - uv * dv, uu * dv - uv * du) * (2 / response[y, x])  # A Newton step to the saddle.
             if squared_norm(step) < 4:
                 pixels[count] = complex(x, y) + step
                 contrasts[count], edges[count, 0], edges[count, 1] = _read_ring(image, pixels[count], ring)
-                count += contrasts[count] >= _MIN_CONTRAST
+                count += contrasts[count] >= MIN_CONTRAST
     return pixels[:count], edges[:count], contrasts[:count]
 
 
@@ -99,53 +97,60 @@ def _is_peak(response: Ints, x: int, y: int) -> bool:
 
 @leaf_kernel
 def _read_ring(image: Bytes, at: complex, ring: Floats) -> tuple[float, complex, complex]:
-    """The contrast, 0 unless four sectors meet here, and the edges at which a dark sector starts and ends."""
-    low, high, lopsided = 255.0, 0.0, 0.0
+    """The contrast, which is 0 unless four sectors meet here, and the directions of a dark sector's two edges."""
+    low, high = 255.0, 0.0
+    asymmetry = 0.0
     for k in range(len(_SPOKES)):
         ahead, behind = grey_at(image, at + _RING * _SPOKES[k]), grey_at(image, at - _RING * _SPOKES[k])
         ring[k] = (ahead + behind) / 2
-        low, high, lopsided = min(low, ring[k]), max(high, ring[k]), lopsided + (ahead - behind) ** 2
-    if lopsided > len(_SPOKES) * (_MAX_LOPSIDED * (high - low)) ** 2:
+        low, high = min(low, ring[k]), max(high, ring[k])
+        asymmetry += (ahead - behind) ** 2
+    if asymmetry > len(_SPOKES) * (_MAX_ASYMMETRY * (high - low)) ** 2:
         return 0.0, 0j, 0j
-    start, end, crossings, middle = 0j, 0j, 0, (low + high) / 2
+    start = end = 0j
+    crossings = 0
+    middle = (low + high) / 2
     for k in range(len(_SPOKES)):
         here, following = ring[k] - middle, ring[(k + 1) % len(_SPOKES)] - middle
         if (here > 0) != (following > 0):
             angle = (k + here / (here - following)) * math.pi / len(_SPOKES)
-            edge, crossings = complex(math.cos(angle), math.sin(angle)), crossings + 1
+            edge = complex(math.cos(angle), math.sin(angle))
+            crossings += 1
             start, end = (edge, end) if here > 0 else (start, edge)
     return (high - low) * (crossings == 2), start, end if (end * start.conjugate()).imag > 0 else -end
 
 
 @kernel
 def _link(image: Bytes, pixels: Complexes, edges: Complexes, contrasts: Floats) -> Ints:
-    """For each ray the ray that comes back along the same edge, or -1.
+    """For each ray, the ray of the neighbouring saddle that comes back along the same edge, or -1.
 
-    Rays 4n to 4n + 3 leave saddle n along its two edges and then against them. Colours alternate, so an even ray can
-    only meet an odd one.
+    Four rays, numbered 4n to 4n + 3, leave saddle n: along its two edges, and then in the opposite directions. The
+    colours alternate, so an even ray can only meet an odd one.
     """
-    links, lengths = np.full(4 * len(pixels), -1), np.full(4 * len(pixels), _LONGEST)
+    links = np.full(4 * len(pixels), -1)
+    lengths = np.full(4 * len(pixels), _MAX_EDGE)
     for first in range(len(pixels)):
         for second in range(first + 1, len(pixels)):
             chord = pixels[second] - pixels[first]
-            if chord.imag > _LONGEST:
+            if chord.imag > _MAX_EDGE:
                 break
             weaker, stronger = min(contrasts[first], contrasts[second]), max(contrasts[first], contrasts[second])
-            if not _RING**2 < squared_norm(chord) < _LONGEST**2 or weaker < _ALIKE * stronger:
+            if not _RING**2 < squared_norm(chord) < _MAX_EDGE**2 or weaker < _MIN_CONTRAST_RATIO * stronger:
                 continue
             length = math.sqrt(squared_norm(chord))
             for edge in range(2):
                 out, back = edges[first, edge], edges[second, 1 - edge]
                 cos_out, cos_back = (out * chord.conjugate()).real, -(back * chord.conjugate()).real
-                if min(abs(cos_out), abs(cos_back)) < _CONE * length:
+                if min(abs(cos_out), abs(cos_back)) < _MIN_COSINE * length:
                     continue
                 ray, other = 4 * first + edge + 2 * (cos_out < 0), 4 * second + 1 - edge + 2 * (cos_back < 0)
                 if length >= min(lengths[ray], lengths[other]):
                     continue
-                bend = out * math.copysign(1, cos_out) + back * math.copysign(1, cos_back)
-                contrast = _edge_contrast(image, pixels[first], chord, bend, 1 - 2 * edge)
-                if contrast > _EDGE_CONTRAST * weaker:
-                    links[ray], links[other], lengths[ray], lengths[other] = other, ray, length, length
+                curve = out * math.copysign(1, cos_out) + back * math.copysign(1, cos_back)
+                contrast = _edge_contrast(image, pixels[first], chord, curve, 1 - 2 * edge)
+                if contrast > _MIN_EDGE_CONTRAST * weaker:
+                    links[ray], links[other] = other, ray
+                    lengths[ray] = lengths[other] = length
     for ray in range(len(links)):
         if links[ray] >= 0 and links[links[ray]] != ray:
             links[ray] = -1
@@ -153,13 +158,15 @@ def _link(image: Bytes, pixels: Complexes, edges: Complexes, contrasts: Floats) 
 
 
 @leaf_kernel
-def _edge_contrast(image: Bytes, start: complex, chord: complex, bend: complex, dark_side: int) -> float:
-    """The least step across the arc over a chord, whose tangents at the two ends differ by `bend`."""
-    length, least = math.sqrt(squared_norm(chord)), 255.0
+def _edge_contrast(image: Bytes, start: complex, chord: complex, curve: complex, dark_side: int) -> float:
+    """Grey levels: the least step across a curved edge over a chord. Its directions at the ends differ by `curve`."""
+    length = math.sqrt(squared_norm(chord))
+    least = 255.0
     across = chord * (1j * dark_side / length)
     for k in range(2, 7):
-        at, step = start + chord * (k / 8) + bend * (length * k * (8 - k) / 128), -255.0
-        for reach in (1.5, 1.5 + length / 12):  # within a marker's margin, or clear of blur and of errors in the arc
+        at = start + chord * (k / 8) + curve * (length * k * (8 - k) / 128)
+        step = -255.0
+        for reach in (1.5, 1.5 + length / 12):  # Near enough for a marker's margin; far enough for blur.
             step = max(step, grey_at(image, at - across * reach) - grey_at(image, at + across * reach))
         least = min(least, step)
     return least
@@ -173,31 +180,38 @@ def _turned(ray: int, quarters: int) -> int:
 @leaf_kernel
 def _borders_a_square(links: Ints, ray: int) -> bool:
     for side in (1, 3):
-        walker, steps = ray, 0
+        walker = ray
+        steps = 0
         while steps < 4 and links[walker] >= 0:
-            walker, steps = _turned(links[walker], side), steps + 1
+            walker = _turned(links[walker], side)
+            steps += 1
         if steps == 4 and walker == ray:
             return True
     return False
 
 
 @kernel
-def _label(links: Ints) -> tuple[Ints, Complexes]:
-    """Each saddle's lattice and its cell in it, by walking along the edges of closed squares."""
+def _assign_cells(links: Ints) -> tuple[Ints, Complexes]:
+    """Each saddle's lattice and its cell in it, by a breadth-first search along the edges of closed squares."""
     count = len(links) // 4
-    groups, cells = np.full(count, -1), np.zeros(count, np.complex128)
-    rays = np.full(count, -1)  # the queue: the ray along +x of each saddle reached
+    groups = np.full(count, -1)
+    cells = np.zeros(count, np.complex128)
+    queue = np.full(count, -1)  # For each saddle that was reached, its ray along +x.
     for seed in range(count):
         if groups[seed] >= 0:
             continue
-        groups[seed], rays[0], done, reached = seed, 4 * seed, 0, 1
+        groups[seed] = seed
+        queue[0] = 4 * seed
+        done, reached = 0, 1
         while done < reached:
             step = 1 + 0j
             for quarters in range(4):
-                ray = _turned(rays[done], quarters)
+                ray = _turned(queue[done], quarters)
                 if _borders_a_square(links, ray) and groups[links[ray] // 4] < 0:
-                    groups[links[ray] // 4], cells[links[ray] // 4] = seed, cells[ray // 4] + step
-                    rays[reached], reached = _turned(links[ray], 6 - quarters), reached + 1
+                    groups[links[ray] // 4] = seed
+                    cells[links[ray] // 4] = cells[ray // 4] + step
+                    queue[reached] = _turned(links[ray], 6 - quarters)
+                    reached += 1
                 step *= 1j
             done += 1
     return groups, cells

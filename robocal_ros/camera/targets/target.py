@@ -1,4 +1,4 @@
-"""Planar calibration targets: their text, their points, and the turns that leave them looking the same."""
+"""Planar calibration targets: their text, their points, and their symmetries."""
 
 import re
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ FORMS: dict[Kind, str] = {
     "acircles": "acircles:CxR:PITCH[:ROW_PITCH]",
     "charuco": "charuco:CxR:SQUARE:MARKER:DICTIONARY[:legacy]",
 }
+# OpenCV's marker dictionaries, and how many markers each holds.
 DICTIONARIES: dict[str, int] = {
     **{f"{bits}X{bits}_{count}": count for bits in (4, 5, 6, 7) for count in (50, 100, 250, 1000)},
     "ARUCO_ORIGINAL": 1024,
@@ -26,20 +27,16 @@ DICTIONARIES: dict[str, int] = {
     "APRILTAG_36H10": 2320,
     "APRILTAG_36H11": 587,
 }
-"""OpenCV's marker dictionaries, and how many markers each holds."""
-MIN_COUNT, MAX_COUNT = 3, 64
-"""Columns or rows. Fewer occur by chance in any room; more would be too small to see. Staggered rows may hold 2."""
-_LENGTHS = 1e-6, 1e3
-"""Metres: from a microscope's slide to a board measured in millimetres by mistake or on purpose."""
+MIN_COUNT = 3  # Columns or rows. Fewer occur by chance in any room. Only staggered rows may hold 2.
+MAX_COUNT = 64  # Columns or rows. More would be too small to see.
+_LENGTHS = 1e-6, 1e3  # Metres: from a microscope's slide to a board whose pitch is given in millimetres.
 
 
 class Sighting(NamedTuple):
     """A target's points in one image."""
 
-    ids: Ints
-    """Rows of `Target.points`, ascending."""
-    pixels: Complexes
-    """u + iv, with (0, 0) at the centre of the top-left pixel."""
+    ids: Ints  # (n,) rows of `Target.points`, ascending.
+    pixels: Complexes  # (n,) u + iv, with (0, 0) at the centre of the top-left pixel.
 
 
 @dataclass(frozen=True)
@@ -48,15 +45,12 @@ class Target:
 
     kind: Kind
     columns: int
-    rows: int
-    """Counted as OpenCV does: a chessboard's inner corners, a ChArUco board's squares, or circles."""
-    pitch: float
-    """Metres; for `acircles`, half the distance between the circles of a row."""
-    row_pitch: float
-    marker: float = 0.0
+    rows: int  # Both are counted as OpenCV does: a chessboard's inner corners, a ChArUco board's squares, or circles.
+    pitch: float  # Metres between columns. For `acircles`, half the distance between the circles of a row.
+    row_pitch: float  # Metres between rows.
+    marker: float = 0.0  # Metres: the side of a ChArUco marker.
     dictionary: str = ""
-    legacy: bool = False
-    """The ChArUco layout of OpenCV before 4.6, which starts with a white square if the number of rows is even."""
+    legacy: bool = False  # OpenCV's ChArUco layout before 4.6: with an even number of rows, the first square is white.
 
     def __post_init__(self) -> None:
         fewest = MIN_COUNT - (self.kind == "acircles")
@@ -85,6 +79,11 @@ class Target:
     def has_circles(self) -> bool:
         return self.kind in ("circles", "acircles")
 
+    @property
+    def marker_share(self) -> float:
+        """A marker's side over its square's."""
+        return self.marker / self.pitch
+
     @cached_property
     def cells(self) -> Complexes:
         """(n,): each point as x + iy in whole pitches."""
@@ -99,16 +98,16 @@ class Target:
         return np.column_stack([x, y, np.zeros_like(x)])
 
     @cached_property
-    def turns(self) -> list[Ints]:
-        """Permutations of the ids, identity first: `turn[ids]` labels a sighting just as well as `ids` does."""
-        turns = []
+    def symmetries(self) -> list[Ints]:
+        """For each rotation that leaves the target looking the same, how it permutes the ids. The identity is first."""
+        symmetries = []
         for quarters in range(1 if self.kind == "charuco" else 4):
             turned = at_origin(self.cells * 1j**quarters)
             ids = self.ids_at(turned + self.cells[0])
             first_square = turned[0] + (0.5 + 0.5j) * (1j**quarters - 1)
             if (ids >= 0).all() and (self.has_circles or is_even(first_square)):
-                turns.append(ids)
-        return turns
+                symmetries.append(ids)
+        return symmetries
 
     def ids_at(self, cells: Complexes) -> Ints:
         """The id of the point in each cell, or -1 where the target has none."""
@@ -122,6 +121,16 @@ class Target:
         y, x = np.mgrid[: self.rows, : self.columns].reshape(2, -1)
         squares = x + 1j * y
         return squares[is_even(squares) == (self.legacy and self.rows % 2 == 0)]
+
+
+class BoardPoints(NamedTuple):
+    """A flat board that is known only by its points, which have fixed ids."""
+
+    points: Floats  # (n, 3) metres, with z = 0.
+
+    @property
+    def symmetries(self) -> list[Ints]:
+        return [np.arange(len(self.points))]
 
 
 def at_origin(cells: Complexes) -> Complexes:

@@ -8,10 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from robocal_ros.arrays import Floats
-from robocal_ros.camera.calibration.corner_table import BoardPoints
 from robocal_ros.camera.calibration.initial_guess import initial_bundle
 from robocal_ros.camera.targets.find import find_target
-from robocal_ros.camera.targets.target import Sighting, Target, parse_target
+from robocal_ros.camera.targets.target import BoardPoints, Sighting, Target, parse_target
 from robocal_ros.files.sources import read_frames
 from robocal_ros.geometry.adjustment import FreeParameters
 from robocal_ros.geometry.bundle import Observations

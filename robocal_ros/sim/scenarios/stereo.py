@@ -54,7 +54,7 @@ class Room(NamedTuple):
         """What each camera sees of the board. A symmetric board's corners come in a random one of their orders."""
         pixels = self.pixels(turn.apply(board.points) + corner, 0.08)
         ids = np.arange(len(board.points))
-        orders = [board.turns[self.rng.integers(len(board.turns))] for _ in self.lenses]
+        orders = [board.symmetries[self.rng.integers(len(board.symmetries))] for _ in self.lenses]
         return [
             Sighting(ids, own[o]) if np.isfinite(own).all() else None for own, o in zip(pixels.T, orders, strict=True)
         ]
