@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV := .venv
-LIBRARIES := -r requirements/lint.txt
+LIBRARIES := -r requirements/lint.txt -r requirements/proto.txt
 
 ifeq ($(ROS),jazzy)
 # `make test ROS=jazzy`: the oldest supported versions, in an environment of their own.
@@ -24,7 +24,7 @@ READY := $(VENV)/.ready
 # The ROS wheels set this once they have fixed the library path; a value from another environment would stop them.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: setup demo test bounds lint bench
+.PHONY: setup demo test bounds lint bench proto
 
 setup: $(READY)
 
@@ -55,6 +55,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The compiled file is committed, so that users need no protobuf compiler.
+proto: setup
+	$(BIN)/python -m grpc_tools.protoc --proto_path=robocal_ros/data --descriptor_set_out=robocal_ros/data/league.binpb league.proto
 
 bench: setup
 	$(BIN)/python -m benchmarks

@@ -26,7 +26,7 @@ setup(
     maintainer="The robocal_ros maintainers",
     python_requires=">=3.10",
     packages=find_packages(include=[f"{PACKAGE}*"]),
-    package_data={PACKAGE: ["py.typed", "data/*.xml", "data/*/*.yaml"]},
+    package_data={PACKAGE: ["py.typed", "data/*.xml", "data/league.proto", "data/league.binpb", "data/*/*.yaml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),

@@ -7,10 +7,12 @@ import sys
 import numpy as np
 import pytest
 from google.protobuf import text_format
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from scipy.spatial.transform import Rotation
 
 from robocal_ros.errors import SettingError
 from robocal_ros.files.documents import read_field
+from robocal_ros.files.storage import BUILT_IN
 from robocal_ros.geometry.camera import project
 from robocal_ros.geometry.field import Arc, Line
 from robocal_ros.overhead.league.geometry import geometry_packet, league_lens
@@ -30,6 +32,15 @@ def on_plane(calib, u, v, height):
     to_field = Rotation.from_quat([calib.q0, calib.q1, calib.q2, calib.q3]).inv()
     origin, direction = to_field.apply([[-calib.tx, -calib.ty, -calib.tz], [ray.real, ray.imag, 1]])
     return complex(*(origin + direction * (height - origin[2]) / direction[2])[:2])
+
+
+def test_the_compiled_messages_are_those_of_the_proto_file(tmp_path):
+    pytest.importorskip("grpc_tools", reason="the protobuf compiler of requirements/proto.txt is not installed")
+    fresh = tmp_path / "league.binpb"
+    options = f"--proto_path={BUILT_IN}", f"--descriptor_set_out={fresh}"
+    subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *options, "league.proto"], check=True)
+    compiled, shipped = (FileDescriptorSet.FromString(path.read_bytes()) for path in (fresh, BUILT_IN / fresh.name))
+    assert compiled == shipped, "run `make proto`"
 
 
 def test_real_packets_are_read_in_full_and_fix_the_camera_model(data):

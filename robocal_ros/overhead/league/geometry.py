@@ -1,6 +1,7 @@
 """The field and the cameras as the league's geometry datagram."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +15,10 @@ from robocal_ros.overhead.league.schema import MILLIMETRES, SOURCE_OTHER, Wrappe
 from robocal_ros.overhead.pattern import BALL_RADIUS
 from robocal_ros.overhead.tracking.tracks import ROBOT_RADIUS
 
-_GRID = np.linspace(0, 1, 24)
-_FEWEST_PIXELS = 50
-"""Of the grid's 576. If fewer show the field, all are used."""
-_LEAST_FORWARD = 0.2
-"""The cosine of the widest angle from the axis at which a fisheye's pixels still count."""
-_SAME = 0.02
-"""Metres within which two ends of lines are the same."""
+_GRID = np.linspace(0, 1, 24)  # Shares of the image's width and height, at which the lens is fitted.
+_MIN_FIELD_PIXELS = 50  # Of the grid's 576. If fewer show the field, the fit uses the whole image.
+_MIN_COSINE = 0.2  # Of the angle from the optical axis. The league's model cannot follow a fisheye's wider rays.
+_SAME_POINT = 0.02  # Metres within which a marking counts as the league's marking of that name.
 
 
 class LeagueLens(NamedTuple):
@@ -29,8 +27,7 @@ class LeagueLens(NamedTuple):
     focal_length: float
     centre: complex
     distortion: float
-    error: float
-    """Pixels, RMS where it was fitted, by which that misses the real lens."""
+    error: float  # The RMS pixels by which this model misses the real lens, where it was fitted.
 
 
 def league_lens(camera: Camera, field: Field | None = None) -> LeagueLens:
@@ -41,17 +38,19 @@ def league_lens(camera: Camera, field: Field | None = None) -> LeagueLens:
     pixels = ((camera.width - 1) * _GRID + 1j * (camera.height - 1) * _GRID[:, None]).ravel()
     directions = unproject_pixels(pack(camera.lens), pixels)
     x, y, z = directions.T
-    centre, ahead = complex(*camera.lens.matrix[:2, 2]), z > _LEAST_FORWARD
-    if field and (on_field := ahead & _meet_surface(camera, directions, field)).sum() >= _FEWEST_PIXELS:
-        ahead = on_field
-    rays, radial = (x + 1j * y)[ahead] / z[ahead], (pixels[ahead] - centre) / camera.width
+    centre = complex(*camera.lens.matrix[:2, 2])
+    used = z > _MIN_COSINE
+    if field and (on_field := used & _hits_field(camera, directions, field)).sum() >= _MIN_FIELD_PIXELS:
+        used = on_field
+    rays = (x + 1j * y)[used] / z[used]
+    radial = (pixels[used] - centre) / camera.width
     terms = np.column_stack([radial, radial * abs(radial) ** 2])
     linear, cubic = fit = np.linalg.lstsq(terms, rays, rcond=None)[0].real
     focal_length = camera.width / linear
     return LeagueLens(focal_length, centre, cubic / linear**3, focal_length * float(np.std(terms @ fit - rays)))
 
 
-def _meet_surface(camera: Camera, directions: Floats, field: Field) -> Bools:
+def _hits_field(camera: Camera, directions: Floats, field: Field) -> Bools:
     rays = directions @ camera.field_from_camera.T
     down = -rays[:, 2:]
     within = abs(camera.position[:2] * down + camera.position[2] * rays[:, :2]) < down * field.surface
@@ -59,6 +58,7 @@ def _meet_surface(camera: Camera, directions: Floats, field: Field) -> Bools:
 
 
 def geometry_packet(field: Field, cameras: Mapping[int, Camera]) -> bytes:
+    """`cameras` are keyed by their ids in the protocol."""
     packet = Wrapper(source=SOURCE_OTHER)
     _describe_field(packet.geometry.field, field)
     for camera_id, camera in sorted(cameras.items()):
@@ -68,7 +68,8 @@ def geometry_packet(field: Field, cameras: Mapping[int, Camera]) -> bytes:
 
 def _describe_camera(message: Any, camera: Camera, field: Field) -> None:
     lens = league_lens(camera, field)
-    camera_from_field, position = camera.field_from_camera.T, MILLIMETRES * camera.position
+    camera_from_field = camera.field_from_camera.T
+    position = MILLIMETRES * camera.position
     message.focal_length, message.distortion = lens.focal_length, lens.distortion
     message.principal_point_x, message.principal_point_y = lens.centre.real, lens.centre.imag
     message.q0, message.q1, message.q2, message.q3 = Rotation.from_matrix(camera_from_field).as_quat()
@@ -100,7 +101,7 @@ def _describe_field(message: Any, field: Field) -> None:
         added = message.field_lines.add(name=name, type=shape)
         added.p1.x, added.p1.y, added.p2.x, added.p2.y, added.thickness = (MILLIMETRES * value for value in line)
     for index, (x, y, radius, start, end, width) in enumerate(field.circular_lines().tolist()):
-        central = abs(complex(x, y)) < _SAME and end - start > 2 * np.pi - _SAME
+        central = abs(complex(x, y)) < _SAME_POINT and end - start > 2 * np.pi - _SAME_POINT
         name, shape = ("CenterCircle",) * 2 if central else (f"Arc{index + 1}", "Undefined")
         added = message.field_arcs.add(name=name, type=shape, a1=start, a2=end)
         added.center.x, added.center.y, added.radius, added.thickness = MILLIMETRES * np.array([x, y, radius, width])
@@ -109,17 +110,15 @@ def _describe_field(message: Any, field: Field) -> None:
 def _named_lines(field: Field) -> Iterator[tuple[str, str, list[float]]]:
     """Name, type and x0, y0, x1, y1, width: first the league's own lines, in its order and direction, then the rest."""
     lines = field.straight_lines()
-    rest, tolerance = list(range(len(lines))), _SAME + lines[:, 4].max()
+    tolerance = _SAME_POINT + lines[:, 4].max()
+    unnamed = list(range(len(lines)))
     for name, ends in _league_lines(field).items():
-        for index in rest:
-            ways = [
-                way for way in ([0, 1, 2, 3, 4], [2, 3, 0, 1, 4]) if max(abs(lines[index, way[:4]] - ends)) < tolerance
-            ]
-            if ways:
-                yield name, name, lines[index, ways[0]].tolist()
-                rest.remove(index)
+        for index, columns in product(unnamed, ([0, 1, 2, 3, 4], [2, 3, 0, 1, 4])):  # In either direction.
+            if max(abs(lines[index, columns[:4]] - ends)) < tolerance:
+                yield name, name, lines[index, columns].tolist()
+                unnamed.remove(index)
                 break
-    for number, index in enumerate(rest, start=1):
+    for number, index in enumerate(unnamed, start=1):
         yield f"Line{number}", "Undefined", lines[index].tolist()
 
 

@@ -1,4 +1,4 @@
-"""Datagrams to one address, multicast or not."""
+"""Sends datagrams to one address, multicast or not."""
 
 import errno
 import socket
@@ -7,10 +7,10 @@ from ipaddress import IPv4Address
 
 from robocal_ros.errors import RobocalError, SettingError
 
-LEAGUE_ADDRESS, VISION_PORT, TRACKED_PORT = "224.5.23.2", 10006, 10010
-
-_IP_RECVERR = 11
-"""Linux's option under which a socket hears that a host is unreachable. Python names it from 3.14 on."""
+LEAGUE_ADDRESS = "224.5.23.2"  # The multicast group on which the league's clients listen.
+VISION_PORT = 10006  # For detections and geometry.
+TRACKED_PORT = 10010  # For tracks.
+_IP_RECVERR = 11  # The Linux option with which a socket hears of unreachable hosts. Python names it from 3.14 on.
 
 
 class Sender:
@@ -18,7 +18,8 @@ class Sender:
 
     def __init__(self, address: str, interface: str = "") -> None:
         """`interface` is this host's address on the network to use; without it, the routing table decides."""
-        self._address, source = _parse("address", address), interface and _parse("interface", interface)
+        self._address = _parse("address", address)
+        source = interface and _parse("interface", interface)
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setblocking(False)
         if sys.platform == "linux":
@@ -37,7 +38,7 @@ class Sender:
         try:
             try:
                 self._socket.sendto(datagram, (self._address, port))
-            except ConnectionRefusedError:  # no one listened to an earlier datagram, and this one was not sent
+            except ConnectionRefusedError:  # No one listened to an earlier datagram, and this one was not sent.
                 self._socket.sendto(datagram, (self._address, port))
         except ConnectionRefusedError:
             pass
