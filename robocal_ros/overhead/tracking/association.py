@@ -1,4 +1,4 @@
-"""Which detection belongs to which candidate. Place counts for more than id, as robots cannot overlap."""
+"""Which detection belongs to which candidate. Position counts for more than id, because robots cannot overlap."""
 
 import math
 
@@ -8,84 +8,106 @@ from robocal_ros.arrays import Complexes, Ints, Table
 from robocal_ros.geometry.helmert import squared_norm
 from robocal_ros.kernels import kernel, leaf_kernel
 from robocal_ros.overhead.detections import BALL
-from robocal_ros.overhead.tracking.motion import foresee
-from robocal_ros.overhead.tracking.pool import ROBOT_SLOTS, SLOTS, Pool, agility_of, is_hidden, label_of, place_of
+from robocal_ros.overhead.tracking.motion import extrapolate
+from robocal_ros.overhead.tracking.pool import (
+    FREE,
+    ROBOT_SLOTS,
+    SLOTS,
+    TENTATIVE,
+    TrackPool,
+    is_hidden,
+    label_of,
+    model_of,
+    position_of,
+)
 
-NEW, GHOST = -1, -2
+# In place of a slot
+UNMATCHED = -1
+FALSE_BALL = -2
 
-_MISREAD, _UNPROVEN = 0.1, 0.05
-"""Metres that it costs to have another id, and to be not yet shown. Two robots are at least 0.15 apart."""
-_NEAR = 0.1
-"""Metres from the expected place that always count as near."""
-_ROBOT_SURPRISE, _BALL_SURPRISE = 5.0, 13.0
-"""Metres a second by which a velocity may change unseen: a head-on collision, and the fastest shot sent back."""
-_MISREAD_REACH, _HIDDEN_BALL_REACH = 0.14, 0.3
-"""Metres. Further off, a detection must prove itself as a candidate of its own."""
-_ROBOT_DISAGREEMENT, _BALL_DISAGREEMENT = 0.4, 0.1
-"""Metres by which two cameras may differ. A robot has its id to go by."""
-_ON_ROBOT = 0.078
-"""Metres from a robot's centre. Its id markers are at 0.065, and a ball in its dribbler at 0.085 or more."""
+# The gate: how far from its predicted position a candidate may be detected
+_MIN_GATE = 0.1  # Metres. This covers the noise, and the error of the prediction over one frame.
+_ROBOT_SPEED_CHANGE = 5.0  # Metres per second, as in a head-on collision. The gate grows at this speed.
+_BALL_SPEED_CHANGE = 13.0  # Metres per second, as when the fastest shot is sent back.
+_MAX_MISREAD_GATE = 0.14  # Metres. A detection with another id that is further off may be the neighbouring robot.
+_MAX_HIDDEN_BALL_GATE = 0.3  # Metres. A ball that appears further off starts a candidate of its own.
+_ROBOT_CAMERA_OFFSET = 0.4  # Metres by which two cameras may differ. It can be large, because the id must match too.
+_BALL_CAMERA_OFFSET = 0.1  # Metres. It is small, because a ball has no id.
+_ON_ROBOT = 0.078  # Metres from a robot's centre. Its markers are at 0.065, and a ball in its dribbler beyond 0.085.
+
+# Costs that are added to the distance
+_MISREAD_COST = 0.1  # Metres, for another id. Robots are at least 0.15 apart, so a misread one stays on its track.
+_TENTATIVE_COST = 0.05  # Metres, so that a reported candidate wins over a new one beside it.
 
 
 @kernel
-def associate(pool: Pool, camera: int, time: float, detections: Table) -> Ints:
-    """For each detection a slot, NEW or GHOST. The cheapest pairs are made first."""
-    candidates, alive = pool.candidates, np.empty(SLOTS, np.int64)
-    expected, spreads, count = np.empty(SLOTS, np.complex128), np.empty(SLOTS), 0
+def associate(pool: TrackPool, camera: int, time: float, detections: Table) -> Ints:
+    """For each DETECTION row, a candidate's slot, UNMATCHED or FALSE_BALL. The cheapest pairs are made first."""
+    # Predict where this camera should see each candidate.
+    slots, predicted, variances = np.empty(SLOTS, np.int64), np.empty(SLOTS, np.complex128), np.empty(SLOTS)
+    count = 0
     for slot in range(SLOTS):
-        if candidates[slot]["alive"]:
-            at, _, spreads[count], _ = foresee(pool.places[slot], time, agility_of(slot))
-            alive[count], expected[count] = slot, at + pool.views[slot, camera]["offset"]
+        if pool.candidates[slot]["status"] != FREE:
+            position, _, variances[count], _ = extrapolate(pool.positions[slot], time, model_of(slot))
+            predicted[count] = position + pool.offsets[slot, camera]["offset"]
+            slots[count] = slot
             count += 1
-    owners, size = np.full(len(detections), NEW), count * len(detections)
-    costs, pairs, found = np.empty(size), np.empty(size, np.int64), 0
+
+    # List the pairs of a detection and a candidate that lie within the gate.
+    matches = np.full(len(detections), UNMATCHED)
+    costs, pairs = np.empty(count * len(detections)), np.empty(count * len(detections), np.int64)
+    pair_count = 0
     for row in range(len(detections)):
-        at, label, ball = place_of(detections[row]), label_of(detections[row]), detections[row]["kind"] == BALL
-        if ball and _is_on_robot(pool, alive[:count], expected, at, time):
-            owners[row] = GHOST
+        position, label = position_of(detections[row]), label_of(detections[row])
+        is_ball = detections[row]["kind"] == BALL
+        if is_ball and _is_on_robot(pool, slots[:count], predicted, position, time):
+            matches[row] = FALSE_BALL
             continue
         for i in range(count):
-            candidate = candidates[alive[i]]
-            if ball == (alive[i] >= ROBOT_SLOTS):
-                distance, misread = math.sqrt(squared_norm(at - expected[i])), label != candidate["label"]
-                if distance < _reach(candidate, pool.cameras, camera, time, spreads[i], ball, misread):
+            candidate = pool.candidates[slots[i]]
+            if is_ball == (slots[i] >= ROBOT_SLOTS):
+                distance = math.sqrt(squared_norm(position - predicted[i]))
+                misread = label != candidate["label"]
+                if distance < _gate(candidate, pool.cameras, camera, time, variances[i], is_ball, misread):
                     penalty = _misread_cost(candidate, pool.cameras, time) if misread else 0.0
-                    costs[found] = distance + penalty + _UNPROVEN * (not candidate["shown"])
-                    pairs[found] = row * SLOTS + alive[i]
-                    found += 1
+                    costs[pair_count] = distance + penalty + _TENTATIVE_COST * (candidate["status"] == TENTATIVE)
+                    pairs[pair_count] = row * SLOTS + slots[i]
+                    pair_count += 1
+
     taken = np.zeros(SLOTS, np.bool_)
-    for pair in np.argsort(costs[:found]):
+    for pair in np.argsort(costs[:pair_count]):
         row, slot = divmod(pairs[pair], SLOTS)
-        if owners[row] == NEW and not taken[slot]:
-            owners[row], taken[slot] = slot, True
-    return owners
+        if matches[row] == UNMATCHED and not taken[slot]:
+            matches[row] = slot
+            taken[slot] = True
+    return matches
 
 
 @leaf_kernel
 def _misread_cost(candidate: np.void, cameras: Table, time: float) -> float:
-    """Robots that collide unseen coast through each other, so the longer one is hidden the more its id counts."""
-    return _MISREAD + _ROBOT_SURPRISE * (time - candidate["seen"]) * is_hidden(candidate, cameras, time)
+    """The predictions of hidden robots may pass through each other, so the longer one is hidden, the more id counts."""
+    return _MISREAD_COST + _ROBOT_SPEED_CHANGE * (time - candidate["last_seen"]) * is_hidden(candidate, cameras, time)
 
 
 @leaf_kernel
-def _reach(
-    candidate: np.void, cameras: Table, camera: int, time: float, variance: float, ball: bool, misread: bool
+def _gate(
+    candidate: np.void, cameras: Table, camera: int, time: float, variance: float, is_ball: bool, misread: bool
 ) -> float:
-    """How far from the expected place a detection may lie."""
-    unseen, foreign = abs(time - candidate["seen"]), camera != candidate["leader"]
+    unseen = abs(time - candidate["last_seen"])
+    other_camera = camera != candidate["lead_camera"]
     if misread:
-        return min(_NEAR + _ROBOT_SURPRISE * unseen, _MISREAD_REACH)
-    if not ball:
-        return _NEAR + _ROBOT_SURPRISE * unseen + _ROBOT_DISAGREEMENT * foreign
+        return min(_MIN_GATE + _ROBOT_SPEED_CHANGE * unseen, _MAX_MISREAD_GATE)
+    if not is_ball:
+        return _MIN_GATE + _ROBOT_SPEED_CHANGE * unseen + _ROBOT_CAMERA_OFFSET * other_camera
     if is_hidden(candidate, cameras, time):
-        return min(_NEAR + 3 * math.sqrt(variance), _HIDDEN_BALL_REACH) + _BALL_DISAGREEMENT * foreign
-    return _NEAR + _BALL_SURPRISE * unseen + _BALL_DISAGREEMENT * foreign
+        return min(_MIN_GATE + 3 * math.sqrt(variance), _MAX_HIDDEN_BALL_GATE) + _BALL_CAMERA_OFFSET * other_camera
+    return _MIN_GATE + _BALL_SPEED_CHANGE * unseen + _BALL_CAMERA_OFFSET * other_camera
 
 
 @leaf_kernel
-def _is_on_robot(pool: Pool, alive: Ints, expected: Complexes, at: complex, time: float) -> bool:
-    for i in range(len(alive)):
-        near = alive[i] < ROBOT_SLOTS and squared_norm(at - expected[i]) < _ON_ROBOT**2
-        if near and not is_hidden(pool.candidates[alive[i]], pool.cameras, time):
+def _is_on_robot(pool: TrackPool, slots: Ints, predicted: Complexes, position: complex, time: float) -> bool:
+    for i in range(len(slots)):
+        near = slots[i] < ROBOT_SLOTS and squared_norm(position - predicted[i]) < _ON_ROBOT**2
+        if near and not is_hidden(pool.candidates[slots[i]], pool.cameras, time):
             return True
     return False

@@ -1,62 +1,60 @@
-"""A robot's id, by a vote of its readings, and the one candidate that is shown for each id."""
+"""A robot's id, by a vote of its readings, and the one candidate that is reported for each id."""
 
-import numpy as np
+from robocal_ros.kernels import leaf_kernel
+from robocal_ros.overhead.tracking.pool import FREE, REPORTED, ROBOT_SLOTS, TENTATIVE, TrackPool, is_hidden
 
-from robocal_ros.kernels import inline_kernel, leaf_kernel
-from robocal_ros.overhead.tracking.pool import ROBOT_SLOTS, Pool, is_hidden
-
-_PROOF = 3
-"""Readings of one id before a robot is shown. They also give it a velocity."""
-_LOYALTY = 2.0
-"""Seconds of one wrong reading that a well-known id outlasts."""
-_MOVED, _REPLACED = 0.1, 0.4
-"""Seconds that a robot must be missing before its id goes to one that has appeared since, and to any other."""
-_TWINS = 0.5
-"""Seconds for which two robots must show one id before that is reported."""
+_MIN_VOTES = 3  # Readings of one id before a robot is reported. They also give it a velocity.
+_MAX_MISREAD_TIME = 2.0  # Seconds for which a robot that has long been read as one id keeps it when it is misread.
+_MOVED_AFTER = 0.1  # Seconds that a robot must be missing before its id goes to one that has appeared since.
+_REPLACED_AFTER = 0.4  # The same for one that was in view beside it, and so is more likely to be another robot.
+_DUPLICATE_AFTER = 0.5  # Seconds for which two robots must show one id before the user is told.
 
 
 @leaf_kernel
-def vote(pool: Pool, slot: int, camera: int, time: float, label: int) -> None:
+def vote_on_id(pool: TrackPool, slot: int, camera: int, time: float, label: int) -> None:
+    """Count one reading of a robot's label. The robot takes another label when its own has no votes left."""
     robot = pool.candidates[slot]
+    reported = robot["status"] == REPORTED
     if label == robot["label"]:
-        robot["support"] = min(robot["support"] + 1, max(int(_LOYALTY / pool.cameras[camera]["period"]), _PROOF))
+        max_votes = max(int(_MAX_MISREAD_TIME / pool.cameras[camera]["period"]), _MIN_VOTES)
+        robot["votes"] = min(robot["votes"] + 1, max_votes)
         return
-    if label == robot["misread"] or not robot["shown"]:
-        robot["support"] = max(robot["support"] - 1, 0)
-    robot["misread"] = label
-    if robot["support"] > 0:
+    if label == robot["other_label"] or not reported:  # Misreadings that keep changing do not harm a reported robot.
+        robot["votes"] = max(robot["votes"] - 1, 0)
+    robot["other_label"] = label
+    if robot["votes"] > 0:
         return
-    holder = _holder(pool, label)
-    other = pool.candidates[holder]
-    if not robot["shown"] or holder < 0 or other["support"] == 0 or is_hidden(other, pool.cameras, time):
-        robot["label"], robot["support"], robot["shown"] = label, _PROOF if robot["shown"] else 1, False
+    owner = _reported_slot(pool, label)
+    other = pool.candidates[owner]
+    if not reported or owner < 0 or other["votes"] == 0 or is_hidden(other, pool.cameras, time):
+        robot["label"] = label
+        robot["votes"] = _MIN_VOTES if reported else 1
+        robot["status"] = TENTATIVE
 
 
 @leaf_kernel
-def elect_robots(pool: Pool, time: float) -> None:
+def choose_robots(pool: TrackPool, time: float) -> None:
+    """Report each tentative robot that has enough votes, unless a robot that is still seen has its label."""
     for slot in range(ROBOT_SLOTS):
         robot = pool.candidates[slot]
-        robot["twin"] = -1
-        if not robot["alive"] or robot["shown"] or robot["support"] < _PROOF or robot["missed"]:
+        robot["duplicate_of"] = -1
+        if robot["status"] != TENTATIVE or robot["votes"] < _MIN_VOTES or robot["missed"]:
             continue
-        holder = _holder(pool, robot["label"])
-        if holder < 0:
-            robot["shown"] = True
-        elif _succeeds(robot, pool.candidates[holder]):
-            robot["shown"], pool.candidates[holder]["alive"] = True, False
-        elif time - robot["born"] > _TWINS:
-            robot["twin"] = holder
-
-
-@inline_kernel
-def _succeeds(robot: np.void, holder: np.void) -> bool:
-    return robot["seen"] - holder["seen"] > (_MOVED if holder["seen"] < robot["born"] else _REPLACED)
+        owner = _reported_slot(pool, robot["label"])
+        other = pool.candidates[owner]
+        patience = _MOVED_AFTER if other["last_seen"] < robot["first_seen"] else _REPLACED_AFTER
+        if owner < 0:
+            robot["status"] = REPORTED
+        elif robot["last_seen"] - other["last_seen"] > patience:
+            robot["status"], other["status"] = REPORTED, FREE
+        elif time - robot["first_seen"] > _DUPLICATE_AFTER:
+            robot["duplicate_of"] = owner
 
 
 @leaf_kernel
-def _holder(pool: Pool, label: int) -> int:
+def _reported_slot(pool: TrackPool, label: int) -> int:
+    """The slot of the reported robot with this label, or -1."""
     for slot in range(ROBOT_SLOTS):
-        robot = pool.candidates[slot]
-        if robot["alive"] and robot["shown"] and robot["label"] == label:
+        if pool.candidates[slot]["status"] == REPORTED and pool.candidates[slot]["label"] == label:
             return slot
     return -1

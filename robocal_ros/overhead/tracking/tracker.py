@@ -1,4 +1,4 @@
-"""Detections from any number of cameras to tracks."""
+"""Turns the detections of any number of cameras into tracks."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -11,18 +11,15 @@ from robocal_ros.arrays import Table
 from robocal_ros.clocks import FrameTimes, Timeline
 from robocal_ros.errors import RefusedError
 from robocal_ros.overhead.detections import as_detections, name_of
-from robocal_ros.overhead.tracking.pool import MAX_CAMERAS, ROBOT_SLOTS, new_pool
+from robocal_ros.overhead.tracking.pool import FREE, IDS_PER_TEAM, MAX_CAMERAS, ROBOT_SLOTS, new_pool
 from robocal_ros.overhead.tracking.step import step
 from robocal_ros.schema import Schema
 from robocal_ros.units import SECOND
 
-MAX_DISAGREEMENT = 0.015
-"""Metres. Well calibrated cameras differ by a third of this."""
-
-_NEW_CAMERA = 0, -np.inf, 0.0, 0.002**2, 0.003**2, 0.02**2
-"""A CAMERA row: a noisy one, until it shows better."""
-_ENOUGH, _RECENT = 10, 10.0
-"""The detections that a disagreement must rest on, and the seconds for which it is reported after the last."""
+_NEW_CAMERA = 0, -np.inf, 0.0, 0.002**2, 0.003**2, 0.02**2  # A CAMERA row. It counts as noisy until it shows better.
+_MAX_DISAGREEMENT = 0.015  # Metres. Well calibrated cameras differ by a third of this.
+_MIN_DISAGREEMENT_COUNT = 10  # Detections that a disagreement must rest on, so that one misreading is no alarm.
+_MEMORY_TIME = 10.0  # Seconds for which a disagreement is still reported, and a silent camera keeps its place.
 
 
 class TrackerSettings(Schema):
@@ -34,10 +31,8 @@ class TrackerSettings(Schema):
 
 
 class TrackerState(NamedTuple):
-    stamp: int
-    """Nanoseconds: the newest frame's."""
-    tracks: Table
-    """TRACK rows: robots by team and id, then balls, best first."""
+    stamp: int  # Of the newest frame of all cameras, in nanoseconds.
+    tracks: Table  # TRACK rows: robots by team and id, then balls, best first.
 
 
 class Tracker:
@@ -45,66 +40,77 @@ class Tracker:
 
     def __init__(self, settings: TrackerSettings | None = None) -> None:
         self.settings = settings or TrackerSettings()
-        self._pool, self._timeline = new_pool(), Timeline(self.settings.max_skew)
-        self._numbers: dict[str, int] = {}
+        self._pool = new_pool()
+        self._timeline = Timeline(self.settings.max_skew)
+        self._cameras: list[str] = []  # Their names, in the order of the pool's rows.
         self._now: int | None = None
 
-    def add(self, camera: str, timing: FrameTimes, detections: Table) -> TrackerState | None:
-        """The state after one frame of the camera of that name; None while the frame's time is in doubt."""
-        detections, number, settings = as_detections(detections), self._number(camera), self.settings
+    def add(self, camera: str, times: FrameTimes, detections: Table) -> TrackerState | None:
+        """The state after the DETECTION rows of one frame of the named camera; None while its time is in doubt."""
+        settings = self.settings
+        detections = as_detections(detections)
+        index = self._index_of(camera)
+
         self._timeline.max_skew = settings.max_skew
-        stamp, restarted = self._timeline.place(camera, timing)
+        stamp, restarted = self._timeline.place(camera, times)
         if stamp is None:
             return None
         if restarted:
-            self._pool.candidates["alive"], self._pool.cameras["time"], self._now = False, -np.inf, None
-            self._pool.overlaps["count"] = 0
-        self._now = now = stamp if self._now is None else max(stamp, self._now)
-        times = stamp / SECOND, now / SECOND
-        return TrackerState(now, step(self._pool, number, *times, detections, settings.timeout, settings.balls))
+            self._forget_tracks()
+        self._now = stamp if self._now is None else max(stamp, self._now)
+
+        time, now = stamp / SECOND, self._now / SECOND
+        return TrackerState(self._now, step(self._pool, index, time, now, detections, settings.timeout, settings.balls))
 
     def disagreements(self) -> dict[tuple[str, str], float]:
         """The mean metres between where two cameras see the same robots, for pairs that have lately seen some."""
-        overlaps, now = self._pool.overlaps, (self._now or 0) / SECOND
-        recent = (overlaps["count"] >= _ENOUGH) & (now - overlaps["seen"] < _RECENT)
+        pairs = self._pool.disagreements
+        age = (self._now or 0) / SECOND - pairs["last_seen"]
+        known = (pairs["count"] >= _MIN_DISAGREEMENT_COUNT) & (age < _MEMORY_TIME)
         return {
-            (first, second): float(overlaps["distance"][i, j])
-            for (i, first), (j, second) in combinations(sorted(self._names.items()), 2)
-            if recent[i, j]
+            (first, second): float(pairs["distance"][i, j])
+            for (i, first), (j, second) in combinations(enumerate(self._cameras), 2)
+            if known[i, j]
         }
 
     def troubles(self, now: int) -> Iterator[str]:
-        """What the user should know of, at `now` on this host's clock."""
+        """What the user should know of. `now` is in nanoseconds, by this host's clock."""
         yield from self._timeline.troubles(now)
         for (first, second), distance in self.disagreements().items():
-            if distance > MAX_DISAGREEMENT:
+            if distance > _MAX_DISAGREEMENT:
                 yield (
                     f"cameras disagree: {first} and {second} see the same robots {1e3 * distance:.0f} mm apart; "
                     "check the teams' heights and the hosts' clocks, or calibrate them again"
                 )
-        robots, names = self._pool.candidates[:ROBOT_SLOTS], self._names
-        for robot in robots[robots["alive"] & (robots["twin"] >= 0)]:
-            cameras = " and ".join(sorted({names[robot["leader"]], names[robots[robot["twin"]]["leader"]]}))
+        robots = self._pool.candidates[:ROBOT_SLOTS]
+        for robot in robots[(robots["status"] != FREE) & (robots["duplicate_of"] >= 0)]:
+            name = name_of(*divmod(int(robot["label"]), IDS_PER_TEAM))
+            cameras = sorted({self._cameras[each["lead_camera"]] for each in (robot, robots[robot["duplicate_of"]])})
             yield (
-                f"{name_of(*divmod(int(robot['label']), 256))} is seen in two places, by {cameras}, and only the first "
-                "is tracked; two robots have one pattern, or a camera is calibrated to the wrong part of the field"
+                f"{name} is seen in two places, by {' and '.join(cameras)}, and only the first is tracked; "
+                "two robots have one pattern, or a camera is calibrated to the wrong part of the field"
             )
 
-    @property
-    def _names(self) -> dict[int, str]:
-        return {number: name for name, number in self._numbers.items()}
+    def _forget_tracks(self) -> None:
+        self._pool.candidates["status"] = FREE
+        self._pool.cameras["time"] = -np.inf
+        self._pool.disagreements["count"] = 0
+        self._now = None
 
-    def _number(self, camera: str) -> int:
-        if camera not in self._numbers:
-            number = len(self._numbers) if len(self._numbers) < MAX_CAMERAS else self._retire_a_camera(camera)
-            self._numbers[camera], self._pool.cameras[number] = number, _NEW_CAMERA
-            self._pool.overlaps["count"][number] = self._pool.overlaps["count"][:, number] = 0
-        return self._numbers[camera]
-
-    def _retire_a_camera(self, newcomer: str) -> int:
-        times = self._pool.cameras["time"]
-        name = self._names[int(times.argmin())]
-        if times.min() > (self._now or 0) / SECOND - _RECENT - self.settings.timeout:
-            raise RefusedError(f"{newcomer} is one more than the limit of {MAX_CAMERAS} cameras; set 'cameras'")
-        self._timeline.forget(name)
-        return self._numbers.pop(name)
+    def _index_of(self, camera: str) -> int:
+        """The camera's row in the pool. When all are taken, a new camera replaces one that has long been silent."""
+        if camera in self._cameras:
+            return self._cameras.index(camera)
+        index = len(self._cameras)
+        if index < MAX_CAMERAS:
+            self._cameras.append(camera)
+        else:
+            times = self._pool.cameras["time"]
+            index = int(times.argmin())
+            if times[index] > (self._now or 0) / SECOND - _MEMORY_TIME - self.settings.timeout:
+                raise RefusedError(f"{camera} is one more than the limit of {MAX_CAMERAS} cameras; set 'cameras'")
+            self._timeline.forget(self._cameras[index])
+            self._cameras[index] = camera
+        self._pool.cameras[index] = _NEW_CAMERA
+        self._pool.disagreements["count"][index] = self._pool.disagreements["count"][:, index] = 0
+        return index

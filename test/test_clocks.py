@@ -1,9 +1,8 @@
-"""The timeline of several cameras, and their ids."""
+"""One camera's clock, and the timeline of several."""
 
 import pytest
 
-from robocal_ros.clocks import FrameTimes, Timeline
-from robocal_ros.overhead.tracking.camera_registry import CameraRegistry, DetectionsInfo
+from robocal_ros.clocks import CameraClock, FrameTimes, StampOrder, Timeline
 from robocal_ros.units import SECOND
 
 NOW, PERIOD = 1_800_000_000 * SECOND, SECOND // 60
@@ -67,19 +66,11 @@ def test_stamps_that_stand_still_and_a_host_whose_clock_is_off_are_named():
     assert "the host of far is 0.040 s ahead of this one" in next(timeline.troubles(NOW))
 
 
-def test_a_cameras_id_is_given_or_in_its_name_or_the_lowest_free():
-    roster = CameraRegistry()
-    roster.set_info("/cam1/detections", DetectionsInfo(camera_id=4_000_000_000))
-    names = ("/hall2/a/detections", "field"), ("/cam1/detections", ""), ("/hall2/cam17/detections", ""), ("/d", "cam0")
-    assert [member.camera_id for member in [roster.add_frame(*name, 0) for name in names]] == [1, 4_000_000_000, 17, 0]
-
-
-def test_two_cameras_with_one_id_clash_only_while_both_run():
-    roster = CameraRegistry()
-    roster.add_frame("/a/cam3/detections", "field", 0)
-    second = roster.add_frame("/b/cam3/detections", "field", 1)
-    assert not roster.id_owner(second, 1)
-    first = roster.add_frame("/a/cam3/detections", "field", 1.1)
-    assert (roster.id_owner(second, 1.2), roster.id_owner(first, 1.2)) == (first, None)
-    assert "/a/cam3/detections and /b/cam3/detections are both camera 3" in next(roster.clashes(1.2))
-    assert not roster.id_owner(second, 4)
+def test_a_clock_tells_late_frames_from_a_restart_and_keeps_its_period():
+    clock = CameraClock(restart_jump=50)
+    assert [clock.add(stamp) for stamp in (100, 110)] == [StampOrder.ADVANCES] * 2
+    assert [clock.add(stamp) for stamp in (110, 60)] == [StampOrder.STUCK] * 2
+    assert (clock.newest, clock.period, clock.stuck_frames) == (110, 10, 2)
+    assert clock.add(59) is StampOrder.RESTARTS
+    assert (clock.newest, clock.period, clock.stuck_frames) == (59, 10, 0)
+    assert clock.add(64) is StampOrder.ADVANCES and clock.period == 5
