@@ -1,4 +1,4 @@
-"""The rotations of (3, 4) motions as quaternions, and the step from one motion to another."""
+"""The rotation of a (3, 4) pose as a quaternion, and the difference between two poses."""
 
 import math
 
@@ -10,7 +10,8 @@ from robocal_ros.kernels import kernel, leaf_kernel
 
 @leaf_kernel
 def quaternion_of(m: Floats) -> tuple[float, float, float, float]:
-    """x, y, z, w of a motion's rotation, with w >= 0. It takes a fiftieth of the time of SciPy's."""
+    """x, y, z, w of the rotation of the (3, 4) pose `m`, with w >= 0. SciPy takes fifty times as long."""
+    # Each row is a multiple of the quaternion. The one with the largest diagonal element is the most accurate.
     rows = (
         (1 + m[0, 0] - m[1, 1] - m[2, 2], m[0, 1] + m[1, 0], m[0, 2] + m[2, 0], m[2, 1] - m[1, 2]),
         (m[0, 1] + m[1, 0], 1 - m[0, 0] + m[1, 1] - m[2, 2], m[1, 2] + m[2, 1], m[0, 2] - m[2, 0]),
@@ -27,12 +28,14 @@ def quaternion_of(m: Floats) -> tuple[float, float, float, float]:
 
 @kernel
 def pose_difference(pose: Floats, start: Floats) -> Floats:
-    """The step with which `nudge` makes `pose` of `start`."""
-    turn, step = np.zeros((3, 4)), np.empty(6)
+    """(6,): the rotation vector and the translation with which `update_pose` turns `start` into `pose`."""
+    rotation = np.zeros((3, 4))
     for i, j, k in np.ndindex(3, 3, 3):
-        turn[i, j] += pose[i, k] * start[j, k]
-    quaternion = quaternion_of(turn)
+        rotation[i, j] += pose[i, k] * start[j, k]
+    quaternion = quaternion_of(rotation)
     sine = math.sqrt(quaternion[0] ** 2 + quaternion[1] ** 2 + quaternion[2] ** 2) + 1e-30
+    step = np.empty(6)
     for i in range(3):
-        step[i], step[3 + i] = quaternion[i] * 2 * math.atan2(sine, quaternion[3]) / sine, pose[i, 3] - start[i, 3]
+        step[i] = quaternion[i] * 2 * math.atan2(sine, quaternion[3]) / sine
+        step[3 + i] = pose[i, 3] - start[i, 3]
     return step

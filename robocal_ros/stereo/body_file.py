@@ -8,13 +8,11 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from robocal_ros.errors import FileError
-from robocal_ros.files.documents import MAX_BYTES, document_bytes, mapping_from
+from robocal_ros.files.documents import LAST_LINE, MAX_BYTES, document_bytes, mapping_from
 from robocal_ros.files.saving import save_documents
 from robocal_ros.files.storage import errors_about, read_bytes
 from robocal_ros.schema import validate
 from robocal_ros.stereo.bodies import Body, BodyFile
-
-_LAST_LINE = "# end\n"
 
 
 class BodyStore:
@@ -32,7 +30,8 @@ class BodyStore:
         """Raises a FileError, and changes nothing, if the file is not usable."""
         text = read_bytes(self.path, MAX_BYTES)
         with errors_about(self.path):
-            self.bodies, self._text = validate(BodyFile, mapping_from(text)), text
+            self.bodies = validate(BodyFile, mapping_from(text))
+        self._text = text
 
     def read_edits(self) -> None:
         """Like `read`, but a file that is gone or cut short is no error: it holds nothing that is not known here."""
@@ -54,7 +53,7 @@ class BodyStore:
 
 def _with_body(text: bytes, name: str, body: Body) -> bytes:
     """Unlike PyYAML, ruamel.yaml keeps the comments."""
-    yaml, result = YAML(), io.StringIO()
+    yaml = YAML()
     yaml.default_flow_style = None
     yaml.preserve_quotes = True
     try:
@@ -62,6 +61,7 @@ def _with_body(text: bytes, name: str, body: Body) -> bytes:
     except YAMLError as error:
         raise FileError(f"a body cannot be added to this YAML: {' '.join(str(error).split()):.300}") from None
     document["bodies"][name] = body.model_dump(mode="json", exclude_none=True)
+    result = io.BytesIO()
     yaml.dump(document, result)
-    lines = [line for line in result.getvalue().splitlines(keepends=True) if line.rstrip() != _LAST_LINE.rstrip()]
-    return "".join([*lines, _LAST_LINE]).encode()
+    lines = [line for line in result.getvalue().splitlines(keepends=True) if line.rstrip() != LAST_LINE]
+    return b"".join([*lines, LAST_LINE, b"\n"])

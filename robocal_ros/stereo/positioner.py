@@ -1,4 +1,13 @@
-"""From each camera's segments to the poses of rigid bodies."""
+"""Turns the segments of several cameras into the poses of rigid bodies.
+
+The steps are in `positioning/`. A body's pose is withheld when:
+
+- the cameras' stamps do not advance, or come from different clocks (synchroniser.py, which raises an error);
+- it is hidden, has the wrong shape or size, fits in two ways, or has only just been found (follower.py);
+- it has no known attitude, and the cameras' rays have lately not met (agreement.py);
+- a small offset between the cameras' clocks puts it more than 25 mm off (clock_check.py);
+- the rig has a network, and the body is outside the region that it was trained on (`_state_of` below).
+"""
 
 from collections import deque
 from typing import NamedTuple
@@ -11,186 +20,196 @@ from robocal_ros.geometry.rig_names import camera_names
 from robocal_ros.geometry.rigid import apply
 from robocal_ros.geometry.triangulation import POSITION
 from robocal_ros.stereo.bodies import Body, BodyFile
-from robocal_ros.stereo.positioning.agreement import Agreement
+from robocal_ros.stereo.positioning.agreement import CameraAgreement
 from robocal_ros.stereo.positioning.blobs import BLOB
-from robocal_ros.stereo.positioning.clocks import Clocks
-from robocal_ros.stereo.positioning.following import Follower
-from robocal_ros.stereo.positioning.learning import CAPTURE, learn_at_once, learn_still
-from robocal_ros.stereo.positioning.matching import MIRROR_SLACK
-from robocal_ros.stereo.positioning.optics import Optics
-from robocal_ros.stereo.positioning.placing import PoseFit
+from robocal_ros.stereo.positioning.clock_check import ClockCheck
+from robocal_ros.stereo.positioning.follower import BodyFollower
+from robocal_ros.stereo.positioning.learning import CAPTURE_LENGTH, learn_from_capture, learn_from_instant
+from robocal_ros.stereo.positioning.matching import MatchedPoints, RigGeometry
+from robocal_ros.stereo.positioning.pose_fit import PoseFit, blobs_used
 from robocal_ros.stereo.positioning.settings import PositionerSettings
-from robocal_ros.stereo.positioning.strays import claimed
 from robocal_ros.stereo.positioning.synchroniser import Instant, Synchroniser
 from robocal_ros.stereo.rig import Rig
 
-UNNAMED = "target"
-"""The name of what is followed while no body is defined."""
-UNOBSERVED_VARIANCE = 1e6
-"""The variance of an angle, or of its rate, that is not observed."""
+UNNAMED = "target"  # The name of what is followed while no body is defined.
+UNOBSERVED_VARIANCE = 1e6  # Of an angle or its rate. It is so large that a filter which reads it ignores the value.
 
-_LEAST_NOISE, _LEAST_TOLERANCE = 0.05, 1.0
-"""Pixels. However clean the calibration's data were, a moving marker is not measured better."""
-_GLOSSY = 0.15
-"""Metres. A mirror image this deep is no part of a body: z = 0 is a glossy floor, and nothing below it is real."""
-_RETRY = 4
-"""Instants between attempts to make out an undefined target, which take a millisecond."""
-_SWAP, _EYE = np.array([3, 4, 5, 0, 1, 2]), np.eye(3)
+_MIN_NOISE = 0.05  # Pixels. However clean the calibration's data were, a moving marker is not measured better.
+_MIN_TOLERANCE = 1.0  # Pixels, for the same reason.
+_LEARNING_INTERVAL = 4  # Instants between attempts to learn the unnamed target, because each takes a millisecond.
+_TRANSLATION_FIRST = np.array([3, 4, 5, 0, 1, 2])  # The fits have the rotation first, but ROS has it last.
+_IDENTITY = np.eye(3)
 
 
 class BodyState(NamedTuple):
-    """A body at one instant. Vectors and covariances have the world's axes, and translation before rotation."""
+    """A body at one instant, in metres, radians and seconds. Vectors have the world's axes, and translation first."""
 
     name: str
-    stamp: int
-    pose: Floats
-    """(3, 4): world from body, as measured. The rotation is the identity where attitude is not observed."""
+    stamp: int  # Nanoseconds.
+    pose: Floats  # (3, 4): world from body, as measured. Without attitude, the rotation is the identity.
     has_attitude: bool
-    covariance: Floats
-    """(6, 6)."""
-    velocity: Floats
-    """(6,), filtered."""
-    velocity_variances: Floats
-    markers: Floats
-    """(n, 3): where the pose puts them."""
-
-
-def _names(settings: PositionerSettings, count: int) -> tuple[str, ...]:
-    if settings.cameras and len(settings.cameras) != count:
-        raise SettingError(f"'cameras' names {len(settings.cameras)} cameras, but the rig has {count}; name each once")
-    return settings.cameras or camera_names(count)
+    covariance: Floats  # (6, 6).
+    velocity: Floats  # (6,), filtered.
+    velocity_variances: Floats  # (6,).
+    markers: Floats  # (n, 3): where the pose puts them.
 
 
 class Positioner:
     def __init__(self, rig: Rig, bodies: BodyFile | None = None, settings: PositionerSettings | None = None) -> None:
         rig.check_origin()
-        self.rig, self._settings = rig, settings or PositionerSettings()
-        self.names = _names(self._settings, len(rig.cameras))
-        tolerance = self._settings.tolerance or max(5 * rig.pixel_noise, _LEAST_TOLERANCE)
-        volume = np.reshape(self._settings.volume or np.repeat([-np.inf, np.inf], 3), (2, 3))
-        self._optics = Optics(rig.packed, max(rig.pixel_noise, _LEAST_NOISE), tolerance, volume)
-        self._timing = Synchroniser(self.names, self._settings.max_skew)
-        self.agreement = Agreement(self._optics, self.names)
-        self.clocks = Clocks(self._optics, self.names)
-        self.markers: Floats = np.zeros((0, 3))
-        """Every point on which two cameras agreed at the latest instant."""
+        self.rig = rig
+        self._settings = settings = settings or PositionerSettings()
+        self.names = settings.cameras or camera_names(len(rig.cameras))
+        if len(self.names) != len(rig.cameras):
+            raise SettingError(
+                f"'cameras' names {len(self.names)} cameras, but the rig has {len(rig.cameras)}; name each once"
+            )
+        self._geometry = RigGeometry(
+            cameras=rig.packed,
+            noise=max(rig.pixel_noise, _MIN_NOISE),
+            tolerance=settings.tolerance or max(5 * rig.pixel_noise, _MIN_TOLERANCE),
+            volume=np.reshape(settings.volume or np.repeat([-np.inf, np.inf], 3), (2, 3)),
+        )
+        self._synchroniser = Synchroniser(self.names, settings.max_skew)
+        self.agreement = CameraAgreement(self._geometry, self.names)
+        self.clocks = ClockCheck(self._geometry, self.names)
+        self.markers: Floats = np.zeros((0, 3))  # Every point on which two cameras agreed at the latest instant.
         self._capture: deque[Table] | None = None
-        self._defining = ""
-        self._followers: dict[str, Follower] = {}
-        self._unnamed_trouble, self._instants = "no frames have arrived", 0
+        self._capture_name = ""
+        self._followers: dict[str, BodyFollower] = {}
+        self._unnamed_trouble = "no frames have arrived"
+        self._instants = 0
         self.set_bodies(bodies or BodyFile())
 
     def set_bodies(self, bodies: BodyFile) -> None:
         """Follow these from now on. Those that have not changed are not disturbed."""
-        self.bodies, before = bodies, self._followers
-        kept = {name: f for name, f in before.items() if f.defined and name in bodies.bodies}
-        self._followers = {
-            name: kept[name]
-            if name in kept and kept[name].body.markers == body.markers
-            else Follower(body, self._optics)
-            for name, body in bodies.bodies.items()
-        }
+        self.bodies = bodies
+        before, self._followers = self._followers, {}
+        for name, body in bodies.bodies.items():
+            unchanged = name in before and before[name].defined and before[name].body.markers == body.markers
+            self._followers[name] = before[name] if unchanged else BodyFollower(body, self._geometry)
 
     def add(self, camera: int, stamp: int, segments: Table) -> list[BodyState]:
-        """Take one camera's frame, stamped in nanoseconds; return the fixes that it completes, oldest first."""
-        return [fix for instant in self._timing.add(camera, stamp, segments) for fix in self._locate(instant)]
+        """Take the SEGMENT rows of one frame, stamped in nanoseconds. Returns the states that it completes."""
+        return [state for instant in self._synchroniser.add(camera, stamp, segments) for state in self._locate(instant)]
 
     def trouble(self, name: str) -> str:
-        """Why a body had no fix when it last had none."""
+        """Why the body's pose was last withheld."""
         return self._followers[name].trouble if name in self._followers else self._unnamed_trouble
 
     def start_capture(self, name: str) -> None:
-        self._capture, self._defining = deque(maxlen=CAPTURE), name
+        """Collect the next instants, to learn the body of this name."""
+        self._capture = deque(maxlen=CAPTURE_LENGTH)
+        self._capture_name = name
 
     @property
     def captured(self) -> bool:
-        return self._capture is not None and len(self._capture) == CAPTURE
+        return self._capture is not None and len(self._capture) == CAPTURE_LENGTH
 
     def finish_capture(self) -> Body:
         """The body that stood still during the capture."""
-        capture, self._capture = self._capture or deque(), None
-        if len(capture) < CAPTURE:
+        capture = list(self._capture or ())
+        self._capture = None
+        if len(capture) < CAPTURE_LENGTH:
             raise RefusedError("too few frames arrived from two cameras at once; check their topics and /diagnostics")
         if self.agreement.fault:
             raise RefusedError(self.agreement.fault)
-        return learn_still(self._optics, list(capture), self._settings.marker_spacing)
+        return learn_from_capture(self._geometry, capture, self._settings.marker_spacing)
 
     def _locate(self, instant: Instant) -> list[BodyState]:
-        views = [view for view in instant.views if view is not None]
-        # np.concatenate would spend 20 µs on comparing the fields.
-        blobs = np.frombuffer(bytearray().join(view.tobytes() for view in views), BLOB)
-        points = self._optics.match(blobs)
-        if points.deepest_reflection > _GLOSSY:  # a reflection may stay in view while its marker is hidden
-            self._optics.volume[0, 2] = -MIRROR_SLACK
-        self.markers, self._instants = points.found[:, POSITION], self._instants + 1
-        if not any(follower.locked for follower in self._followers.values()):
-            self.agreement.examine(instant.views)
+        blobs, points = self._triangulate(instant)
+        if not any(follower.is_confirmed for follower in self._followers.values()):
+            self.agreement.check_rays(instant.views)
         if not self.bodies.bodies:
-            self._adopt(blobs)
+            self._learn_unnamed_target(blobs)
         for follower in self._followers.values():
             follower.search(instant.stamp, blobs, points)
+        chosen = self._choose_fits(instant, blobs)
+        self._add_to_capture(instant, blobs, chosen)
+        return [state for name, fit in chosen.items() if (state := self._state_of(name, instant.stamp, fit, blobs))]
 
-        fixes, used, others = [], np.zeros(len(blobs), bool), np.zeros(len(blobs), bool)
-        for name, follower in sorted(self._followers.items(), key=lambda item: not item[1].locked):
-            taken = used if follower.locked else used | self._contested(follower, blobs)
-            if fit := follower.choose(blobs, taken, self.agreement.in_doubt):
-                own = claimed(blobs, fit.claims)
-                used |= own
-                if follower.defined and name != self._defining:
-                    others |= own
-                fixes += self._fix(name, follower, instant.stamp, fit, blobs)
-        if used.any():
-            self.agreement.confirm(
-                instant.views, np.bincount(blobs["camera"][used], minlength=len(self.names)).tolist()
-            )
-        if self._capture is not None and len(views) > 1:
-            self._capture.append(blobs[~others])
-        return fixes
+    def _triangulate(self, instant: Instant) -> tuple[Table, MatchedPoints]:
+        """The BLOB rows of all cameras, and the points in which their rays meet."""
+        # np.concatenate would spend 20 µs on comparing the fields.
+        blobs = np.frombuffer(bytearray().join(view.tobytes() for view in instant.views if view is not None), BLOB)
+        points = self._geometry.match(blobs)
+        self._geometry.exclude_glossy_floor(points)
+        self.markers = points.triangulated[:, POSITION]
+        self._instants += 1
+        return blobs, points
 
-    def _adopt(self, blobs: Table) -> None:
+    def _learn_unnamed_target(self, blobs: Table) -> None:
         """With no body defined, the target is the first marker or group that stands out and then keeps its shape."""
-        follower = self._followers.get(UNNAMED)
-        if follower and (follower.ever_found or follower.promising):
+        if UNNAMED in self._followers and self._followers[UNNAMED].has_evidence:
             return
         self._followers = {}
-        if len(self.markers) and self._instants % _RETRY == 1:
+        if not len(self.markers):
+            self._unnamed_trouble = "no marker is seen by two cameras"
+        elif self._instants % _LEARNING_INTERVAL == 1:
             try:
-                body = learn_at_once(self._optics, blobs, self._settings.marker_spacing)[0]
-                self._followers = {UNNAMED: Follower(body, self._optics, defined=False)}
+                body, _ = learn_from_instant(self._geometry, blobs, self._settings.marker_spacing)
+                self._followers[UNNAMED] = BodyFollower(body, self._geometry, defined=False)
             except RefusedError as error:
                 self._unnamed_trouble = str(error)
-        elif not len(self.markers):
-            self._unnamed_trouble = "no marker is seen by two cameras"
 
-    def _contested(self, follower: Follower, blobs: Table) -> Bools:
-        """The blobs that another body, itself still to be found, explains at least as well."""
-        contested, best = np.zeros(len(blobs), bool), max((fit.paired for fit in follower.fits), default=0)
+    def _choose_fits(self, instant: Instant, blobs: Table) -> dict[str, PoseFit]:
+        """The fit of each body that is tracked. Confirmed bodies choose first, and the others get what is left."""
+        chosen = {}
+        used = np.zeros(len(blobs), bool)
+        for name, follower in sorted(self._followers.items(), key=lambda item: not item[1].is_confirmed):
+            taken = used if follower.is_confirmed else used | self._contested(follower, blobs)
+            if fit := follower.choose(blobs, taken, self.agreement.in_doubt):
+                chosen[name] = fit
+                used |= blobs_used(blobs, fit.assignment)
+        if chosen:
+            used_per_camera = np.bincount(blobs["camera"][used], minlength=len(self.names))
+            self.agreement.confirm(instant.views, used_per_camera.tolist())
+        return chosen
+
+    def _contested(self, follower: BodyFollower, blobs: Table) -> Bools:
+        """The blobs that another unconfirmed body explains at least as well."""
+        contested = np.zeros(len(blobs), bool)
+        most = max((fit.paired_markers for fit in follower.fits), default=0)
         for other in self._followers.values():
-            for fit in other.fits if other is not follower and not other.locked else ():
-                if fit.paired >= best:
-                    contested |= claimed(blobs, fit.claims)
+            for fit in other.fits if other is not follower and not other.is_confirmed else ():
+                if fit.paired_markers >= most:
+                    contested |= blobs_used(blobs, fit.assignment)
         return contested
 
-    def _fix(self, name: str, follower: Follower, stamp: int, fit: PoseFit, blobs: Table) -> list[BodyState]:
-        """One, or none where the cameras' clocks or the rig's network cannot be believed."""
+    def _add_to_capture(self, instant: Instant, blobs: Table, chosen: dict[str, PoseFit]) -> None:
+        """The blobs of other defined bodies are left out."""
+        if self._capture is not None and sum(view is not None for view in instant.views) > 1:
+            others = np.zeros(len(blobs), bool)
+            for name, fit in chosen.items():
+                if self._followers[name].defined and name != self._capture_name:
+                    others |= blobs_used(blobs, fit.assignment)
+            self._capture.append(blobs[~others])
+
+    def _state_of(self, name: str, stamp: int, fit: PoseFit, blobs: Table) -> BodyState | None:
+        """None where the cameras' clocks or the rig's network cannot be trusted."""
+        follower = self._followers[name]
         assert follower.motion
-        if self.clocks.spoil(blobs, fit.claims, self._timing.lags):
+        if not self.clocks.accepts(blobs, fit.assignment, self._synchroniser.lags.seconds):
             follower.trouble = self.clocks.fault
-            return []
-        pose, covariance = fit.pose.copy(), follower.variance * fit.covariance[_SWAP][:, _SWAP]
-        velocity, variances = follower.motion.velocity[_SWAP], follower.motion.velocity_variances[_SWAP]
+            return None
+        pose = fit.pose.copy()
+        covariance = follower.pixel_variance * fit.covariance[_TRANSLATION_FIRST][:, _TRANSLATION_FIRST]
+        velocity = follower.motion.velocity[_TRANSLATION_FIRST]
+        variances = follower.motion.velocity_variances[_TRANSLATION_FIRST]
         markers = apply(fit.pose, follower.body.model)
         if self.rig.network:
-            paired = (fit.claims >= 0).all(axis=1)
-            located = self.rig.locate(blobs["pixel"][fit.claims[paired]])
-            if not (paired.any() and located.inside.all()):
+            in_all_cameras = (fit.assignment >= 0).all(axis=1)
+            located = self.rig.locate(blobs["pixel"][fit.assignment[in_all_cameras]])
+            if not (in_all_cameras.any() and located.inside.all()):
                 follower.trouble = "it is outside the region that the rig's network was trained on"
-                return []
-            pose[:, 3] += (located.positions - markers[paired]).mean(axis=0)
+                return None
+            pose[:, 3] += (located.positions - markers[in_all_cameras]).mean(axis=0)
             covariance[:3, :3] = located.covariances.mean(axis=0)
         else:
-            covariance[:3, :3] += self.rig.held_out_error**2 / 3 * _EYE
-        if not follower.shows_attitude:
-            covariance[3:], covariance[:, 3:], velocity[3:], variances[3:] = 0, 0, 0, UNOBSERVED_VARIANCE
-            pose[:, :3], covariance[3:, 3:] = _EYE, UNOBSERVED_VARIANCE * _EYE
-        return [BodyState(name, stamp, pose, follower.shows_attitude, covariance, velocity, variances, markers)]
+            covariance[:3, :3] += self.rig.held_out_error**2 / 3 * _IDENTITY
+        if not follower.reports_attitude:
+            pose[:, :3] = _IDENTITY
+            covariance[3:] = covariance[:, 3:] = velocity[3:] = 0
+            covariance[3:, 3:] = UNOBSERVED_VARIANCE * _IDENTITY
+            variances[3:] = UNOBSERVED_VARIANCE
+        return BodyState(name, stamp, pose, follower.reports_attitude, covariance, velocity, variances, markers)

@@ -15,6 +15,9 @@ from robocal_ros.sim.scenarios.flights import errors_of, fly, ideal_segments, po
 from robocal_ros.stereo.bodies import Body, BodyFile
 from robocal_ros.stereo.paper.gabp import fit_network
 from robocal_ros.stereo.positioner import UNOBSERVED_VARIANCE, Positioner
+from robocal_ros.stereo.positioning.blobs import BLOB
+from robocal_ros.stereo.positioning.follower import BodyFollower
+from robocal_ros.stereo.positioning.matching import RigGeometry
 from robocal_ros.stereo.positioning.settings import PositionerSettings
 from robocal_ros.units import SECOND
 
@@ -89,6 +92,22 @@ def test_without_a_body_the_centroid_is_followed_and_attitude_is_unknown(layout)
     ).all()
 
 
+def test_a_pose_is_passed_on_only_while_the_body_is_tracked():
+    geometry = RigGeometry(RIG.packed, 0.1, 1.0, np.repeat([-np.inf, np.inf], 3).reshape(2, 3))
+    follower, states = BodyFollower(bodies(drone=LAYOUT).bodies["drone"], geometry), []
+    for frame, visible in enumerate([0, 1, 1, 1, 0, 1, 0, 0, 0, 1], start=1):
+        blobs = np.zeros(8 * visible, BLOB)
+        if visible:
+            pixels = [project_points(camera[3], apply(camera[:3, :4], LAYOUT + MIDDLE)) for camera in RIG.packed]
+            blobs["pixel"], blobs["camera"], blobs["color"] = np.concatenate(pixels), np.repeat([0, 1], 4), 1
+        follower.search(frame * SECOND // 60, blobs, geometry.match(blobs))
+        fit = follower.choose(blobs, np.zeros(len(blobs), bool), rig_in_doubt=False)
+        states.append(follower.state.name)
+        assert (fit is not None) == (states[-1] == "TRACKING")
+    found = ["SEARCHING", "CONFIRMING", "CONFIRMING", "TRACKING"]
+    assert states == [*found, "COASTING", "TRACKING", "COASTING", "COASTING", "SEARCHING", "CONFIRMING"]
+
+
 def test_two_separate_markers_and_no_body_give_no_pose():
     positioner = Positioner(RIG)
     assert not show(positioner, lambda _: [MIDDLE, np.add(MIDDLE, (0.6, 0, 0.3))], 0, 1)
@@ -147,7 +166,7 @@ def test_two_bodies_of_one_colour_are_learnt_in_turn_and_told_apart():
     for start, names in enumerate(["a", "ab"]):
         positioner.start_capture(names[-1])
         show(positioner, partial(points, names), start, start + 1)
-        positioner.set_bodies(BodyFile(bodies={"drone": positioner.finish_capture()}))
+        positioner.set_bodies(BodyFile(bodies=positioner.bodies.bodies | {names[-1]: positioner.finish_capture()}))
     fixes = show(positioner, partial(points, "ab"), 5, 8)
     for name, flight in flights.items():
         own = [fix for fix in fixes if fix.name == name]

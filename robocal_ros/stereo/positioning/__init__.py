@@ -1,1 +1,1 @@
-"""The steps of the positioner: common instants, matched points, poses, and following them."""
+"""The steps of the positioner, whose module lists them in order."""

@@ -1,6 +1,6 @@
 """Linear and angular velocity from a run of poses: a constant-acceleration Kalman filter on each of the six axes."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,19 +10,27 @@ from robocal_ros.geometry.rigid import update_pose
 from robocal_ros.kernels import kernel
 from robocal_ros.units import SECOND
 
-_JERK = np.repeat([5000.0, 50.0], 3)
-"""Spectral densities, in rad²/s⁵ and m²/s⁵. With millimetre poses at 60 Hz they follow manoeuvres up to about 6 Hz."""
-_AT_FIRST = np.repeat([[5.0, 50.0], [3.0, 10.0]], 3, axis=0) ** 2
-"""The variances of the rate and the acceleration of something that has just been found."""
+# The spectral densities of the jerk, in rad²/s⁵ and m²/s⁵. With poses good to a millimetre at 60 Hz, the filter then
+# follows manoeuvres of up to about 6 Hz.
+_JERK_DENSITY = np.repeat([5000.0, 50.0], 3)
+# The variances of the velocity and the acceleration of a body that has just been found. They cover any flight.
+_START_VARIANCES = np.repeat([[5.0, 50.0], [3.0, 10.0]], 3, axis=0) ** 2
+
+
+class Prediction(NamedTuple):
+    pose: Floats  # (3, 4): world from body.
+    angle_variance: float  # Square radians, about the least certain axis.
+    position_variance: float  # Square metres, likewise.
 
 
 class MotionFilter:
-    """The axes are those of the world: rotation first, then translation."""
+    """Poses are (3, 4) and stamps are nanoseconds. Vectors have the world's axes: three rotations, then x, y and z."""
 
     def __init__(self, stamp: int, pose: Floats, variances: Floats) -> None:
-        self.stamp, self._pose = stamp, pose.copy()
-        self._rates = np.zeros((2, 6))
-        self._covariances = np.column_stack([variances, _AT_FIRST])[:, None] * np.eye(3)
+        self.stamp = stamp
+        self._pose = pose.copy()
+        self._rates = np.zeros((2, 6))  # The velocities and the accelerations.
+        self._covariances = np.column_stack([variances, _START_VARIANCES])[:, None] * np.eye(3)
 
     @property
     def velocity(self) -> Floats:
@@ -32,9 +40,8 @@ class MotionFilter:
     def velocity_variances(self) -> Floats:
         return self._covariances[:, 1, 1].copy()
 
-    def expect(self, stamp: int) -> tuple[Floats, float, float]:
-        """The pose at that time, and its standard deviations in radians and metres."""
-        return _expect(self._pose, self._rates, self._covariances, (stamp - self.stamp) / SECOND)
+    def predict(self, stamp: int) -> Prediction:
+        return Prediction(*_predict(self._pose, self._rates, self._covariances, (stamp - self.stamp) / SECOND))
 
     def update(self, stamp: int, pose: Floats, variances: Floats) -> None:
         _update(self._pose, self._rates, self._covariances, (stamp - self.stamp) / SECOND, pose, variances)
@@ -43,8 +50,10 @@ class MotionFilter:
 
 @kernel
 def _advance(pose: Floats, rates: Floats, covariances: Floats, dt: float) -> None:
-    step, half = np.empty(6), dt * dt / 2
-    powers, factorials = (2, 1, 0), (2, 1, 1)
+    """The Kalman prediction, in place. Each axis has a 3x3 covariance of its position, velocity and acceleration."""
+    step = np.empty(6)
+    half = dt * dt / 2
+    powers, factorials = (2, 1, 0), (2, 1, 1)  # A jerk reaches those three with the factor dt^power / factorial.
     for axis in range(6):
         step[axis] = rates[0, axis] * dt + rates[1, axis] * half
         rates[0, axis] += rates[1, axis] * dt
@@ -55,15 +64,15 @@ def _advance(pose: Floats, rates: Floats, covariances: Floats, dt: float) -> Non
             p[i, 0], p[i, 1] = p[i, 0] + dt * p[i, 1] + half * p[i, 2], p[i, 1] + dt * p[i, 2]
         for i, j in np.ndindex(3, 3):
             power = powers[i] + powers[j] + 1
-            p[i, j] += _JERK[axis] * dt**power / (power * factorials[i] * factorials[j])
+            p[i, j] += _JERK_DENSITY[axis] * dt**power / (power * factorials[i] * factorials[j])
     update_pose(pose, step, pose)
 
 
 @kernel
-def _expect(pose: Floats, rates: Floats, covariances: Floats, dt: float) -> tuple[Floats, float, float]:
+def _predict(pose: Floats, rates: Floats, covariances: Floats, dt: float) -> tuple[Floats, float, float]:
     pose, p = pose.copy(), covariances.copy()
     _advance(pose, rates.copy(), p, dt)
-    return pose, math.sqrt(max(p[0, 0, 0], p[1, 0, 0], p[2, 0, 0])), math.sqrt(max(p[3, 0, 0], p[4, 0, 0], p[5, 0, 0]))
+    return pose, max(p[0, 0, 0], p[1, 0, 0], p[2, 0, 0]), max(p[3, 0, 0], p[4, 0, 0], p[5, 0, 0])
 
 
 @kernel
@@ -72,7 +81,8 @@ def _update(pose: Floats, rates: Floats, covariances: Floats, dt: float, measure
     step = pose_difference(measured, pose)
     for axis in range(6):
         p = covariances[axis]
-        column, weight = (p[0, 0], p[1, 0], p[2, 0]), 1 / (p[0, 0] + variances[axis])
+        column = p[0, 0], p[1, 0], p[2, 0]
+        weight = 1 / (p[0, 0] + variances[axis])
         rates[0, axis] += column[1] * weight * step[axis]
         rates[1, axis] += column[2] * weight * step[axis]
         step[axis] *= column[0] * weight

@@ -1,4 +1,4 @@
-"""Which blobs in different cameras may show the same marker, and where it would be."""
+"""Which blobs in different cameras may show the same marker, and where that marker would be."""
 
 from typing import NamedTuple
 
@@ -11,56 +11,75 @@ from robocal_ros.geometry.rigid import transform_point
 from robocal_ros.geometry.triangulation import COLUMNS, ERROR, triangulate_into
 from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel, non_literal
 
-MOST_POINTS = 256
+_MAX_POINTS = 256  # This bounds the time that clutter takes.
+_REFLECTION_MARGIN = 0.02  # Metres by which a reflection may miss its marker's mirror image, and must lie below z = 0.
+_GLOSSY_DEPTH = 0.15  # Metres. A mirror image this far below z = 0 is no part of a body, so the floor is glossy.
 
-MIRROR_SLACK = 0.02
-"""Metres by which a reflection may miss the mirror image of its marker, and below the floor that it must lie."""
 
-
-class Points(NamedTuple):
+class MatchedPoints(NamedTuple):
     """Markers on one epipolar line also pair up crosswise, so a blob may be part of several points."""
 
-    found: Floats
-    """(n, COLUMNS) results of triangulation."""
-    members: Ints
-    """(n, cameras): each camera's blob, or -1."""
+    triangulated: Floats  # (n, COLUMNS), as `triangulate_into` gives them.
+    blob_indices: Ints  # (n, cameras): each camera's blob, or -1.
     colours: Ints
-    deepest_reflection: float
-    """Metres below the floor, of the points that were left out as mirror images."""
+    deepest_reflection: float  # Metres below the floor, of the points that were left out as reflections.
+
+
+class RigGeometry(NamedTuple):
+    """What the positioner's steps need to know of the rig."""
+
+    cameras: Floats  # Packed for the kernels of `geometry.triangulation`.
+    noise: float  # Pixels: the standard deviation of a blob's position that the calibration showed.
+    tolerance: float  # Pixels by which the rays to one marker may miss each other.
+    volume: Floats  # (2, 3): the lowest and the highest corner of where markers can be, in metres.
+
+    def match(self, blobs: Table) -> MatchedPoints:
+        """The points where the rays of BLOB rows meet, inside the volume and without reflections in the floor."""
+        return _match_points(self.cameras, blobs, self.tolerance, self.volume)
+
+    def exclude_glossy_floor(self, points: MatchedPoints) -> None:
+        """End the volume at a floor that has shown a reflection, which may stay in view while its marker is hidden."""
+        if points.deepest_reflection > _GLOSSY_DEPTH:
+            self.volume[0, 2] = -_REFLECTION_MARGIN
 
 
 @kernel
-def match_points(cameras: Floats, blobs: Table, tolerance: float, volume: Floats) -> Points:
-    """Points whose rays meet within `tolerance` pixels, inside the (2, 3) `volume`, and not mirrored by the floor."""
-    found, members = np.empty((MOST_POINTS, COLUMNS)), np.empty((MOST_POINTS, len(cameras)), np.int64)
-    colours, pixels, count = np.empty(MOST_POINTS, np.int64), np.empty(len(cameras), np.complex128), non_literal(0)
+def _match_points(cameras: Floats, blobs: Table, tolerance: float, volume: Floats) -> MatchedPoints:
+    points = np.empty((_MAX_POINTS, COLUMNS))
+    indices = np.empty((_MAX_POINTS, len(cameras)), np.int64)
+    colours = np.empty(_MAX_POINTS, np.int64)
+    pixels = np.empty(len(cameras), np.complex128)
+    count = non_literal(0)
     for i in range(len(blobs)):
         for j in range(i + 1, len(blobs)):
             a, b = blobs[i]["camera"], blobs[j]["camera"]
-            if a == b or blobs[i]["color"] != blobs[j]["color"] or count == MOST_POINTS:
+            if a == b or blobs[i]["color"] != blobs[j]["color"] or count == _MAX_POINTS:
                 continue
             known = False
             for k in range(count):
-                known |= members[k, a] == i and members[k, b] == j
-            pixels[:], members[count] = np.nan, -1
-            pixels[a], pixels[b], members[count, a], members[count, b] = blobs[i]["pixel"], blobs[j]["pixel"], i, j
-            triangulate_into(cameras, pixels, found[count])
-            if not known and found[count, ERROR] < tolerance and _is_inside(found[count], volume):
+                known |= indices[k, a] == i and indices[k, b] == j
+            pixels[:], indices[count] = np.nan, -1
+            pixels[a], pixels[b] = blobs[i]["pixel"], blobs[j]["pixel"]
+            indices[count, a], indices[count, b] = i, j
+            triangulate_into(cameras, pixels, points[count])
+            if not known and points[count, ERROR] < tolerance and _is_inside(points[count], volume):
                 colours[count] = blobs[i]["color"]
-                _add_views(cameras, blobs, colours[count], tolerance, pixels, members[count], found[count])
+                _add_other_cameras(cameras, blobs, colours[count], tolerance, pixels, indices[count], points[count])
                 count += 1
+
     kept, deepest = 0, 0.0
-    mirrored = [_is_mirrored(found, colours, count, i) for i in range(count)]
+    reflections = [_is_reflection(points, colours, count, i) for i in range(count)]
     for i in range(count):
-        if mirrored[i]:
-            deepest = max(deepest, -found[i, 2])
+        if reflections[i]:
+            deepest = max(deepest, -points[i, 2])
         else:
             for k in range(COLUMNS):
-                found[kept, k] = found[i, k]
+                points[kept, k] = points[i, k]
             for k in range(len(cameras)):
-                members[kept, k] = members[i, k]
-            colours[kept], kept = colours[i], kept + 1
-    return Points(found[:kept], members[:kept], colours[:kept], deepest)
+                indices[kept, k] = indices[i, k]
+            colours[kept] = colours[i]
+            kept += 1
+    return MatchedPoints(points[:kept], indices[:kept], colours[:kept], deepest)
 
 
 @inline_kernel
@@ -73,55 +92,55 @@ def _is_inside(point: Floats, volume: Floats) -> bool:
 
 @inline_kernel
 def pixel_of(camera: Floats, x: float, y: float, z: float) -> complex:
+    """Where a packed camera sees a point in the world, as u + iv."""
     x, y, z = transform_point(camera, x, y, z)
     return project_point(camera[3], x, y, z)[0]
 
 
 @inline_kernel
-def nearest_blob(blobs: Table, camera: int, colour: int, pixel: complex, reach: float) -> int:
-    """Its index, or -1 if there is none within `reach` pixels."""
-    nearest, best = -1, reach * reach
+def nearest_blob(blobs: Table, camera: int, colour: int, pixel: complex, radius: float) -> int:
+    """Its index, or -1 if there is none within `radius` pixels."""
+    nearest, best = -1, radius * radius
     for i in range(len(blobs)):
-        if (
-            blobs[i]["camera"] == camera
-            and blobs[i]["color"] == colour
-            and squared_norm(blobs[i]["pixel"] - pixel) < best
-        ):
-            nearest, best = i, squared_norm(blobs[i]["pixel"] - pixel)
+        blob = blobs[i]
+        if blob["camera"] == camera and blob["color"] == colour and squared_norm(blob["pixel"] - pixel) < best:
+            nearest, best = i, squared_norm(blob["pixel"] - pixel)
     return nearest
 
 
 @leaf_kernel
-def _add_views(
-    cameras: Floats, blobs: Table, colour: int, tolerance: float, pixels: Complexes, members: Ints, point: Floats
+def _add_other_cameras(
+    cameras: Floats, blobs: Table, colour: int, tolerance: float, pixels: Complexes, indices: Ints, point: Floats
 ) -> None:
     for camera in range(len(cameras)):
-        if members[camera] < 0:
+        if indices[camera] < 0:
             pixel = pixel_of(cameras[camera], point[0], point[1], point[2])
-            members[camera] = nearest_blob(blobs, camera, colour, pixel, 3 * tolerance)
-            if members[camera] >= 0:
-                pixels[camera] = blobs[members[camera]]["pixel"]
+            indices[camera] = nearest_blob(blobs, camera, colour, pixel, 3 * tolerance)
+            if indices[camera] >= 0:
+                pixels[camera] = blobs[indices[camera]]["pixel"]
                 triangulate_into(cameras, pixels, point)
 
 
 @leaf_kernel
-def _is_mirrored(found: Floats, colours: Ints, count: int, i: int) -> bool:
+def _is_reflection(points: Floats, colours: Ints, count: int, i: int) -> bool:
     """A glossy floor at z = 0 shows every camera the same false marker."""
-    for j in range(count if found[i, 2] < -MIRROR_SLACK else 0):
-        miss = (found[i, 0] - found[j, 0]) ** 2 + (found[i, 1] - found[j, 1]) ** 2 + (found[i, 2] + found[j, 2]) ** 2
-        if colours[i] == colours[j] and miss < MIRROR_SLACK**2:
+    x, y, z = points[i, 0], points[i, 1], points[i, 2]
+    for j in range(count if z < -_REFLECTION_MARGIN else 0):
+        squared_miss = (x - points[j, 0]) ** 2 + (y - points[j, 1]) ** 2 + (z + points[j, 2]) ** 2
+        if colours[i] == colours[j] and squared_miss < _REFLECTION_MARGIN**2:
             return True
     return False
 
 
 @kernel
-def pair_misfits(pair: Floats, first: Table, second: Table, limit: float) -> Floats:
-    """(len(first),): pixels by which each blob's ray misses the best one of the second camera, `limit` at most."""
-    misfits, pixels, point = np.full(len(first), limit), np.empty(2, np.complex128), np.empty(COLUMNS)
+def ray_misses(pair: Floats, first: Table, second: Table, limit: float) -> Floats:
+    """The pixels by which each blob of the first camera misses its best partner in the second, up to `limit`."""
+    misses = np.full(len(first), limit)
+    pixels, point = np.empty(2, np.complex128), np.empty(COLUMNS)
     for i in range(len(first)):
         for j in range(len(second)):
             pixels[0], pixels[1] = first[i]["pixel"], second[j]["pixel"]
             triangulate_into(pair, pixels, point)
-            if first[i]["color"] == second[j]["color"] and point[ERROR] < misfits[i]:
-                misfits[i] = point[ERROR]
-    return misfits
+            if first[i]["color"] == second[j]["color"] and point[ERROR] < misses[i]:
+                misses[i] = point[ERROR]
+    return misses

@@ -1,4 +1,4 @@
-"""The settings of the live chain, which are the parameters of `stereo_positioner`."""
+"""The positioner's settings, which are the parameters of `stereo_positioner`."""
 
 from typing import Annotated
 

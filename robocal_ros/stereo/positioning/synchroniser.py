@@ -1,122 +1,101 @@
 """Brings the segments of unsynchronised cameras to common instants. It needs no calibration."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from robocal_ros.arrays import Table
+from robocal_ros.clocks import ArrivalLags, CameraClock, StampOrder, stuck_message
 from robocal_ros.errors import RefusedError
-from robocal_ros.stereo.positioning.blobs import MOST_BLOBS, blobs_from, earlier, follow
+from robocal_ros.stereo.positioning.blobs import MAX_BLOBS, blobs_from, interpolate_back, link_blobs
 from robocal_ros.units import SECOND
 
-MAX_SKEW = 0.05
-"""Seconds by which one camera's frames may arrive later than another's."""
+MAX_SKEW = 0.05  # Seconds by which one camera's frames may arrive later than another's, unless the user sets it.
 
-_SIMULTANEOUS = SECOND // 20_000
-"""0.1 mm at 2 m/s."""
-_LONGEST_GAP = SECOND * 11 // 100
-"""Between two frames. Halfway through a longer one, a turning aircraft is centimetres off the line."""
-_RESTART = SECOND // 2
-"""A stamp that goes back further means that a bag or a simulation began again."""
-_PATIENCE = 10
-"""Frames in a row with impossible stamps before the clock is blamed, and not a passing delay."""
-_RECENT = 30
-"""Frames, of which at least one should have got through without a wait."""
-_HISTORY = 256
-"""Frames kept of each camera."""
-_NEVER = -(2**63)
-"""The stamp of a camera that has no frame yet. Real stamps may be negative."""
+_SIMULTANEOUS = SECOND // 20_000  # Closer stamps need no interpolation: at 2 m/s, they are 0.1 mm apart.
+_MAX_GAP = SECOND * 11 // 100  # Between two frames. Over a longer one, interpolation is centimetres off in a turn.
+_RESTART_JUMP = SECOND // 2  # A stamp that goes back further means that a bag or a simulation began again.
+_STUCK_FRAMES = 10  # Frames in a row whose stamps do not advance. Fewer may be a passing delay.
+_HISTORY = 256  # Frames that are kept of each camera. They cover the largest `max_skew` at 500 Hz.
 
 
 class Instant(NamedTuple):
-    stamp: int
-    views: tuple[Table | None, ...]
-    """Each camera's BLOB rows at that time; None if it has no frames round it."""
+    stamp: int  # Nanoseconds.
+    views: tuple[Table | None, ...]  # Each camera's BLOB rows at that time; None if it has no frames around it.
 
 
-class _Shot(NamedTuple):
+class _BlobFrame(NamedTuple):
     stamp: int
-    gap: int
-    """Since the frame before; 0 if that is too long ago."""
+    gap: int  # Nanoseconds since the frame before; 0 if that is too long ago.
     blobs: Table
 
 
 class Synchroniser:
     """The instants are the stamps of the first camera that is running. The others are interpolated, never extrapolated.
 
-    Give it the frames in the order in which they arrive, or by their stamps.
+    Give it the frames in the order in which they arrive, or in the order of their stamps.
     """
 
     def __init__(self, names: Sequence[str], max_skew: float = MAX_SKEW) -> None:
-        self._names, self._skew = names, round(max_skew * SECOND)
-        self._shots: list[deque[_Shot]] = [deque(maxlen=_HISTORY) for _ in names]
-        self._stuck, self._late = [0] * len(names), [0] * len(names)
-        self._done, self._tracks = _NEVER, 0
-        self._behind = [deque([0], maxlen=_RECENT) for _ in names]
-        self.lags = np.zeros(len(names))
-        """Seconds by which each camera's stamps are always behind the newest when they arrive: its driver or clock."""
+        self._names = names
+        self._max_skew = round(max_skew * SECOND)
+        self.lags = ArrivalLags(names, self._max_skew)
+        self._last_instant = -math.inf
+        self._first_track = 0
+        self._forget_frames()
 
     def add(self, camera: int, stamp: int, segments: Table) -> list[Instant]:
         """The instants that this frame completes, in order. Raises if its segments or its stamps cannot be used."""
-        shots = self._shots[camera]
-        if shots and stamp < shots[-1].stamp - _RESTART:
-            for each in self._shots:
-                each.clear()
-            self._done = min(self._done, stamp - 1)
-        if shots and stamp <= shots[-1].stamp:
-            self._stuck[camera] += 1
-            if self._stuck[camera] >= _PATIENCE:
-                raise RefusedError(f"the stamps of {self._names[camera]} do not advance; check its driver's clock")
+        self._first_track += MAX_BLOBS
+        blobs = blobs_from(segments, camera, self._first_track)
+        order = self._clocks[camera].add(stamp)
+        if order is StampOrder.STUCK:
+            if self._clocks[camera].stuck_frames >= _STUCK_FRAMES:
+                raise RefusedError(stuck_message(self._names[camera]))
             return []
-        self._stuck[camera], self._tracks = 0, self._tracks + MOST_BLOBS
-        blobs, gap = blobs_from(segments, camera, self._tracks), stamp - shots[-1].stamp if shots else 0
-        if 0 < gap <= _LONGEST_GAP:
-            follow(shots[-1].blobs, blobs, gap / SECOND, shots[-1].gap / SECOND)
-        shots.append(_Shot(stamp, gap if gap <= _LONGEST_GAP else 0, blobs))
+        if order is StampOrder.RESTARTS:
+            self._forget_frames()
+            self._clocks[camera].add(stamp)
+            self._last_instant = min(self._last_instant, stamp - 1)
 
-        newest = [each[-1].stamp if each else _NEVER for each in self._shots]
-        period = max(each[-1].gap for each in self._shots if each)
-        self._check_clock(camera, newest)
-        return self._complete(newest, max(newest) - self._skew - period)
+        frames, period = self._frames[camera], self._clocks[camera].period
+        gap = int(period) if period <= _MAX_GAP else 0
+        if gap:
+            link_blobs(frames[-1].blobs, blobs, gap / SECOND, frames[-1].gap / SECOND)
+        frames.append(_BlobFrame(stamp, gap, blobs))
+        newest = [clock.newest for clock in self._clocks]
+        self.lags.add(camera, newest)
+        return self._complete_instants(newest)
 
-    def _check_clock(self, camera: int, newest: list[int]) -> None:
-        behind = max(newest) - newest[camera]
-        self._behind[camera].append(behind)
-        self.lags[camera] = min(self._behind[camera]) / SECOND
-        self._late[camera] = self._late[camera] + 1 if behind > self._skew else 0
-        if self._late[camera] >= _PATIENCE:
-            ahead = newest.index(max(newest))
-            raise RefusedError(
-                f"stamps from different clocks: those of {self._names[camera]} lie "
-                f"{behind / SECOND:.3f} s behind those of {self._names[ahead]}; synchronise "
-                "the hosts' clocks, or raise 'max_skew' if its frames really take that much longer to arrive"
-            )
+    def _forget_frames(self) -> None:
+        self._clocks = [CameraClock(_RESTART_JUMP) for _ in self._names]
+        self._frames: list[deque[_BlobFrame]] = [deque(maxlen=_HISTORY) for _ in self._names]
 
-    def _complete(self, newest: list[int], horizon: int) -> list[Instant]:
-        running = [camera for camera, stamp in enumerate(newest) if stamp >= horizon]
-        reached = min(newest[camera] for camera in running) + _SIMULTANEOUS
-        if len(running) < 2:  # the other cameras may be just about to start
-            reached = horizon
+    def _complete_instants(self, newest: list[float]) -> list[Instant]:
+        """The new instants that all running cameras have reached. A camera whose next frame is overdue has stopped."""
+        overdue = max(newest) - self._max_skew - max(frames[-1].gap for frames in self._frames if frames)
+        running = [camera for camera, stamp in enumerate(newest) if stamp >= overdue]
+        # A camera that runs alone waits as long as it may, because the others may be about to start.
+        reached = min(newest[camera] for camera in running) + _SIMULTANEOUS if len(running) > 1 else overdue
         stamps = []
-        for shot in reversed(self._shots[running[0]]):
-            if shot.stamp <= self._done or shot.stamp < horizon - self._skew:
+        for frame in reversed(self._frames[running[0]]):
+            if frame.stamp <= self._last_instant or frame.stamp < overdue - self._max_skew:
                 break
-            if shot.stamp <= reached:
-                stamps.append(shot.stamp)
-        self._done = stamps[0] if stamps else self._done
-        return [Instant(stamp, tuple(_view(shots, stamp) for shots in self._shots)) for stamp in reversed(stamps)]
+            if frame.stamp <= reached:
+                stamps.append(frame.stamp)
+        self._last_instant = stamps[0] if stamps else self._last_instant
+        return [Instant(stamp, tuple(_view_at(frames, stamp) for frames in self._frames)) for stamp in reversed(stamps)]
 
 
-def _view(shots: deque[_Shot], stamp: int) -> Table | None:
+def _view_at(frames: deque[_BlobFrame], stamp: int) -> Table | None:
     after = None
-    for shot in reversed(shots):
-        if abs(shot.stamp - stamp) <= _SIMULTANEOUS:
-            return shot.blobs
-        if shot.stamp < stamp:
+    for frame in reversed(frames):
+        if abs(frame.stamp - stamp) <= _SIMULTANEOUS:
+            return frame.blobs
+        if frame.stamp < stamp:
             break
-        after = shot
+        after = frame
     if after is None or after.stamp - stamp > after.gap:
         return None
-    return earlier(after.blobs, (after.stamp - stamp) / SECOND, after.gap / SECOND)
+    return interpolate_back(after.blobs, (after.stamp - stamp) / SECOND, after.gap / SECOND)
