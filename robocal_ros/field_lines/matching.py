@@ -1,8 +1,7 @@
-"""Which marking of a field a line point belongs to, and by how many pixels it misses it. For any camera.
+"""Which marking of a field a line point belongs to, and its residual in pixels. For any camera.
 
-A *sighting* is a line point cast onto the field, as a row of eight numbers: x, y; the derivatives of x by u and v and
-of y by u and v; and the line's unit normal in the image. The derivatives turn metres back into pixels, in which the
-error of a line point is the same everywhere. Measured in metres, a camera that shrinks the world would fit best.
+A *ground point* is a line point that is back-projected onto the field. It is a row of eight numbers: x and y in metres;
+dx/du, dx/dv, dy/du and dy/dv, which turn metres back into pixels; and the line's unit normal in the image.
 """
 
 import math
@@ -17,54 +16,69 @@ from robocal_ros.geometry.field import Field
 from robocal_ros.kernels import kernel
 
 Cost = TypeVar("Cost", float, Floats)
-Sighting = tuple[float, float, float, float, float, float, float, float]
+GroundPoint = tuple[float, float, float, float, float, float, float, float]
 
-MISS, COST, BY_X, BY_Y, MARKING = range(5)
-"""A match: the signed distance from the marking in pixels; its square, plus penalties for lying beyond the marking's
-end or across it; the derivatives of the distance by x and y; and the marking's index."""
+# The columns of an array of matches
+RESIDUAL = 0  # The signed distance from the marking, in pixels.
+COST = 1  # Its square, plus penalties for lying beyond the marking's end or at an angle to it.
+GRADIENT = slice(2, 4)  # The derivatives of the residual by x and y on the field, in pixels per metre.
+MARKING = 4  # The marking's index, or -1 for none.
 
-_ALONG_X, _ALONG_Y, _OTHER = range(3)
-_CELLS = 200
-"""Along the field and its surroundings. Cells only choose markings; distances to those are exact."""
-_NONE = 255
-_ACROSS = 2.5**2
-"""Lying at 24 degrees to a marking costs as much as missing it by the tolerance."""
-_COARSEST = 0.015
-"""The most that a pixel is taken to cover, as a share of the field's length. Towards the horizon it covers any
-distance, and every point would lie within a pixel of a marking."""
+# The table of nearest markings
+_ALONG_X, _ALONG_Y, _OTHER = range(3)  # The kinds of marking. A cell holds the nearest one of each kind.
+_CELLS = 200  # Along the field and its surroundings. Cells only choose markings; the distances to those are exact.
+_NONE = 255  # In a cell, if the field has no marking of that kind.
+
+# The cost of a match
+_ANGLE_COST = 2.5**2  # Square tolerances. An angle of 24 degrees then costs as much as a residual of one tolerance.
+# The most that a reference pixel is taken to cover, as a share of the field's length. Towards the horizon it covers any
+# distance, and every point would lie within a pixel of a marking.
+_MAX_PIXEL_SIZE = 0.015
 
 
 class LineMap(NamedTuple):
+    """A field's markings, prepared for matching. Metres, in the field's frame."""
+
+    # (m, 6): the middle x, y; the radius, or 0 if straight; the unit vector along the line, or towards the middle of
+    # the arc; and half the length, or the cosine of half the arc's angle.
     markings: Floats
-    """(n, 6): the middle x, y; the radius, or 0 if straight; the unit vector along the line, or towards the middle of
-    the arc; and half the length, or the cosine of half the arc's angle."""
-    nearest: Bytes
-    """(rows, columns, 3): each cell's nearest marking along x, along y and of any other kind."""
-    cell: float
-    coarsest: float
-    """Metres per pixel."""
+    nearest: Bytes  # (rows, columns, 3) the index of each cell's nearest marking of each kind.
+    cell: float  # The side of a cell.
+    max_pixel_size: float
 
     def shifted(self, shifts: Floats) -> "LineMap":
-        """With each marking moved sideways by some metres, towards the points whose miss is positive."""
-        markings, straight = self.markings.copy(), self.markings[:, 2] == 0
+        """With the markings moved sideways by (m,) metres, towards the points whose residual is positive."""
+        markings = self.markings.copy()
+        straight = markings[:, 2] == 0
         markings[:, :2] += (shifts * straight)[:, None] * markings[:, [4, 3]] * [-1, 1]
         markings[:, 2] += shifts * ~straight
         return self._replace(markings=markings)
 
     def shifts_to(self, other: "LineMap") -> Floats:
-        """The shifts that lay these markings on those of a field that differs only in its sizes."""
+        """The (m,) shifts that lay these markings on those of a field that differs only in its sizes."""
         x, y, radius = (other.markings - self.markings)[:, :3].T
         return np.where(self.markings[:, 2] == 0, y * self.markings[:, 3] - x * self.markings[:, 4], radius)
 
 
-def line_map(field: Field, pixel: float = 1.0) -> LineMap:
-    """`pixel` is how many of the camera's pixels cover one of a 640x480 image."""
-    return LineMap(*_tabulate(field), _COARSEST * field.length / pixel)
+def line_map(field: Field, pixel_scale: float = 1.0) -> LineMap:
+    return LineMap(*_tabulate(field), _MAX_PIXEL_SIZE * field.length / pixel_scale)
 
 
-def farthest_corner(field: Field, poses: Floats) -> float:
-    """Metres from a pose, or from the worst of (n, 3), to the corner of the field that is farthest from it."""
-    return float(np.linalg.norm(np.abs(poses[..., :2]) + field.corner, axis=-1).max())
+def match_scores(matches: Floats, tolerance: float) -> Floats:
+    """(n,) the `match_score` of (n, 5) matches."""
+    return match_score(matches[:, COST].copy(), tolerance)  # a column that is not contiguous would compile it again
+
+
+def pixels_per_metre(matches: Floats) -> Floats:
+    """(n,) the scale of the image across each point's marking."""
+    return np.hypot(*matches[:, GRADIENT].T)
+
+
+def shift_derivatives(matches: Floats, markings: int) -> Floats:
+    """(n, markings) the derivatives of the residuals by the shifts of `LineMap.shifted`; 0 for an unmatched point."""
+    derivatives = np.zeros((len(matches), markings))
+    derivatives[np.arange(len(matches)), matches[:, MARKING].astype(int)] = -pixels_per_metre(matches)
+    return derivatives
 
 
 @lru_cache(maxsize=8)
@@ -72,13 +86,11 @@ def _tabulate(field: Field) -> tuple[Floats, Bytes, float]:
     rows = []
     for x0, y0, x1, y1, _ in field.straight_lines():
         angle = math.atan2(y1 - y0, x1 - x0)
-        rows.append(
-            ((x0 + x1) / 2, (y0 + y1) / 2, 0, math.cos(angle), math.sin(angle), math.hypot(x1 - x0, y1 - y0) / 2)
-        )
+        half_length = math.hypot(x1 - x0, y1 - y0) / 2
+        rows.append(((x0 + x1) / 2, (y0 + y1) / 2, 0, math.cos(angle), math.sin(angle), half_length))
     for x, y, radius, start, end, _ in field.circular_lines():
-        rows.append(
-            (x, y, radius, math.cos((start + end) / 2), math.sin((start + end) / 2), math.cos((end - start) / 2))
-        )
+        middle = (start + end) / 2
+        rows.append((x, y, radius, math.cos(middle), math.sin(middle), math.cos((end - start) / 2)))
     if len(rows) >= _NONE:
         raise SettingError(f"the field has {len(rows)} lines and arcs; keep it below {_NONE}")
     markings = np.array(rows)
@@ -117,14 +129,16 @@ def _fill_nearest(markings: Floats, kinds: Bytes, cell: float, nearest: Bytes) -
 
 
 @kernel
-def match(lines: LineMap, sighting: Sighting, tolerance: float) -> tuple[float, float, float, float, int]:
-    """The match of one sighting, which must be finite."""
-    x, y, x_u, x_v, y_u, y_v, normal_u, normal_v = sighting
+def match(lines: LineMap, point: GroundPoint, tolerance: float) -> tuple[float, float, float, float, int]:
+    """The five columns of the cheapest match of a finite ground point. The `tolerance` is in pixels."""
+    x, y, x_u, x_v, y_u, y_v, normal_u, normal_v = point
     rows, columns, _ = lines.nearest.shape
     row = min(max(int(y / lines.cell + rows / 2), 0), rows - 1)
     column = min(max(int(x / lines.cell + columns / 2), 0), columns - 1)
-    per_area, finest = 1 / (x_u * y_v - x_v * y_u) ** 2, 1 / lines.coarsest**2
-    least, best_across, best_x, best_y, best_scale, best = 1e12, 0.0, 0.0, 0.0, 0.0, -1
+    per_area = 1 / (x_u * y_v - x_v * y_u) ** 2
+    min_scale = 1 / lines.max_pixel_size**2  # Scales are in square pixels per square metre.
+    best, best_cost = -1, 1e12
+    best_across = best_x = best_y = best_scale = 0.0
     for kind in range(3):
         index = int(lines.nearest[row, column, kind])
         if index == _NONE:
@@ -132,30 +146,30 @@ def match(lines: LineMap, sighting: Sighting, tolerance: float) -> tuple[float, 
         across, normal_x, normal_y, beyond = _offset(lines.markings, index, x, y)
         by_u, by_v = normal_x * x_u + normal_y * y_u, normal_x * x_v + normal_y * y_v
         steepness = by_u * by_u + by_v * by_v
-        scale = max(1 / steepness, finest)
-        turn = (by_u * normal_v - by_v * normal_u) ** 2 / steepness
-        cost = across**2 * scale + beyond**2 * max(steepness * per_area, finest) + _ACROSS * tolerance**2 * turn
-        if cost < least:
-            least, best_across, best_x, best_y, best_scale, best = cost, across, normal_x, normal_y, scale, index
+        scale, scale_along = max(1 / steepness, min_scale), max(steepness * per_area, min_scale)
+        squared_sine = (by_u * normal_v - by_v * normal_u) ** 2 / steepness
+        cost = across**2 * scale + beyond**2 * scale_along + _ANGLE_COST * tolerance**2 * squared_sine
+        if cost < best_cost:
+            best, best_cost, best_across, best_x, best_y, best_scale = index, cost, across, normal_x, normal_y, scale
     per_metre = math.sqrt(best_scale)
-    return best_across * per_metre, least, best_x * per_metre, best_y * per_metre, best
+    return best_across * per_metre, best_cost, best_x * per_metre, best_y * per_metre, best
 
 
 @kernel
-def agreement(cost: Cost, tolerance: float) -> Cost:
-    """From 1 for a perfect match, through a half at the tolerance, to 0. Its square is Geman and McClure's weight."""
+def match_score(cost: Cost, tolerance: float) -> Cost:
+    """1 for a perfect match, a half at the tolerance, and 0 far away. Its square is Geman and McClure's weight."""
     return tolerance**2 / (tolerance**2 + cost)
 
 
 @kernel
-def match_all(lines: LineMap, sightings: Floats, tolerance: float) -> Floats:
-    """(n, 5) matches of (n, 8) sightings. One that is not on the ground matches nothing."""
-    matches = np.zeros((len(sightings), 5))
-    for i in range(len(sightings)):
-        s = sightings[i]
-        matches[i, COST], matches[i, MARKING] = 1e12, -1
-        if not math.isnan(s[0] + s[2] + s[3]):
-            miss, cost, by_x, by_y, index = match(lines, (s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]), tolerance)
-            matches[i, MISS], matches[i, COST], matches[i, MARKING] = miss, cost, index
-            matches[i, BY_X], matches[i, BY_Y] = by_x, by_y
+def match_all(lines: LineMap, points: Floats, tolerance: float) -> Floats:
+    """(n, 5) matches of (n, 8) ground points. A point that is NaN matches nothing."""
+    matches = np.zeros((len(points), 5))
+    for i in range(len(points)):
+        s, row = points[i], matches[i]
+        if math.isnan(s[0] + s[2] + s[3]):
+            row[COST], row[MARKING] = 1e12, -1
+        else:
+            point = s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]
+            row[0], row[1], row[2], row[3], row[4] = match(lines, point, tolerance)
     return matches

@@ -13,37 +13,31 @@ from robocal_ros.arrays import Bytes, Floats, Ints
 from robocal_ros.imaging.carpet import Carpet, is_carpet, read_only
 from robocal_ros.kernels import kernel, non_literal
 
+# The columns of an array of line points: the pixel; the line's unit normal; its width in pixels; on how many of its two
+# sides there is carpet; and the difference of its edges' strengths over their sum. Unequal edges bias the point.
 U, V, NORMAL_U, NORMAL_V, WIDTH, CARPET_SIDES, IMBALANCE = range(7)
-"""The columns of an array of line points: the pixel, the line's unit normal, its width in pixels, on how many of
-its two sides there is carpet, and the difference of its edges' strengths over their sum. A point between unequal
-edges is off the line's centre."""
+NORMAL = slice(NORMAL_U, NORMAL_V + 1)
 
-_SMOOTHING = np.array([1, 2, 1], np.float32)
-_GAIN = 16
-"""What smoothing multiplies grey levels by."""
-_EDGE_IN_GRAINS = 1.8
-"""The weakest edge, in units of the carpet's grain. Smoothing makes this about four standard deviations."""
-_EDGE_IN_BRIGHTNESS = 0.05
-"""The weakest edge on a carpet without grain, as a share of its brightness."""
-_EDGE_BALANCE = 0.33
-"""The least ratio of the strengths of a line's two edges."""
-_FACING = math.cos(math.radians(35))
-"""The two edges of a line are parallel to within this."""
-_STEEPEST = math.cos(math.radians(50))
-"""A line that crosses the rows at a flatter angle is left to the columns."""
-_WIDEST = 0.07
-"""Of the image's shorter side."""
-_EDGE_FOOT = 0.25
-"""The share of an edge's steepest slope below which its flanks do not count towards its position."""
-_BESIDE = (0.7, 1.1, 1.6)
-"""Line widths from a line's centre at which carpet is looked for; blur and glare reach farther on some cameras."""
+# Finding edges
+_SMOOTHING = np.array([1, 2, 1], np.float32)  # Along rows and along columns, against sensor noise.
+_GAIN = 16  # What that smoothing multiplies grey levels by.
+_MIN_EDGE_IN_GRAINS = 1.8  # Multiples of the carpet's grain. After smoothing, this is about four standard deviations.
+_MIN_EDGE_IN_BRIGHTNESS = 0.05  # Share of the carpet's brightness. It is the limit on a carpet without grain.
+_EDGE_FOOT = 0.25  # Share of an edge's steepest slope. Flatter flanks do not count towards its position.
+
+# Pairing edges into lines
+_MIN_EDGE_RATIO = 0.33  # Of the weaker edge to the stronger one. Paint stands out about equally on both sides.
+_PARALLEL = math.cos(math.radians(35))  # The two edges of a line are parallel to within this angle.
+_MIN_NORMAL_U = math.cos(math.radians(50))  # A line that crosses the rows at a flatter angle is left to the columns.
+_MAX_WIDTH = 0.07  # Share of the image's shorter side. A wider stripe is no line.
+_CARPET_DISTANCES = 0.7, 1.1, 1.6  # Line widths from its centre. Blur and glare reach farther on some cameras.
 
 
 def find_line_points(bgr: Bytes, carpet: Carpet, spacing: int) -> Floats:
     """(n, 7) line points on every `spacing`th row and column."""
     grey = cv2.sepFilter2D(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), cv2.CV_16S, _SMOOTHING, _SMOOTHING)
-    weakest = _GAIN * max(_EDGE_IN_GRAINS * carpet.grain, _EDGE_IN_BRIGHTNESS * carpet.brightness)
-    widest = _WIDEST * min(grey.shape)
+    weakest = _GAIN * max(_MIN_EDGE_IN_GRAINS * carpet.grain, _MIN_EDGE_IN_BRIGHTNESS * carpet.brightness)
+    widest = _MAX_WIDTH * min(grey.shape)
     rows = _scan_rows(grey, spacing, weakest, widest)
     columns = _scan_rows(cv2.transpose(grey), spacing, weakest, widest)
     points = np.concatenate([rows, columns[:, [V, U, NORMAL_V, NORMAL_U, WIDTH, CARPET_SIDES, IMBALANCE]]])
@@ -54,9 +48,11 @@ def find_line_points(bgr: Bytes, carpet: Carpet, spacing: int) -> Floats:
 
 @kernel
 def _scan_rows(grey: Ints, spacing: int, weakest: float, widest: float) -> Floats:
+    """Rising edges wait on a stack. A falling edge takes the latest one that is about as strong as itself."""
     height, width = grey.shape
     points = np.empty(((height // spacing + 1) * (width // 4 + 1), 7))
-    slope, rises, starts = np.zeros(width, np.int32), np.empty(width, np.int64), np.empty(width)
+    slope = np.zeros(width, np.int32)
+    rises, starts = np.empty(width, np.int64), np.empty(width)  # The stack: steepest pixels, and exact positions.
     count = 0
     for v in range(1 + spacing // 2, height - 1, spacing):
         row = grey[v]
@@ -72,12 +68,12 @@ def _scan_rows(grey: Ints, spacing: int, weakest: float, widest: float) -> Float
                 rises[waiting], starts[waiting] = peak, place
                 waiting += 1
                 continue
-            while waiting and slope[rises[waiting - 1]] < -_EDGE_BALANCE * slope[peak]:
+            while waiting and slope[rises[waiting - 1]] < -_MIN_EDGE_RATIO * slope[peak]:
                 waiting -= 1
-            if waiting and -slope[peak] >= _EDGE_BALANCE * slope[rises[waiting - 1]]:
+            if waiting and -slope[peak] >= _MIN_EDGE_RATIO * slope[rises[waiting - 1]]:
                 waiting -= 1
                 normal_u, normal_v = _common_normal(grey, v, rises[waiting], peak)
-                if normal_u >= _STEEPEST and place - starts[waiting] <= widest and count < len(points):
+                if normal_u >= _MIN_NORMAL_U and place - starts[waiting] <= widest and count < len(points):
                     points[count, U], points[count, V] = (starts[waiting] + place) / 2, v
                     points[count, NORMAL_U], points[count, NORMAL_V] = normal_u, normal_v
                     points[count, WIDTH] = (place - starts[waiting]) * normal_u
@@ -109,7 +105,7 @@ def _common_normal(grey: Ints, v: int, rise: int, fall: int) -> tuple[float, flo
     """The unit normal of two edges on row `v`, or zero unless they face each other."""
     rise_u, rise_v = float(grey[v, rise + 1] - grey[v, rise - 1]), float(grey[v + 1, rise] - grey[v - 1, rise])
     fall_u, fall_v = float(grey[v, fall - 1] - grey[v, fall + 1]), float(grey[v - 1, fall] - grey[v + 1, fall])
-    if rise_u * fall_u + rise_v * fall_v < _FACING * math.sqrt((rise_u**2 + rise_v**2) * (fall_u**2 + fall_v**2)):
+    if rise_u * fall_u + rise_v * fall_v < _PARALLEL * math.sqrt((rise_u**2 + rise_v**2) * (fall_u**2 + fall_v**2)):
         return 0.0, 0.0
     length = math.sqrt((rise_u + fall_u) ** 2 + (rise_v + fall_v) ** 2)
     return (rise_u + fall_u) / length, (rise_v + fall_v) / length
@@ -123,7 +119,7 @@ def _count_carpet_sides(bgr: Bytes, colour: Floats, points: Floats) -> None:
         centre = bgr[int(points[i, V] + 0.5), int(points[i, U] + 0.5)]
         sides = 0
         for side in (-1.0, 1.0):
-            for widths in _BESIDE:
+            for widths in _CARPET_DISTANCES:
                 reach = side * widths * (points[i, WIDTH] + 2)
                 u = min(max(int(points[i, U] + reach * points[i, NORMAL_U] + 0.5), 0), width - 1)
                 v = min(max(int(points[i, V] + reach * points[i, NORMAL_V] + 0.5), 0), height - 1)

@@ -8,22 +8,19 @@ from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.geometry.lens import Lens, pixels_of, ray_of
 from robocal_ros.kernels import kernel
 
-_ROUND_TRIP = 0.01
-"""Metres."""
+_MAX_ROUND_TRIP_ERROR = 0.01  # Metres. A point that a folded lens model brings into view misses by far more.
 
 
 class Camera(NamedTuple):
     width: int
     height: int
     lens: Lens
-    field_from_camera: Floats
-    """(3, 3): the rotation from the optical frame."""
-    position: Floats
-    """(3,)."""
+    field_from_camera: Floats  # (3, 3) the rotation from the optical frame.
+    position: Floats  # (3,) metres in the field's frame.
 
 
 def project(camera: Camera, points: Complexes, height: float) -> Complexes:
-    """The pixels of (n,) points x + iy that lie `height` above the floor."""
+    """The pixels u + iv of (n,) points x + iy of the field that lie `height` metres above the floor."""
     in_field = np.column_stack([points.real, points.imag, np.full(len(points), height)])
     x, y, z = ((in_field - camera.position) @ camera.field_from_camera).T
     return pixels_of(camera.lens, (x + 1j * y) * (1 / np.where(z > 0, z, np.nan)))
@@ -31,8 +28,9 @@ def project(camera: Camera, points: Complexes, height: float) -> Complexes:
 
 @kernel
 def onto_plane(camera: Camera, pixels: Complexes, height: float) -> Complexes:
-    """Where the rays of (n,) pixels meet the plane `height` above the floor, as x + iy; NaN if they do not."""
-    r, position, points = camera.field_from_camera, camera.position, np.empty_like(pixels)
+    """(n,) metres x + iy at which the rays of (n,) pixels u + iv are `height` above the floor; NaN if never."""
+    r, position = camera.field_from_camera, camera.position
+    points = np.empty_like(pixels)
     for i in range(len(pixels)):
         ray = ray_of(camera.lens, pixels[i])
         x, y = ray.real, ray.imag
@@ -52,5 +50,5 @@ def floor_pixels(camera: Camera, points: Floats) -> Floats:
     inside = (np.abs(pixels.real - (camera.width - 1) / 2) < camera.width / 2) & (
         np.abs(pixels.imag - (camera.height - 1) / 2) < camera.height / 2
     )
-    inside[inside] = np.abs(onto_plane(camera, pixels[inside], 0.0) - ground[inside]) < _ROUND_TRIP
+    inside[inside] = np.abs(onto_plane(camera, pixels[inside], 0.0) - ground[inside]) < _MAX_ROUND_TRIP_ERROR
     return np.where(inside[:, None], pixels[:, None].view(float), np.nan)

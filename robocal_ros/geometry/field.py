@@ -11,10 +11,8 @@ import pydantic
 from robocal_ros.arrays import Floats
 from robocal_ros.schema import Schema
 
-MAX_SIZE = 150.0
-"""Metres. Above any pitch, and below any field typed in millimetres or centimetres."""
-MOST_EXTRAS = 100
-"""Further lines, arcs or marks, of each kind. A league's field has a few."""
+MAX_SIZE = 150.0  # Metres. Above any pitch, and below any field that is typed in millimetres or centimetres.
+MOST_EXTRAS = 100  # Further lines, arcs or marks, of each kind. A league's field has a few.
 
 Size = Annotated[float, pydantic.Field(ge=1e-4, le=MAX_SIZE)]
 Gap = Annotated[float, pydantic.Field(ge=0, le=MAX_SIZE)]
@@ -65,15 +63,13 @@ class Field(Schema):
     length: Size
     width: Size
     line_width: Size
-    border_width: Size | None = None
-    """The width of the outline, where it differs from the other lines'."""
+    border_width: Size | None = None  # The width of the outline, where it differs from the other lines'.
     measured_to: Literal["line_centres", "outer_edges"] = "line_centres"
     centre_circle_radius: Size | None = None
     penalty_area: Area | None = None
     goal_area: Area | None = None
     corner_arc_radius: Size | None = None
-    penalty_mark: Size | None = None
-    """From the goal line."""
+    penalty_mark: Size | None = None  # Its distance from the goal line.
     goal: Area | None = None
     margin: Margin = Margin()
     lines: tuple[Line, ...] = pydantic.Field((), max_length=MOST_EXTRAS)
@@ -105,7 +101,8 @@ class Field(Schema):
     def straight_lines(self) -> Floats:
         """(n, 5): x0, y0, x1, y1 of each line's centre, and its width."""
         x, y = self.corner
-        border, width, inset = self.border_width or self.line_width, self.line_width, self._inset(self.line_width)
+        border, width = self.border_width or self.line_width, self.line_width
+        inset = self._inset(width)
         lines = [(0.0, -y, 0.0, y, width)]
         for side in (-1, 1):
             lines += [(-x, side * y, x, side * y, border), (side * x, -y, side * x, y, border)]
@@ -147,6 +144,10 @@ class Field(Schema):
         """(count², 2) points spread evenly within the outline."""
         steps = (2 * np.arange(count) + 1) / count - 1
         return np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * self.corner
+
+    def farthest_corner(self, poses: Floats) -> float:
+        """Metres to the farthest corner of the field from a (3,) pose, or from the worst of (n, 3) poses."""
+        return float(np.linalg.norm(np.abs(poses[..., :2]) + self.corner, axis=-1).max())
 
     @property
     def surface(self) -> tuple[float, float]:

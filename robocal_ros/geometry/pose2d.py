@@ -8,6 +8,7 @@ from robocal_ros.arrays import Floats
 
 
 def rotation(yaw: float) -> Floats:
+    """(2, 2), anticlockwise."""
     return np.array([[math.cos(yaw), -math.sin(yaw)], [math.sin(yaw), math.cos(yaw)]])
 
 
@@ -16,6 +17,7 @@ def wrap_angle(angle: float) -> float:
 
 
 def to_field(pose: Floats, points: Floats) -> Floats:
+    """(..., 2) points, from the frame of a robot at `pose` into the field's frame."""
     return points @ rotation(pose[2]).T + pose[:2]
 
 

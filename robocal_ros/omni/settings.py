@@ -7,10 +7,8 @@ import pydantic
 
 from robocal_ros.schema import Schema
 
-MAX_TURN = math.radians(15)
-"""How far the image may be turned from what the stated heading and mounting say."""
-OFF_FIELD = 2.0
-"""Metres beyond the outline. No carpet reaches further, so a robot cannot stand there."""
+MAX_TURN = math.radians(15)  # How far the image may be turned from what the stated heading and mounting say.
+OFF_FIELD = 2.0  # Metres beyond the outline. No carpet reaches further, so a robot cannot stand there.
 
 Method = Literal["default", "paper", "paper_static", "paper_es", "paper_ga", "paper_pf"]
 
@@ -23,8 +21,7 @@ def _is_pose(values: tuple[float, ...]) -> tuple[float, ...]:
     return values
 
 
-Pose = Annotated[tuple[float, ...], pydantic.AfterValidator(_is_pose)]
-"""x, y, yaw; or empty when there is none."""
+Pose = Annotated[tuple[float, ...], pydantic.AfterValidator(_is_pose)]  # x, y and yaw; or empty when there is none.
 
 
 class MirrorCalibrationSettings(Schema):

@@ -6,7 +6,7 @@ from scipy.spatial import cKDTree
 
 from robocal_ros.field_lines.alignment import ALIGNMENT_TOLERANCES, align_poses
 from robocal_ros.field_lines.fit import GaussianPrior, back_project, fit_to_lines
-from robocal_ros.field_lines.matching import COST, MARKING, MISS, line_map, match_all
+from robocal_ros.field_lines.matching import COST, MARKING, RESIDUAL, line_map, match_all
 from robocal_ros.files.documents import read_field
 from robocal_ros.geometry.pose2d import compose, from_field, inverse, to_field
 
@@ -27,10 +27,10 @@ def line_points(noise, outliers=0):
     return np.hstack([pixels, normals])
 
 
-def test_a_miss_is_the_plain_distance_in_pixels():
-    sightings = back_project(partial(looking_down, [*POSE, 1]), line_points(1.5))
-    plain = cKDTree(np.vstack(FIELD.polylines(0.001))).query(sightings[:, :2])[0] / METRES_PER_PIXEL
-    same = np.isclose(np.abs(match_all(line_map(FIELD), sightings, 2.0)[:, MISS]), plain, atol=0.03)
+def test_a_residual_is_the_plain_distance_in_pixels():
+    ground = back_project(partial(looking_down, [*POSE, 1]), line_points(1.5))
+    plain = cKDTree(np.vstack(FIELD.polylines(0.001))).query(ground[:, :2])[0] / METRES_PER_PIXEL
+    same = np.isclose(np.abs(match_all(line_map(FIELD), ground, 2.0)[:, RESIDUAL]), plain, atol=0.03)
     assert same.mean() > 0.99  # at a junction, the marking that runs the right way wins over the nearest
 
 
@@ -48,15 +48,15 @@ def test_fits_any_camera_despite_outliers():
     prior, pieces = GaussianPrior(start, np.ones(4)), np.arange(len(points))
     fit = fit_to_lines(looking_down, start, prior, line_map(FIELD), points, pieces, [10.0, 6.0, 3.0, 2.0, 1.5])
     np.testing.assert_allclose(fit.parameters, [*POSE, 1], atol=0.002)
-    held_out = np.abs(fit.held_out_misses(prior, pieces * 4 // len(pieces)))
+    held_out = np.abs(fit.held_out_residuals(prior, pieces * 4 // len(pieces)))
     assert np.median(held_out) == pytest.approx(0.26, abs=0.06)
-    assert held_out @ fit.weights > np.abs(fit.matches[:, MISS]) @ fit.weights
+    assert held_out @ fit.weights > np.abs(fit.matches[:, RESIDUAL]) @ fit.weights
 
 
-def test_a_pose_slides_onto_the_lines():
-    sightings = back_project(partial(looking_down, [0, 0, 0, 1]), line_points(0.3))
+def test_a_pose_is_aligned_with_the_lines():
+    ground = back_project(partial(looking_down, [0, 0, 0, 1]), line_points(0.3))
     poses, scores, _ = align_poses(
-        line_map(FIELD), sightings, POSE + np.array([[0.2, -0.2, 0.03], [3, 2, 1]]), ALIGNMENT_TOLERANCES
+        line_map(FIELD), ground, POSE + np.array([[0.2, -0.2, 0.03], [3, 2, 1]]), ALIGNMENT_TOLERANCES
     )
     np.testing.assert_allclose(poses[0], POSE, atol=0.002)
     assert scores[0] > 0.95 > 0.4 > scores[1]

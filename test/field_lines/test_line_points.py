@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from robocal_ros.field_lines.points import CARPET_SIDES, IMBALANCE, WIDTH, find_line_points
-from robocal_ros.field_lines.strokes import link_strokes
+from robocal_ros.field_lines.view import link_strokes
 from robocal_ros.imaging.carpet import CARPET_LIMIT, carpet_distance, learn_carpet
 
 GREEN = np.array([50, 120, 40])

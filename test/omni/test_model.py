@@ -3,12 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from robocal_ros.field_lines.fit import derivatives
-from robocal_ros.field_lines.matching import BY_X, BY_Y, COST, MISS, line_map
-from robocal_ros.omni.calibration.conic import conic_profiles
+from robocal_ros.field_lines.fit import ground_derivatives
+from robocal_ros.field_lines.matching import COST, RESIDUAL, line_map, pixels_per_metre
 from robocal_ros.omni.calibration.far_edge import far_edge
 from robocal_ros.omni.calibration.model import MirrorModel
-from robocal_ros.omni.calibration.priors import measured_otherwise
+from robocal_ros.omni.calibration.priors import conic_profiles, measured_otherwise
 from robocal_ros.omni.calibration.refine import refine
 from robocal_ros.omni.calibration.view import mirror_view
 from robocal_ros.sim.omni_mirror import MirrorRig
@@ -27,17 +26,17 @@ def refined(case, calibration, view):
 
 def test_the_floor_moves_with_the_parameters_as_by_finite_differences(refined, case):
     model, parameters, pixels = refined.model, refined.fit.parameters, np.vstack([case.pixels, [0, 0]])
-    plain = derivatives(lambda p, at: model.mapping(p).to_ground(at), parameters, pixels)[:23]
-    np.testing.assert_allclose(model.moves(parameters, pixels), plain, rtol=1e-3, atol=1e-4)
+    plain = ground_derivatives(lambda p, at: model.mapping(p).to_ground(at), parameters, pixels)[:23]
+    np.testing.assert_allclose(model.ground_derivatives(parameters, pixels), plain, rtol=1e-3, atol=1e-4)
 
 
-def test_the_jacobian_predicts_the_misses_of_several_views(refined, case, view):
+def test_the_jacobian_predicts_the_residuals_of_several_views(refined, case, view):
     model = MirrorModel(refined.model.start, [view, view], case.field, every=3)
     parameters = np.insert(refined.fit.parameters, 26, [*refined.poses[0], 0.002, -0.001])
     step = np.random.default_rng(0).normal(0, 1e-6, len(parameters))
     before, after = (model.linearise(p, 2).matches for p in (parameters, parameters + step))
-    metres = [matches[:, MISS] / np.hypot(matches[:, BY_X], matches[:, BY_Y]) for matches in (before, after)]
-    predicted = model.linearise(parameters, 2).jacobian @ step / np.hypot(before[:, BY_X], before[:, BY_Y])
+    metres = [matches[:, RESIDUAL] / pixels_per_metre(matches) for matches in (before, after)]
+    predicted = model.linearise(parameters, 2).jacobian @ step / pixels_per_metre(before)
     good = before[:, COST] < 1
     np.testing.assert_allclose((metres[1] - metres[0])[good], predicted[good], rtol=1e-2, atol=1e-8)
 
@@ -62,12 +61,12 @@ def test_a_conics_profile_is_that_of_a_ray_traced_one(levelling):
 
 
 def test_the_far_edge_is_found_where_the_carpet_ends(refined, view):
-    edge = far_edge(refined.model, refined.fit.parameters, refined.blend.covariance, view, 0)
+    edge = far_edge(refined.model, refined.fit.parameters, refined.average.covariance, view, 0)
     # The simulator's carpet reaches half a metre further than its field file says, which is one or two pixels.
-    assert len(edge.misses) >= 6
-    assert 0.3 < np.median(edge.misses) < 2
+    assert len(edge.residuals) >= 6
+    assert 0.3 < np.median(edge.residuals) < 2
 
 
 def test_there_is_no_far_edge_where_the_carpet_goes_on(refined, view):
     endless = replace(view, bgr=np.full_like(view.bgr, (55, 110, 40)))
-    assert far_edge(refined.model, refined.fit.parameters, refined.blend.covariance, endless, 0) is None
+    assert far_edge(refined.model, refined.fit.parameters, refined.average.covariance, endless, 0) is None

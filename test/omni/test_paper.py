@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -52,3 +54,11 @@ def test_the_method_calibrates_from_a_previous_result(case, calibration):
 def test_the_method_is_refused_like_any_other(case):
     with pytest.raises(RefusedError, match="paper's method failed"):
         case.misplaced(np.random.default_rng(0), 2.0).calibrate(method="paper")
+
+
+def test_only_the_papers_method_loads_its_code():
+    script = (
+        "import sys; from robocal_ros.omni.warm_up import warm_up, warm_up_defaults\n"
+        "for step in (warm_up_defaults, warm_up): step(); print('robocal_ros.omni.paper' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "True"]

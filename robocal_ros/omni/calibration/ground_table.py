@@ -14,9 +14,9 @@ from robocal_ros.files.storage import expand_home, write_bytes
 from robocal_ros.files.tables import table_text
 from robocal_ros.omni.calibration.result import MirrorCalibration
 
-_BYTES_PER_PIXEL = 8
+_BYTES_PER_PIXEL = 8  # Two float32.
+# How a table begins: as a .csv file, or as a .npy file.
 _START_OF_TABLE = re.compile(rb"u,v,x,y\n0,0,|\x93NUMPY.*'<f4'.*'shape': \(\d+, \d+, 2\)")
-"""As a .csv file, and as a .npy file."""
 
 
 def ground_table(calibration: MirrorCalibration) -> Floats:
@@ -35,7 +35,8 @@ def write_ground_table(path: Path, calibration: MirrorCalibration) -> None:
     if path.suffix not in (".npy", ".bin", ".csv"):
         raise FileError(f"cannot write {path}: end the name in .npy, .bin or .csv")
     check_same_kind(path, "a ground table of this camera", is_ground_table)
-    table, content = ground_table(calibration), io.BytesIO()
+    table = ground_table(calibration)
+    content = io.BytesIO()
     if path.suffix == ".npy":
         np.save(content, table)
     elif path.suffix == ".bin":

@@ -9,14 +9,13 @@ import pydantic
 
 from robocal_ros.files.documents import read_document
 from robocal_ros.imaging.frame import MAX_SIDE, MIN_SIDE
+from robocal_ros.omni.image_scale import reduction
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping
 from robocal_ros.schema import Schema
 
-BEARINGS = 360
-_NOTABLE_SHIFT = 0.03
-"""Metres. Smaller shifts of a marking may be the blur's doing, and do no harm in play."""
-_NOTABLE_ROCKING = math.radians(0.25)
-"""It moves the floor by 10 cm at 4 m."""
+BEARINGS = 360  # Directions around the robot, one for each degree.
+_NOTABLE_SHIFT = 0.03  # Metres. Smaller shifts of a marking may come from blur, and do no harm in play.
+_NOTABLE_ROCKING = math.radians(0.25)  # This much moves the floor by 10 cm at 4 m.
 
 Pair = tuple[float, float]
 Side = Annotated[int, pydantic.Field(ge=MIN_SIDE, le=MAX_SIDE)]
@@ -45,21 +44,15 @@ class MirrorReport(Schema):
     """How a calibration came about, and how good it is. Metres and radians."""
 
     method: str
-    poses: tuple[tuple[float, float, float], ...]
-    """Where the robot was found to stand for each image."""
+    poses: tuple[tuple[float, float, float], ...]  # Where the robot was found to stand for each image.
     error: float
     """The median distance of line points from their markings, on parts of the image that were left out of the fit."""
-    uncertainty: float
-    """The mapping's mean standard deviation from 0.5 m to 6 m."""
-    supported_range: Pair
-    explained: float
-    """The share of the line points that lie on a marking."""
-    largest_shift: float = 0.0
-    """Of a marking from where the field file puts it, as far as the lines show."""
-    rocking: float = 0.0
-    """The most that the robot leant in one of several images, from the mean that the mapping has."""
-    assumed: tuple[str, ...] = ()
-    """What the field's symmetry kept the lines from confirming."""
+    uncertainty: float  # The mapping's mean standard deviation from 0.5 m to 6 m.
+    supported_range: Pair  # From the robot to the nearest and to the farthest lines that were seen.
+    explained: float  # The share of the line points that lie on a marking.
+    largest_shift: float = 0.0  # Between a marking and its place in the field file.
+    rocking: float = 0.0  # The most that the robot leant in one of several images, from the mean that the mapping has.
+    assumed: tuple[str, ...] = ()  # What the field's symmetry kept the lines from confirming.
 
 
 class MirrorCalibration(Schema, title="mirror calibration"):
@@ -67,8 +60,7 @@ class MirrorCalibration(Schema, title="mirror calibration"):
     image_size: tuple[Side, Side]
     report: MirrorReport
     mirror: Mirror
-    carpet_leeway: float = pydantic.Field(1.0, gt=0.05, le=3)
-    """How widely the carpet's colour is taken; see `learn_carpet`."""
+    carpet_leeway: float = pydantic.Field(1.0, gt=0.05, le=3)  # A factor on the spread of the carpet's colour.
     clear_from: tuple[float, ...] = pydantic.Field(min_length=BEARINGS, max_length=BEARINGS)
     """For each degree from -180: the distance up to which the robot's own body and struts hide the floor."""
 
@@ -80,15 +72,12 @@ class MirrorCalibration(Schema, title="mirror calibration"):
 
     @property
     def reduced_mapping(self) -> Mapping:
-        """For the image as `view.reduced` makes it."""
-        from robocal_ros.omni.calibration.view import (
-            reduction,
-        )  # it loads much of SciPy, which projecting need not wait for
-
+        """For the image as `image_scale.reduced` makes it."""
         return self.mapping.enlarged(1 / reduction(*self.image_size))
 
     def summary(self) -> str:
-        report, (near, far) = self.report, self.report.supported_range
+        report = self.report
+        near, far = report.supported_range
         poses = " and ".join(f"x {x:.2f} m, y {y:.2f} m, yaw {yaw:.3f} rad" for x, y, yaw in report.poses)
         parts = [
             f"error {100 * report.error:.1f} cm on held-out lines, "

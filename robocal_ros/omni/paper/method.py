@@ -18,7 +18,7 @@ from robocal_ros.kernels import kernel
 from robocal_ros.omni.calibration.view import MirrorView
 from robocal_ros.omni.mapping import PROFILE_RADII, Mapping, image_axes
 
-EVALUATIONS = 1000
+EVALUATIONS = 1000  # Of the fitness on all points. It is the paper's budget.
 OPTIMISERS: dict[str, Optimiser] = {
     "paper": EvolutionStrategy(mu=2, size=100, share=0.1, mutation=LazyParticles()),
     "paper_static": EvolutionStrategy(
@@ -29,29 +29,30 @@ OPTIMISERS: dict[str, Optimiser] = {
     "paper_pf": ParticleFilter(size=100, share=0.1),
 }
 
-_LOWER = np.array([20, -10, 60, 1, 30, -1, 0.05, -0.02, -0.02])
+# The mapping: the seven parameters of equation 3, and then the two of the centre
+_LOWER = np.array([20, -10, 60, 1, 30, -1, 0.05, -0.02, -0.02])  # The paper's bounds.
 _UPPER = np.array([25, -2, 100, 25, 70, 1, 0.3, 0.02, 0.02])
-_REACH = 0.24
-"""The paper's radius r at the farthest lines. It gives no unit, but its ranges put the horizon near 0.3."""
-_HIDDEN = 0.25
-"""The share of that radius which the robot's body usually hides."""
-_DELTA = 8.0
-_FEWEST_HITS = 1e-3
-"""As a share; equation 6 would divide by zero."""
-_POINTS, _FEWEST_POINTS = 3200, 16
-"""White pixels in all, and the fewest that a lazy evaluation tests."""
-_BLUR = 2.0
-"""Pixels that blur adds to the width of a line."""
-_CELL = 0.02
-"""Metres, in the map of what is white."""
-_PENALTY_LINE_JOINS = 2 / 3
-_GUESSES = (6000, 0.01), (200, 0.1)
-"""Without a previous calibration: the random mappings in each round, and the share of the points that scores them."""
-_GUESSED_REACH, _GUESSED_CENTRE = (0.4, 1.1), 0.4
-"""Their farthest lines, as shares of the farthest corner's distance; and their centres, as a share of the bounds."""
+_FARTHEST_RADIUS = 0.24  # The paper's r at the farthest lines. It has no unit, but the bounds put the horizon near 0.3.
+
+# The fitness
+_DELTA = 8.0  # The δ of equation 6.
+_MIN_HITS = 1e-3  # Share of the points. Without hits, equation 6 would divide by zero.
+_POINTS = 3200  # White pixels. The paper has up to 50,000, which takes longer.
+_MIN_POINTS = 16  # White pixels that a lazy evaluation tests at least.
+_BLUR = 2.0  # Pixels that blur adds to the width of a line.
+_CELL = 0.02  # Metres, in the map of the paint. A line is several cells wide.
+_PENALTY_LINE_JOINS = 2 / 3  # Share of the evaluations. Earlier, the goal line would be mapped onto the penalty line.
+# Share of a point's distance. Until the penalty line joins, a point that misses a line by less counts in part. With
+# hits alone, a search from nothing has no slope to follow.
 _SLACK = 0.15
-"""Until then, a point that misses a line by less than this share of its distance counts in part. With hits alone, a
-search from nothing has no slope to follow."""
+
+# The first guess, where there is no previous calibration
+_GUESSES = (
+    (6000, 0.01),
+    (200, 0.1),
+)  # For each round: the random mappings, and the share of the points that scores them.
+_GUESSED_RANGE = 0.4, 1.1  # The distance of their farthest lines, as shares of that of the field's farthest corner.
+_GUESSED_CENTRE = 0.4  # Share of the bounds. The middle of the robot's body is seldom farther from the axis.
 
 
 def paper_problem(
@@ -65,7 +66,7 @@ def paper_problem(
     horizon: float = math.inf,
     slack: float = _SLACK,
 ) -> Problem:
-    """The nine parameters, and a tenth that turns the image by up to `free_turn`.
+    """The nine parameters, and a tenth that turns the image by up to `free_turn` radians.
 
     A finite `horizon` is the paper's d_max, beyond which points are dropped. That rewards pushing hard points over it,
     so by default every point counts. With no `slack`, only hits count from the start, as in the paper.
@@ -75,7 +76,7 @@ def paper_problem(
     chosen = rng.choice(len(widths), _POINTS, p=widths / widths.sum())
     across = widths[chosen] * rng.uniform(-0.5, 0.5, _POINTS)
     white = view.points[chosen, :2] + across[:, None] * view.points[chosen, 2:4]
-    offsets = (white - view.centre) @ image_axes(mirrored) * _REACH / view.reach
+    offsets = (white - view.centre) @ image_axes(mirrored) * _FARTHEST_RADIUS / view.radius
     points = np.tile(np.column_stack([offsets, np.hypot(*offsets.T)]), (2, 1))  # twice, so that any window fits
 
     def objective(penalty_line: bool, slack: float) -> Objective:
@@ -87,15 +88,9 @@ def paper_problem(
         return score
 
     start = None if previous is None else np.append(_closest_parameters(previous, view), 0.0)
-    lower, upper = np.append(_LOWER, -free_turn), np.append(_UPPER, free_turn)
-    return Problem(
-        objective(False, slack),
-        lower,
-        upper,
-        start,
-        _FEWEST_POINTS / _POINTS,
-        (_PENALTY_LINE_JOINS, objective(True, 0.0)),
-    )
+    bounds = np.append(_LOWER, -free_turn), np.append(_UPPER, free_turn)
+    second_stage = _PENALTY_LINE_JOINS, objective(True, 0.0)
+    return Problem(objective(False, slack), *bounds, start, _MIN_POINTS / _POINTS, second_stage)
 
 
 def paper_search(problem: Problem, method: str, farthest: float, seed: int) -> Floats:
@@ -110,16 +105,16 @@ def paper_search(problem: Problem, method: str, farthest: float, seed: int) -> F
 def paper_mapping(x: Floats, view: MirrorView, mirrored: bool) -> Mapping:
     """Equations 3 and 4 as a profile. Its `mount_yaw` is the tenth parameter."""
     radii = np.maximum(PROFILE_RADII, PROFILE_RADII[1])
-    distances = np.maximum(_distances(x, _REACH * radii), 0.1 * radii)
+    distances = np.maximum(_distances(x, _FARTHEST_RADIUS * radii), 0.1 * radii)
     profile = np.where(distances < 100, radii / distances, 0.0)
-    u, v = view.centre + image_axes(mirrored) @ x[7:9] * view.reach / _REACH
-    return Mapping((u, v), view.reach, profile, mirrored, float(x[9]))
+    u, v = view.centre + image_axes(mirrored) @ x[7:9] * view.radius / _FARTHEST_RADIUS
+    return Mapping((u, v), view.radius, profile, mirrored, float(x[9]))
 
 
-def without_pole(mapping: Mapping) -> Mapping:
-    """Equation 3 need not give a distance of zero on the axis. No smooth profile can start from the pole that makes."""
-    edge = np.interp(_HIDDEN, PROFILE_RADII, mapping.profile)
-    return replace(mapping, profile=np.where(PROFILE_RADII < _HIDDEN, edge, mapping.profile))
+def compile_kernels() -> None:
+    population = np.append(_LOWER, 0.0)[None]
+    _distances(population[0], PROFILE_RADII)
+    _fitness(population, np.ones((1, 3)), np.zeros(3), np.zeros((1, 1), np.uint8), 0.0, math.inf)
 
 
 def _first_guess(problem: Problem, farthest: float, rng: np.random.Generator) -> Floats:
@@ -129,9 +124,11 @@ def _first_guess(problem: Problem, farthest: float, rng: np.random.Generator) ->
     """
     x = rng.uniform(problem.lower, problem.upper, (_GUESSES[0][0], len(problem.lower)))
     x[:, 7:9] *= _GUESSED_CENTRE
-    far = farthest * np.geomspace(*_GUESSED_REACH, len(x))
-    exponential = far / x[:, 6] - (x[:, 3] * _REACH**2 + x[:, 4] * _REACH + x[:, 5])  # equation 3, solved for x[1]
-    x[:, 1] = np.log(np.maximum(exponential / x[:, 0], 1e-9)) - x[:, 2] * _REACH**2
+    far = farthest * np.geomspace(*_GUESSED_RANGE, len(x))
+    exponential = far / x[:, 6] - (
+        x[:, 3] * _FARTHEST_RADIUS**2 + x[:, 4] * _FARTHEST_RADIUS + x[:, 5]
+    )  # equation 3, solved for x[1]
+    x[:, 1] = np.log(np.maximum(exponential / x[:, 0], 1e-9)) - x[:, 2] * _FARTHEST_RADIUS**2
     x = np.clip(x, problem.lower, problem.upper)
     for count, share in _GUESSES:
         x = x[:count][np.argsort(problem.objective(x[:count], share))]
@@ -141,7 +138,7 @@ def _first_guess(problem: Problem, farthest: float, rng: np.random.Generator) ->
 def _closest_parameters(previous: Mapping, view: MirrorView) -> Floats:
     usable = (PROFILE_RADII > 0.15) & (PROFILE_RADII <= 1) & (previous.profile > 0)
     radii, distances = PROFILE_RADII[usable][::4], (PROFILE_RADII[usable] / previous.profile[usable])[::4]
-    scale = _REACH / view.reach
+    scale = _FARTHEST_RADIUS / view.radius
     fit = least_squares(
         lambda x: _distances(x, radii * previous.radius * scale) / distances - 1,
         (_LOWER + _UPPER)[:7] / 2,
@@ -159,11 +156,8 @@ def _paint_distances(field: Field, penalty_line: bool) -> Bytes:
     white = np.zeros((int(size[1] / _CELL), int(size[0] / _CELL)), np.uint8)
     for curve in field.polylines(0.1):
         from_goal = field.length / 2 - np.abs(curve[:, 0])
-        if (
-            penalty_line
-            or not field.penalty_area
-            or np.abs(from_goal - field.penalty_area.depth).max() > field.line_width
-        ):
+        area = field.penalty_area
+        if penalty_line or not area or np.abs(from_goal - area.depth).max() > field.line_width:
             cells = np.rint(16 * (curve / _CELL + np.array(white.shape[::-1]) / 2 - 0.5)).astype(np.int32)
             cv2.polylines(white, [cells], False, 1, max(1, round(field.line_width / _CELL)), shift=4)
     return cv2.convertScaleAbs(cv2.distanceTransform(1 - white, cv2.DIST_L2, 3))
@@ -199,5 +193,5 @@ def _fitness(population: Floats, points: Floats, pose: Floats, paint: Bytes, sla
                 row = (pose[1] + distance / r * (sin * a + cos * b)) / _CELL + rows / 2
                 if 0 <= row < rows and 0 <= column < columns:
                     hits += points[i, 2] * max(1 - paint[int(row), int(column)] / (1 + slack * distance / _CELL), 0.0)
-        fitness[n] = 1 / max(hits / (total + 1e-12), _FEWEST_HITS) - _DELTA
+        fitness[n] = 1 / max(hits / (total + 1e-12), _MIN_HITS) - _DELTA
     return fitness

@@ -10,17 +10,15 @@ from robocal_ros.geometry.camera import Camera, floor_pixels, project
 from robocal_ros.geometry.field import Field
 from robocal_ros.overhead.calibration.settings import OverheadCalibrationSettings
 
-_DIRECTIONS = {"right": 1, "left": -1, "up": -1j, "down": 1j}
-_OFF_CENTRE = 0.2
-"""Of the field's half size. A view of a half has its middle at about 0.5, and one of the whole field near 0."""
-_SQUARE_ON = math.sin(math.radians(20))
-"""An axis this near to a right angle with the stated direction might as well point the other way."""
-_AS_MUCH = 0.7
-"""Of the best seen quarter. A camera must see this much of a quarter of its part."""
-_GRID = 24
+GRID = 24  # Points along each side of the field, at which it is tested what the camera sees.
+_DIRECTIONS = {"right": 1, "left": -1, "up": -1j, "down": 1j}  # In the image, as u + iv.
+_OFF_CENTRE = 0.2  # Share of half the field. The middle of a view is near 0 for the whole, and near 0.5 for a half.
+_MIN_COSINE = math.cos(math.radians(70))  # At a greater angle to the stated direction, +x might point either way.
+_MIN_SEEN = 0.7  # A camera must see a quarter of its part by this share of the quarter that it sees best.
 
 
 def is_reversed(camera: Camera, field: Field, settings: OverheadCalibrationSettings) -> bool:
+    """Whether the field must be turned by half a turn to agree with the settings."""
     if settings.side and not settings.x_towards:
         return _towards_part(camera, field, settings) < 0
     return _towards_direction(camera, field, settings) < 0
@@ -35,7 +33,7 @@ def shows_part(camera: Camera, field: Field, settings: OverheadCalibrationSettin
     """A camera may see less than its part, or more, but not another one much better."""
     quarters, counts = np.unique(np.sign(_in_view(camera, field)), axis=0, return_counts=True)
     within = (quarters * (settings.side.real, settings.side.imag) >= 0).all(axis=1)
-    return bool(counts[within].max(initial=0) >= _AS_MUCH * counts.max())
+    return bool(counts[within].max(initial=0) >= _MIN_SEEN * counts.max())
 
 
 def assumptions(camera: Camera, field: Field, settings: OverheadCalibrationSettings) -> tuple[str, ...]:
@@ -43,7 +41,7 @@ def assumptions(camera: Camera, field: Field, settings: OverheadCalibrationSetti
     if settings.side and not settings.x_towards:
         decided = _towards_part(camera, field, settings) > _OFF_CENTRE
     else:
-        decided = _towards_direction(camera, field, settings) > _SQUARE_ON
+        decided = _towards_direction(camera, field, settings) > _MIN_COSINE
         decided &= bool(settings.x_towards) or part_seen(camera, field) == "whole"
     nearest = max(_DIRECTIONS, key=lambda name: (_x_axis(camera, field) / _DIRECTIONS[name]).real)
     return () if decided else (f"+x points {nearest} in the image (set 'part' or 'x_towards' if it does not)",)
@@ -51,7 +49,7 @@ def assumptions(camera: Camera, field: Field, settings: OverheadCalibrationSetti
 
 def _in_view(camera: Camera, field: Field) -> Floats:
     """(n, 2) points of the field; its centre if none is seen."""
-    grid = field.grid(_GRID)
+    grid = field.grid(GRID)
     seen = np.isfinite(floor_pixels(camera, grid)[:, 0])
     return grid[seen] if seen.any() else np.zeros((1, 2))
 

@@ -12,27 +12,17 @@ from robocal_ros.files.foreign_cameras import UnsizedCamera, read_cameras
 from robocal_ros.geometry.lens import Lens
 from robocal_ros.schema import Schema
 
-_NOTABLE = 0.1
-"""Of the lines' length. Robots and crossings account for less."""
+_NOTABLE = 0.1  # Share of the lines that is missing or stray. Robots and crossings account for less.
 
 
-class Findings(Schema):
-    error: float
-    """Pixels: the median distance of line points from their markings, when they are left out of the fit."""
-    ground_error: float
-    """The same in metres."""
-    uncertainty: float
-    """Metres: the standard deviation of a robot's position, over the field in view."""
-    explained: float
-    """The share of the lines on the field that lie on a marking."""
-    missing: float
-    """The share of the markings in plain view that are not there."""
-
-
-class OverheadReport(Findings):
+class OverheadReport(Schema):
     model_config = pydantic.ConfigDict(extra="ignore")
-    part: str
-    """Of the field that is in view."""
+    error: float  # Pixels: the median distance of line points from their markings, when they are left out of the fit.
+    ground_error: float  # The same in metres.
+    uncertainty: float  # Metres: the standard deviation of a robot's position, over the field in view.
+    explained: float  # The share of the lines on the field that lie on a marking.
+    missing: float  # The share of the markings in plain view that are not there.
+    part: str  # The part of the field that is in view.
     lens: Literal["given", "from the lines"]
     height: Literal["given", "from the lines"]
     assumed: tuple[str, ...] = ()
@@ -44,7 +34,8 @@ class OverheadCalibration(CameraFile):
 
     def summary(self) -> str:
         camera, report = placed_camera(self)[0], self.report
-        (x, y, z), slant = camera.position, math.degrees(math.acos(min(-camera.field_from_camera[2, 2], 1)))
+        x, y, z = camera.position
+        slant = math.degrees(math.acos(min(-camera.field_from_camera[2, 2], 1)))
         k = camera.lens.distortion
         parts = [
             f"error {report.error:.2f} px ({1e3 * report.ground_error:.1f} mm) on held-out lines, "

@@ -1,6 +1,6 @@
 """Where the field may lie in the image: any four straight lines may be any rectangle of its markings.
 
-Each such guess is a homography from flat coordinates to the field, and is scored by the line points that it explains.
+Each such guess is a homography from undistorted coordinates to the field. It is scored by the line points it explains.
 """
 
 import math
@@ -11,29 +11,30 @@ import numpy as np
 from robocal_ros.arrays import Complexes, Floats
 from robocal_ros.errors import RefusedError
 from robocal_ros.field_lines.fit import back_project
-from robocal_ros.field_lines.matching import LineMap, agreement, match
+from robocal_ros.field_lines.matching import LineMap, match, match_score
+from robocal_ros.field_lines.view import FieldView
 from robocal_ros.geometry.field import Field
 from robocal_ros.kernels import kernel
 from robocal_ros.overhead.calibration.model import as_complex, as_pairs
-from robocal_ros.overhead.calibration.straights import Flatten
-from robocal_ros.overhead.calibration.view import HALF_DIAGONAL, FieldView
+from robocal_ros.overhead.calibration.straight_lines import Undistortion
+from robocal_ros.overhead.calibration.view import REFERENCE_HALF_DIAGONAL
 
-FOCALS = np.geomspace(0.35, 8, 24)
-"""In half diagonals: from 140 to 14 degrees of view."""
-_MOST_SQUEEZE = 0.07
-"""Of `squeezes`. An optical axis far from the image's middle, or rough corners, come to about half of this."""
-_SMALLEST_SIDE = 25 / HALF_DIAGONAL
-_SHARPEST_CORNER = math.sin(math.radians(20))
-_MOST_PLACES = 7
-"""Of lines along each axis of the field, the longest first. A league's field has five."""
-_ROUNDS = (60, 6.0, 2000), (300, 3.0, 2000)
-"""Line points, the tolerance in units, and the guesses that go on."""
-_DISTINCT, _BASINS = 0.008, 8
-"""Guesses that differ by less than this share of the field's length are one; this many are returned."""
+# Making guesses
+FOCALS = np.geomspace(0.35, 8, 24)  # Half diagonals: from 140 to 14 degrees of view.
+_MAX_ANISOTROPY = 0.07  # An optical axis far from the image's middle, or rough corners, give about half of this.
+_MIN_SIDE = 25 / REFERENCE_HALF_DIAGONAL  # Half diagonals. A smaller quadrilateral fixes no homography.
+_MIN_CORNER_SINE = math.sin(math.radians(20))  # Lines that cross at a flatter angle fix no corner.
+_MAX_LINES = 7  # Along each axis of the field, the longest first. A league's field has five.
+
+# Choosing among them
+_ROUNDS = (60, 6.0), (300, 3.0)  # For each round of scoring: the line points, and the tolerance in reference pixels.
+_KEPT = 2000  # Guesses that go on from each round.
+_SAME_GUESS = 0.008  # Share of the field's length. Guesses that differ by less would end in the same fit.
+_RESULTS = 8  # The different guesses that get a fit.
 
 
 def quadrilaterals(ends: Complexes) -> Complexes:
-    """(n, 4) flat corners of what four of the (2, m) lines enclose, where that can be a rectangle on the floor."""
+    """(n, 4) corners of what four lines enclose, where that can be a rectangle on the floor. `ends` is (2, m)."""
     points = np.stack([ends.real, ends.imag, np.ones(ends.shape)], axis=-1)
     lines = np.cross(points[0], points[1])
     fours = np.array(list(combinations(range(len(lines)), 4)), int).reshape(-1, 4)
@@ -47,88 +48,102 @@ def quadrilaterals(ends: Complexes) -> Complexes:
 
 
 def given_quadrilateral(corners: Complexes) -> Complexes:
-    """(1, 4), from flat corners in any order."""
+    """(1, 4), from undistorted corners in any order."""
     found = _convex(corners[np.argsort(np.angle(corners - corners.mean()))][None])
     if not len(found):
         raise RefusedError("the four 'corners' cannot be a rectangle on the floor; give each as u, v in pixels")
     return found
 
 
-def rectangles(field: Field) -> Floats:
+def field_rectangles(field: Field) -> Floats:
     """(n, 4): the least x and y, and the greatest, of each rectangle that the field's lines enclose if prolonged."""
-    lines, spans = field.straight_lines(), []
+    lines = field.straight_lines()
+    spans = []
     lines = lines[np.argsort(-np.hypot(*(lines[:, 2:4] - lines[:, :2]).T))]
     for axis in (0, 1):
         places = lines[np.abs(lines[:, axis] - lines[:, axis + 2]) < 1e-3, axis].round(3)
-        spans.append(list(combinations(sorted(list(dict.fromkeys(places.tolist()))[:_MOST_PLACES]), 2)))
+        spans.append(list(combinations(sorted(list(dict.fromkeys(places.tolist()))[:_MAX_LINES]), 2)))
     return np.array([(x0, y0, x1, y1) for x0, x1 in spans[0] for y0, y1 in spans[1]])
 
 
-def search(
-    view: FieldView, flatten: Flatten, lines: LineMap, field: Field, quads: Complexes, boxes: Floats, focals: Floats
+def best_homographies(
+    view: FieldView,
+    undistort: Undistortion,
+    lines: LineMap,
+    field: Field,
+    quads: Complexes,
+    rectangles: Floats,
+    focals: Floats,
 ) -> Floats:
-    """(n, 3, 3) homographies that lay one of `quads` on one of `boxes`: the best few that differ, the best first."""
-    guesses = _guesses(quads, boxes, focals)
-    for count, tolerance, kept in _ROUNDS:
-        sightings = back_project(lambda pixels: as_pairs(flatten(as_complex(pixels))), view.thinned(count).points)
-        sightings = sightings[np.isfinite(sightings).all(axis=1)]
-        guesses = guesses[np.argsort(-_scores(lines, sightings, guesses, tolerance * view.unit))[:kept]]
-    grounds, left = transformed(guesses, sightings[::10, :2] @ (1, 1j)), np.ones(len(guesses), bool)
-    basins: list[int] = []
-    while left.any() and len(basins) < _BASINS:
-        basins.append(best := int(left.argmax()))
+    """(n, 3, 3) homographies that lay one of `quads` on one of `rectangles`: a few different ones, the best first."""
+    guesses = _guesses(quads, rectangles, focals)
+    for count, tolerance in _ROUNDS:
+        ground = back_project(lambda pixels: as_pairs(undistort(as_complex(pixels))), view.thinned(count).points)
+        ground = ground[np.isfinite(ground).all(axis=1)]
+        guesses = guesses[np.argsort(-_scores(lines, ground, guesses, tolerance * view.pixel_scale))[:_KEPT]]
+    on_field = transformed(guesses, ground[::10, :2] @ (1, 1j))
+    left = np.ones(len(guesses), bool)
+    distinct: list[int] = []
+    while left.any() and len(distinct) < _RESULTS:
+        distinct.append(best := int(left.argmax()))
         # A field looks the same after half a turn. Which way round it lies is settled later.
-        gaps = np.minimum(*(np.mean(np.abs(grounds - sign * grounds[best]), axis=1) for sign in (1, -1)))
-        left &= gaps > _DISTINCT * field.length
-    return guesses[basins]
+        gaps = np.minimum(*(np.mean(np.abs(on_field - sign * on_field[best]), axis=1) for sign in (1, -1)))
+        left &= gaps > _SAME_GUESS * field.length
+    return guesses[distinct]
 
 
 def transformed(homographies: Floats, points: Complexes) -> Complexes:
+    """(..., n) for (..., 3, 3) homographies and (n,) points."""
     x, y, w = np.moveaxis(homographies @ np.array([points.real, points.imag, np.ones(len(points))]), -2, 0)
     return (x + 1j * y) / w
 
 
-def squeezes(flat_from_field: Floats, focals: Floats) -> Floats:
-    """(n, focals): how far a camera would have to squeeze a square to give each homography; 0 is not at all."""
-    axes = flat_from_field[:, :, 0] + 1j * flat_from_field[:, :, 1]
+def anisotropy(image_from_field: Floats, focals: Floats) -> Floats:
+    """(n, focals) how unequally the field's axes must be scaled for a camera to give each of (n, 3, 3) homographies.
+
+    It is 0 for a real camera with that focal length.
+    """
+    axes = image_from_field[:, :, 0] + 1j * image_from_field[:, :, 1]
     across, along = axes[:, :2], axes[:, 2:] * focals
     roundness = np.sum(across**2, axis=1, keepdims=True) + along**2
     return np.abs(roundness) / (np.sum(np.abs(across) ** 2, axis=1, keepdims=True) + np.abs(along) ** 2)
 
 
 def _convex(quads: Complexes) -> Complexes:
-    """Those that are convex and not too slight, each running anticlockwise as seen from above."""
+    """Those that are convex and neither too small nor too flat, each running anticlockwise as seen from above."""
     steps = np.roll(quads, -1, axis=1) - quads
     lengths = np.abs(steps) + 1e-12
     turns = (steps * np.roll(steps, 1, axis=1).conj()).imag / (lengths * np.roll(lengths, 1, axis=1))
-    keep = (np.abs(np.sign(turns).sum(axis=1)) == 4) & (np.abs(turns) > _SHARPEST_CORNER).all(axis=1)
-    return np.where(turns[:, :1] < 0, quads, quads[:, ::-1])[keep & (lengths > _SMALLEST_SIDE).all(axis=1)]
+    keep = (np.abs(np.sign(turns).sum(axis=1)) == 4) & (np.abs(turns) > _MIN_CORNER_SINE).all(axis=1)
+    return np.where(turns[:, :1] < 0, quads, quads[:, ::-1])[keep & (lengths > _MIN_SIDE).all(axis=1)]
 
 
-def _guesses(quads: Complexes, boxes: Floats, focals: Floats) -> Floats:
+def _guesses(quads: Complexes, rectangles: Floats, focals: Floats) -> Floats:
     """Every pairing that a camera with one of the focal lengths could give."""
     quads = np.concatenate([np.roll(quads, turn, axis=1) for turn in range(4)])
     a, b, c, d = np.stack([quads.real.T, quads.imag.T, np.ones(quads.T.shape)], axis=-1)
     weights = np.linalg.solve(np.stack([b, d, -a], axis=-1), c[..., None])
     a, b, d = weights[:, 2] * a, weights[:, 0] * b, weights[:, 1] * d
-    flat_from_square = np.stack([b - a, d - a, a], axis=-1)
-    square_from_flat = np.linalg.inv(flat_from_square)
+    image_from_square = np.stack([b - a, d - a, a], axis=-1)
+    square_from_image = np.linalg.inv(image_from_square)
     guesses = []
-    for x0, y0, x1, y1 in boxes:
-        possible = squeezes(flat_from_square / (x1 - x0, y1 - y0, 1), focals).min(axis=1) < _MOST_SQUEEZE
-        guesses.append(np.array([[x1 - x0, 0, x0], [0, y1 - y0, y0], [0, 0, 1]]) @ square_from_flat[possible])
+    for x0, y0, x1, y1 in rectangles:
+        possible = anisotropy(image_from_square / (x1 - x0, y1 - y0, 1), focals).min(axis=1) < _MAX_ANISOTROPY
+        guesses.append(np.array([[x1 - x0, 0, x0], [0, y1 - y0, y0], [0, 0, 1]]) @ square_from_image[possible])
     return np.concatenate(guesses)
 
 
 @kernel
-def _scores(lines: LineMap, sightings: Floats, homographies: Floats, tolerance: float) -> Floats:
-    """`sightings` are in flat coordinates. Each marking counts by the root of its points, so that many short ones
-    outweigh the long barriers around a field, which look just like its outline."""
-    scores, points = np.zeros(len(homographies)), np.zeros(len(lines.markings))
+def _scores(lines: LineMap, ground: Floats, homographies: Floats, tolerance: float) -> Floats:
+    """`ground` is (n, 8) ground points in undistorted coordinates. Each marking counts by the root of its points, so
+    that many short ones outweigh the long barriers around a field, which look just like its outline."""
+    scores = np.zeros(len(homographies))
+    points = np.zeros(len(lines.markings))
     for k in range(len(homographies)):
-        h, points[:] = homographies[k], 0.0
-        for i in range(len(sightings)):
-            s = sightings[i]
+        h = homographies[k]
+        points[:] = 0.0
+        for i in range(len(ground)):
+            s = ground[i]
             w = h[2, 0] * s[0] + h[2, 1] * s[1] + h[2, 2]
             if w > 1e-6:
                 x, y = (h[0, 0] * s[0] + h[0, 1] * s[1] + h[0, 2]) / w, (h[1, 0] * s[0] + h[1, 1] * s[1] + h[1, 2]) / w
@@ -136,7 +151,7 @@ def _scores(lines: LineMap, sightings: Floats, homographies: Floats, tolerance: 
                 c, d = (h[1, 0] - y * h[2, 0]) / w, (h[1, 1] - y * h[2, 1]) / w
                 x_u, x_v, y_u, y_v = a * s[2] + b * s[4], a * s[3] + b * s[5], c * s[2] + d * s[4], c * s[3] + d * s[5]
                 _, cost, _, _, marking = match(lines, (x, y, x_u, x_v, y_u, y_v, s[6], s[7]), tolerance)
-                points[marking] += agreement(cost, tolerance) ** 2
+                points[marking] += match_score(cost, tolerance) ** 2
         for total in points:
             scores[k] += math.sqrt(total + 1)
     return scores

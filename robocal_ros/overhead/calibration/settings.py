@@ -6,8 +6,7 @@ import pydantic
 
 from robocal_ros.schema import Schema
 
-_FARTHEST_PIXEL = 50_000
-"""A corner may lie outside the image, but not by several times the largest one."""
+_MAX_CORNER = 50_000  # Pixels. A corner may lie outside the image, but not by several times the largest one.
 
 
 class OverheadCalibrationSettings(Schema):
@@ -27,11 +26,11 @@ class OverheadCalibrationSettings(Schema):
     @pydantic.field_validator("corners")
     @classmethod
     def _four_pixels(cls, corners: tuple[float, ...]) -> tuple[float, ...]:
-        if len(corners) not in (0, 8) or any(abs(value) > _FARTHEST_PIXEL for value in corners):
+        if len(corners) not in (0, 8) or any(abs(value) > _MAX_CORNER for value in corners):
             raise ValueError("it should be eight numbers: u and v of each of four corners, in pixels")
         return corners
 
     @property
     def side(self) -> complex:
-        """The signs of x and y in the part; 0 for an axis that it spans."""
+        """The signs of x and y in the part, as x + iy; 0 for an axis that it spans."""
         return complex(*((f"+{axis}" in self.part) - (f"-{axis}" in self.part) for axis in "xy"))
