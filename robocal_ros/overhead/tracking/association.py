@@ -43,11 +43,13 @@ _TENTATIVE_COST = 0.05  # Metres, so that a reported candidate wins over a new o
 @kernel
 def associate(pool: TrackPool, camera: int, time: float, detections: Table) -> Ints:
     """For each DETECTION row, a candidate's slot, UNMATCHED or FALSE_BALL. The cheapest pairs are made first."""
+    candidates = pool.candidates  # Taking it from the pool inside the loops would cost a reference count each time.
+
     # Predict where this camera should see each candidate.
     slots, predicted, variances = np.empty(SLOTS, np.int64), np.empty(SLOTS, np.complex128), np.empty(SLOTS)
     count = 0
     for slot in range(SLOTS):
-        if pool.candidates[slot]["status"] != FREE:
+        if candidates[slot]["status"] != FREE:
             position, _, variances[count], _ = extrapolate(pool.positions[slot], time, model_of(slot))
             predicted[count] = position + pool.offsets[slot, camera]["offset"]
             slots[count] = slot
@@ -64,7 +66,7 @@ def associate(pool: TrackPool, camera: int, time: float, detections: Table) -> I
             matches[row] = FALSE_BALL
             continue
         for i in range(count):
-            candidate = pool.candidates[slots[i]]
+            candidate = candidates[slots[i]]
             if is_ball == (slots[i] >= ROBOT_SLOTS):
                 distance = math.sqrt(squared_norm(position - predicted[i]))
                 misread = label != candidate["label"]

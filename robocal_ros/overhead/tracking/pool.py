@@ -19,7 +19,7 @@ from robocal_ros.kernels import inline_kernel
 from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.tracking.motion import BALL_MOTION, FILTER, ROBOT_MOTION, MotionModel
 
-MAX_CAMERAS = 32  # Four times as many as the league's largest set-ups have.
+MAX_CAMERAS = 32  # The arrays have a fixed size, and this is far more than a field needs.
 ROBOT_SLOTS = 128  # Robots have the first slots and balls the rest, so that many false balls cannot crowd robots out.
 SLOTS = 256
 IDS_PER_TEAM = 256  # A robot's label is IDS_PER_TEAM * kind + id. A ball's label is 0.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from robocal_ros.arrays import Ints, Table
-from robocal_ros.kernels import kernel, leaf_kernel
+from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel
 from robocal_ros.overhead.detections import BALL
 from robocal_ros.overhead.tracking.association import UNMATCHED, associate
 from robocal_ros.overhead.tracking.balls import ball_score, choose_balls, update_ball_quality
@@ -103,8 +103,7 @@ def _update_missing(pool: TrackPool, camera: int, time: float) -> None:
 def _report(pool: TrackPool, now: float, timeout: float) -> Table:
     slots, ranks = np.empty(SLOTS, np.int64), np.empty(SLOTS)
     count = 0
-    for slot in range(SLOTS):
-        candidate = pool.candidates[slot]
+    for slot, candidate in enumerate(pool.candidates):
         if candidate["status"] == REPORTED:
             slots[count] = slot
             # Robots come first, by their labels. Balls rank above every label, the best one first.
@@ -116,7 +115,7 @@ def _report(pool: TrackPool, now: float, timeout: float) -> Table:
     return tracks
 
 
-@leaf_kernel
+@inline_kernel
 def _fill_track(track: np.void, pool: TrackPool, slot: int, now: float, timeout: float) -> None:
     candidate = pool.candidates[slot]
     position, velocity, track["position_variance"], track["velocity_variance"] = extrapolate(

@@ -9,7 +9,7 @@ A pose is passed on only in the state TRACKING, and only if the body has its rig
     any        -> SEARCHING    it has been missed twice in a row or for 0.3 s, or the stamps have restarted
     any        -> CONFIRMING   it is found away from its predicted pose, or the rig is in doubt
 
-A body that shows its attitude proves itself by its shape, so the last transition never interrupts its tracking.
+The last transition never interrupts the tracking of a defined body with attitude, whose shape proves it.
 """
 
 import math
