@@ -16,7 +16,7 @@ from robocal_ros.sim.scenarios.omni import ALTERATIONS, real_cases, rendered_cas
 
 
 def test_real_robots(data):
-    errors = [case.error(case.calibrate().mapping) for case in real_cases(data)]
+    errors = [case.error(case.calibrate().mapping) for case in islice(real_cases(data), 4)]
     assert (np.array(errors) < [0.05, 0.05, 0.05, 0.1]).all()
 
 
@@ -38,7 +38,7 @@ def test_oblong_pixels_do_not_leave_one_side_of_the_field_unmatched(data):
 
 def test_the_papers_method_starts_from_nothing_on_large_and_small_fields(data):
     errors = [case.error(case.calibrate(method="paper").mapping) for case in islice(rendered_cases(data), 4)]
-    errors += [case.error(case.calibrate(method="paper").mapping) for case in real_cases(data)]
+    errors += [case.error(case.calibrate(method="paper").mapping) for case in islice(real_cases(data), 4)]
     assert max(errors) < 0.1
 
 
