@@ -20,11 +20,12 @@ endif
 
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The ROS wheels set this once they have fixed the library path; a value from another environment would stop them.
 unexport _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: setup demo test bounds lint bench proto
+.PHONY: setup demo test quick bounds lint bench proto
 
 setup: $(READY)
 
@@ -40,15 +41,18 @@ demo: setup
 	$(BIN)/robocal demo
 
 test: setup
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 ifneq ($(ROS),jazzy)
 	$(MAKE) bounds
 endif
+	$(PYTEST)
+
+quick: setup
+	$(PYTEST) -m "not slow"
 
 # Every kernel is compiled a second time for this, so `make test` does it at one end of the version range only.
 bounds: setup
 	NUMBA_BOUNDSCHECK=1 $(BIN)/robocal compile
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 test/bounds
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) --dist load test/bounds
 
 lint: setup
 	$(BIN)/ruff check .

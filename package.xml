@@ -33,7 +33,7 @@
   <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
-  <!-- For Numba, Pydantic 2, Typer, rosbags and mcap, which Ubuntu 24.04 lacks or has too old. See docs/install.md. -->
+  <!-- For Numba and the other libraries that come from pip. See docs/install.md. -->
   <exec_depend>python3-venv</exec_depend>
 
   <!-- The reference that decoded and published images are compared against. -->

@@ -26,7 +26,9 @@ setup(
     maintainer="The robocal_ros maintainers",
     python_requires=">=3.10",
     packages=find_packages(include=[f"{PACKAGE}*"]),
-    package_data={PACKAGE: ["py.typed", "data/*.xml", "data/league.proto", "data/league.binpb", "data/*/*.yaml"]},
+    package_data={
+        PACKAGE: ["py.typed", "*/__init__.pyi", "data/*.xml", "data/league.proto", "data/league.binpb", "data/*/*.yaml"]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
@@ -34,6 +36,7 @@ setup(
         (f"share/{PACKAGE}/config", glob("config/*")),
     ],
     install_requires=[
+        "lazy-loader>=0.3",
         "matplotlib>=3.6",
         "mcap>=1.2.1",
         "natsort>=8",

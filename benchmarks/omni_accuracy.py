@@ -85,9 +85,9 @@ def external() -> Iterator[Row]:
     yield Row("The same, robot misplaced by 20 cm", summary(errors(case.misplaced(rng) for case in rendered)))
     yield Row("The same, with the wrong 'measured_to'", summary(errors(map(misread, rendered))))
     for case, centimetres in zip(real, errors(real), strict=True):
-        yield Row(
-            f"Junctions in {case.name}", f"{centimetres:.1f} cm", f"the team's: {OWN_MAPPINGS[case.name.split('_')[0]]}"
-        )
+        own = OWN_MAPPINGS.get(case.name.split("_")[0])
+        result = "refused" if math.isnan(centimetres) else f"{centimetres:.1f} cm"
+        yield Row(f"Junctions in {case.name}", result, f"the team's: {own}" if own else "")
     for name, cases in (("real", real), ("rendered", rendered)):
         altered = errors(alter(case) for alter in ALTERATIONS.values() for case in cases)
         yield Row(f"{len(ALTERATIONS)} alterations of the {name} images", summary(altered))

@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import subprocess
@@ -8,6 +9,28 @@ from pathlib import Path
 import pytest
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+# Folders and files that start processes, or run many whole calibrations.
+SLOW = (
+    "test/bounds/",
+    "test/camera/test_find.py",
+    "test/cli/",
+    "test/imaging/test_guard_pages.py",
+    "test/nodes/",
+    "test/omni/test_calibrate.py",
+    "test/omni/test_external_images.py",
+    "test/overhead/test_wrong_colours.py",
+    "test/test_imports.py",
+    "test/test_install.py",
+    "test/test_kernels.py",
+)
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads, as in the command and the nodes
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(SLOW):
+            item.add_marker("slow")
 
 
 def pytest_configure():

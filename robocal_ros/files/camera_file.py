@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 import numpy as np
 import pydantic
-from scipy.spatial.transform import Rotation
 
 from robocal_ros.arrays import Floats
 from robocal_ros.errors import FileError
@@ -46,13 +45,17 @@ class Pose(Schema):
 
     @classmethod
     def of(cls, frame_from_camera: Floats, frame_id: str) -> "Pose":
+        from scipy.spatial.transform import Rotation  # nodes that only read poses need not load SciPy
+
         orientation = Rotation.from_matrix(frame_from_camera[:, :3]).as_quat()
         return cls(frame_id=frame_id, position=frame_from_camera[:, 3].tolist(), orientation=orientation.tolist())
 
     @property
     def frame_from_camera(self) -> Floats:
         """(3, 4): the rotation and the translation, in metres, from the optical frame to `frame_id`."""
-        return np.column_stack([Rotation.from_quat(self.orientation).as_matrix(), self.position])
+        x, y, z, w = np.divide(self.orientation, np.linalg.norm(self.orientation))
+        cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+        return np.column_stack([np.eye(3) + 2 * w * cross + 2 * cross @ cross, self.position])
 
 
 class CameraFile(OpenSchema, title="camera file"):

@@ -21,14 +21,13 @@ def warm_up_markers(profile: Literal["markers", "leds"]) -> None:
 
 def warm_up_positioner() -> None:
     """A marker stands before two cameras that take turns."""
-    from robocal_ros.geometry.lens import Lens, pack
     from robocal_ros.geometry.quaternions import quaternion_of
     from robocal_ros.stereo.positioner import Positioner
-    from robocal_ros.stereo.rig import Rig, RigCamera
+    from robocal_ros.stereo.rig import Rig
 
-    lens = pack(Lens(np.diag([_SIDE, _SIDE, 1.0]), np.zeros(8), False))
-    poses = [np.column_stack([np.eye(3), (-camera, 0, 0)]) for camera in range(2)]
-    rig = Rig(cameras=[RigCamera.of(lens, pose, None) for pose in poses])
+    lens = {"focal_length": (_SIDE, _SIDE), "principal_point": (0, 0)}
+    cameras = [lens | {"pose": {"position": (x, 0, 0), "orientation": (0, 0, 0, 1)}} for x in range(2)]
+    rig = Rig.model_validate({"cameras": cameras})
     positioner = Positioner(rig)
     segments = np.ones(1, SEGMENT)
     for frame in range(40):

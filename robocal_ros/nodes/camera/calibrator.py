@@ -20,7 +20,7 @@ from robocal_ros.camera.capture.pairing import FramePairer
 from robocal_ros.camera.capture.selection import Outcome, ViewSelector, examine
 from robocal_ros.camera.settings import CameraCalibrationSettings, PairingSettings
 from robocal_ros.camera.targets.target import parse_target
-from robocal_ros.camera.warm_up import warm_up
+from robocal_ros.camera.warm_up import warm_up_calibrator
 from robocal_ros.errors import FileError, ImageError, RefusedError, SettingError
 from robocal_ros.files.camera_file import CameraFile
 from robocal_ros.files.saving import save_documents
@@ -37,14 +37,14 @@ from robocal_ros.nodes.runtime.services import Services
 _MOST_UNPAIRED = 60  # Frames in a row that find no partner from the other camera, before that is reported.
 
 
-class CalibratorParameters(CameraCalibrationSettings, PairingSettings):
+class CameraCalibratorParameters(CameraCalibrationSettings, PairingSettings):
     target: str = pydantic.Field("", description="Such as chessboard:9x6:0.025, in inner corners and metres.")
     stereo: bool = pydantic.Field(False, description="Read left/image_raw and right/image_raw, not image_raw.")
     calibration_file: str = pydantic.Field("", description="Where to save. Empty: ROS_HOME/NAMESPACE/camera.yaml.")
     camera_name: str = pydantic.Field("", description="The name that one camera's driver expects. Default: the file's.")
 
 
-class CameraCalibrator(RobocalNode[CalibratorParameters]):
+class CameraCalibrator(RobocalNode[CameraCalibratorParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__("camera_calibrator", **options)
         self._coverage = self.create_publisher(Image, "~/coverage", 1)
@@ -58,10 +58,12 @@ class CameraCalibrator(RobocalNode[CalibratorParameters]):
         self._step = ""  # the advice on where to hold the board next
         self._unpaired = 0
         self._file = CalibrationPath(self, "camera.yaml")
-        self.start(CalibratorParameters)
-        self._calls = Services(self, warm_up, calibrate=self._calibrate, commit=self._commit, reset=self._reset)
+        self.start(CameraCalibratorParameters)
+        self._calls = Services(
+            self, warm_up_calibrator, calibrate=self._calibrate, commit=self._commit, reset=self._reset
+        )
 
-    def configure(self, settings: CalibratorParameters) -> None:
+    def configure(self, settings: CameraCalibratorParameters) -> None:
         target = parse_target(settings.target) if settings.target else None
         prefixes = [f"{name}/" for name in camera_names(2)] if settings.stereo else [""]
         self._moments: FramePairer[Frame] = FramePairer(len(prefixes), settings.max_skew)

@@ -16,7 +16,7 @@ from robocal_ros.files.outputs import check_document_path
 from robocal_ros.files.saving import write_calibration
 from robocal_ros.geometry.field import Field
 from robocal_ros.imaging.decode import to_bgr
-from robocal_ros.nodes.omni.parameters import DEFAULT_FILE, CalibratorParameters, planar
+from robocal_ros.nodes.omni.parameters import DEFAULT_FILE, OmniCalibratorParameters, planar
 from robocal_ros.nodes.runtime.default_files import CalibrationPath
 from robocal_ros.nodes.runtime.fresh_frames import FreshFrames
 from robocal_ros.nodes.runtime.inputs import Subscription, image_input
@@ -26,12 +26,12 @@ from robocal_ros.nodes.runtime.services import Services
 from robocal_ros.omni.calibration.calibrate import PosedImage, calibrate, pictures
 from robocal_ros.omni.calibration.result import MirrorCalibration, read_calibration
 from robocal_ros.omni.calibration.view import mirror_view
-from robocal_ros.omni.warm_up import warm_up
+from robocal_ros.omni.warm_up import warm_up_defaults
 
 _MOST_VIEWS = 20  # Each view keeps a whole image, so this bounds the memory.
 
 
-class OmniCalibrator(RobocalNode[CalibratorParameters]):
+class OmniCalibrator(RobocalNode[OmniCalibratorParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__("omni_calibrator", **options)
         self._fresh = FreshFrames(self)
@@ -41,14 +41,14 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
             name: self.create_publisher(Image, f"~/{name}", LATCHED) for name in ("overlay", "ground_view")
         }
         self._file = CalibrationPath(self, DEFAULT_FILE)
-        self.start(CalibratorParameters)
+        self.start(OmniCalibratorParameters)
         self._images = image_input(self, self._fresh.offer)
         Subscription(self, PoseWithCovarianceStamped, "initialpose", self._on_pose)
         self._calls = Services(
-            self, warm_up, calibrate=self._calibrate, add_view=self._add_view, clear_views=self._clear
+            self, warm_up_defaults, calibrate=self._calibrate, add_view=self._add_view, clear_views=self._clear
         )
 
-    def configure(self, settings: CalibratorParameters) -> None:
+    def configure(self, settings: OmniCalibratorParameters) -> None:
         if settings.field:
             read_field(settings.field)
 
@@ -94,7 +94,7 @@ class OmniCalibrator(RobocalNode[CalibratorParameters]):
 
 
 def _calibrate_and_draw(
-    stations: list[PosedImage], field: Field, settings: CalibratorParameters, earlier: Path
+    stations: list[PosedImage], field: Field, settings: OmniCalibratorParameters, earlier: Path
 ) -> tuple[MirrorCalibration, dict[str, Bytes]]:
     previous = None
     with suppress(FileError):  # a missing or damaged file is what a calibration is for

@@ -19,7 +19,7 @@ from robocal_ros.geometry.pose2d import compose, inverse
 from robocal_ros.imaging.decode import to_bgr
 from robocal_ros.imaging.frame import Frame
 from robocal_ros.nodes.omni.odometry import OdometryInput
-from robocal_ros.nodes.omni.parameters import DEFAULT_FILE, LocalizerParameters, planar
+from robocal_ros.nodes.omni.parameters import DEFAULT_FILE, OmniLocalizerParameters, planar
 from robocal_ros.nodes.runtime.calibration_input import CalibrationInput
 from robocal_ros.nodes.runtime.default_files import CalibrationPath
 from robocal_ros.nodes.runtime.inputs import Subscription, image_input
@@ -39,7 +39,7 @@ _PLANAR = np.ix_((0, 1, 5), (0, 1, 5))  # The rows and columns of x, y and yaw i
 _DRIFT_PERIOD = 0.4  # Seconds between checks for a knocked mirror. One takes several times as long as a frame.
 
 
-class OmniLocalizer(RobocalNode[LocalizerParameters]):
+class OmniLocalizer(RobocalNode[OmniLocalizerParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__("omni_localizer", **options)
         self._points = self.create_publisher(PointCloud2, "line_points", RESULTS)
@@ -58,12 +58,12 @@ class OmniLocalizer(RobocalNode[LocalizerParameters]):
         self._drift_checked_at = 0.0
         self._calibrations: CalibrationInput[MirrorCalibration] | None = None
         self._file = CalibrationPath(self, DEFAULT_FILE)
-        self.start(LocalizerParameters)
+        self.start(OmniLocalizerParameters)
         self._calibrations = CalibrationInput(self, MirrorCalibration, lambda: self._path, self._use)
         Subscription(self, PoseWithCovarianceStamped, "initialpose", self._on_hint)
         image_input(self, self._on_image)
 
-    def configure(self, settings: LocalizerParameters) -> None:
+    def configure(self, settings: OmniLocalizerParameters) -> None:
         """At the start the calibration file may be yet to be made; one that is set later must be there."""
         field, file = read_field(settings.field) if settings.field else None, settings.calibration_file
         if self._calibrations:

@@ -18,12 +18,12 @@ class _Shared(Schema):
     )
 
 
-class CalibratorParameters(_Shared, MirrorCalibrationSettings):
+class OmniCalibratorParameters(_Shared, MirrorCalibrationSettings):
     pose: Pose = pydantic.Field((), description="Where the robot stands: [x, y, yaw]. 'initialpose' sets it too.")
     image_timeout: float = pydantic.Field(3.0, gt=0, le=60, description="Seconds for which a call waits for an image.")
 
 
-class LocalizerParameters(_Shared, LocatorSettings):
+class OmniLocalizerParameters(_Shared, LocatorSettings):
     field_frame: str = pydantic.Field("map", description="The frame at the centre spot.")
     robot_frame: str = pydantic.Field("base_link", description="The frame on the floor below the mirror.")
     near: Pose = pydantic.Field((), description="Roughly where the robot is: [x, y, yaw]. 'initialpose' sets it too.")

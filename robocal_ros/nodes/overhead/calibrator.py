@@ -37,7 +37,7 @@ from robocal_ros.overhead.settings import DEFAULT_CAMERA_FILE
 _CONFIRMATIONS = 2  # Checks in a row that must find the camera moved; a ball that hits the truss shakes one frame.
 
 
-class CalibratorParameters(OverheadCalibrationSettings):
+class OverheadCalibratorParameters(OverheadCalibrationSettings):
     field: str = pydantic.Field("", description="A built-in field or a field file.")
     camera_file: str = pydantic.Field(
         "", description=f"Where the result is kept. Empty: ROS_HOME/NAMESPACE/{DEFAULT_CAMERA_FILE}."
@@ -49,7 +49,7 @@ class CalibratorParameters(OverheadCalibrationSettings):
     )
 
 
-class OverheadCalibrator(RobocalNode[CalibratorParameters]):
+class OverheadCalibrator(RobocalNode[OverheadCalibratorParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__("overhead_calibrator", **options)
         self._calibrations = self.create_publisher(String, "calibration", LATCHED)
@@ -59,11 +59,11 @@ class OverheadCalibrator(RobocalNode[CalibratorParameters]):
         self._checked_at = -math.inf
         self._moves: list[float] = []  # metres by which the camera was off in the latest checks that found a move
         self._file = CalibrationPath(self, DEFAULT_CAMERA_FILE)
-        self.start(CalibratorParameters)
+        self.start(OverheadCalibratorParameters)
         self._calls = Services(self, warm_up, calibrate=self._calibrate)
         self.periodic_checks.append(self._check_for_move_if_due)
 
-    def configure(self, settings: CalibratorParameters) -> None:
+    def configure(self, settings: OverheadCalibratorParameters) -> None:
         if settings.field:
             read_field(settings.field)
 

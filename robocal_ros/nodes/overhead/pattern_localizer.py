@@ -29,7 +29,7 @@ from robocal_ros.overhead.tracking.camera_registry import MAX_CAMERA_ID, Detecti
 from robocal_ros.overhead.warm_up import warm_up_localizer
 
 
-class LocalizerParameters(LocalizerSettings):
+class PatternLocalizerParameters(LocalizerSettings):
     camera_file: str = pydantic.Field(
         "",
         description=f"The calibration. Empty: ROS_HOME/NAMESPACE/{DEFAULT_CAMERA_FILE}, if it is there.",
@@ -39,7 +39,7 @@ class LocalizerParameters(LocalizerSettings):
     )
 
 
-class PatternLocalizer(RobocalNode[LocalizerParameters]):
+class PatternLocalizer(RobocalNode[PatternLocalizerParameters]):
     def __init__(self, **options: Any) -> None:
         super().__init__("pattern_localizer", **options)
         # This one is made first, so that a node which has found the detections knows that it can wait for their info.
@@ -52,7 +52,7 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
         self._calibration: CameraFile | None = None
         self._calibrations: CalibrationInput[CameraFile] | None = None
         self._file = CalibrationPath(self, DEFAULT_CAMERA_FILE)
-        self.start(LocalizerParameters)
+        self.start(PatternLocalizerParameters)
         self._calibrations = CalibrationInput(self, CameraFile, self._path, self._use)
         warm_up_localizer()
         if not (self.settings.camera_file or self._calibration):
@@ -60,14 +60,14 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
         SegmentsInput(self, "segments", self._on_segments, remedy="the segmenter's diagnostics say why")
         self.periodic_checks.append(self._check)
 
-    def configure(self, settings: LocalizerParameters) -> None:
+    def configure(self, settings: PatternLocalizerParameters) -> None:
         """At the start the camera file may be yet to be made; one that is set later must be there."""
         calibration = self._calibration
         if self._calibrations:
             calibration = self._calibrations.switch_to(self._path(settings), bool(settings.camera_file), calibration)
         self._set_up(settings, calibration)
 
-    def _path(self, settings: LocalizerParameters | None = None) -> Path:
+    def _path(self, settings: PatternLocalizerParameters | None = None) -> Path:
         return self._file.to_read((settings or self.settings).camera_file)
 
     def _use(self, calibration: CameraFile) -> None:
@@ -75,7 +75,7 @@ class PatternLocalizer(RobocalNode[LocalizerParameters]):
             self._set_up(self.settings, calibration)
             self.get_logger().info(f"using a calibration for {calibration.image_width}x{calibration.image_height}")
 
-    def _set_up(self, settings: LocalizerParameters, calibration: CameraFile | None) -> None:
+    def _set_up(self, settings: PatternLocalizerParameters, calibration: CameraFile | None) -> None:
         localizer, path = Localizer(settings.model_copy(update={"camera_file": ""})), self._path(settings)
         if calibration:
             source = str(path) if os.path.isfile(path) else "the calibration"

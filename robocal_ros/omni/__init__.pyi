@@ -1,0 +1,12 @@
+from .calibration.calibrate import PosedImage as PosedImage
+from .calibration.calibrate import calibrate as calibrate
+from .calibration.result import MirrorCalibration as MirrorCalibration
+from .calibration.result import read_calibration as read_calibration
+from .localisation.ball import find_ball as find_ball
+from .localisation.drift import DriftMonitor as DriftMonitor
+from .localisation.locate import Locator as Locator
+from .localisation.locate import PoseEstimate as PoseEstimate
+from .localisation.obstacles import ObstacleScanner as ObstacleScanner
+from .mapping import Mapping as Mapping
+from .settings import LocatorSettings as LocatorSettings
+from .settings import MirrorCalibrationSettings as MirrorCalibrationSettings

@@ -1,0 +1,10 @@
+from .calibration.calibrate import calibrate as calibrate
+from .calibration.result import OverheadCalibration as OverheadCalibration
+from .calibration.settings import OverheadCalibrationSettings as OverheadCalibrationSettings
+from .localizer import Localizer as Localizer
+from .segmenter import Segmenter as Segmenter
+from .settings import LocalizerSettings as LocalizerSettings
+from .settings import SegmenterSettings as SegmenterSettings
+from .tracking.tracker import Tracker as Tracker
+from .tracking.tracker import TrackerSettings as TrackerSettings
+from .tracking.tracker import TrackerState as TrackerState

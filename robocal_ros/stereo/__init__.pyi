@@ -1,0 +1,14 @@
+from .bodies import Body as Body
+from .bodies import BodyFile as BodyFile
+from .calibration.result import RigFit as RigFit
+from .calibration.samples import fit_samples as fit_samples
+from .calibration.wand import fit_wand as fit_wand
+from .located import Located as Located
+from .positioner import BodyState as BodyState
+from .positioner import Positioner as Positioner
+from .positioning.settings import PositionerSettings as PositionerSettings
+from .rig import Rig as Rig
+from .rig import RigCamera as RigCamera
+from .rig import read_rig as read_rig
+from .segmenter import MarkerSegmenter as MarkerSegmenter
+from .settings import FitSettings as FitSettings
