@@ -1,13 +1,17 @@
 """From a camera frame to segments: the centroid, area and colour class of each robot's markers, and of each ball.
 
-A robot's id is read in four steps:
+A robot's id is read in four steps. `Detector.detect` in `detection/detector.py` runs the first three.
 
 1. `detection/matching.py` proposes a robot where coarse patches of colour lie as the pattern's markers do.
 2. `detection/robots.py` measures each of its markers at full resolution, and drops what is no robot.
 3. `detection/marker_colours.py` gives each marker the colour class that is nearest in hue.
-4. `localizer.py` takes the team from the centre marker, and looks the other markers' colours up in the pattern's ids.
+4. `localizer.py` gets only the segments, so it groups them into robots again. The centre marker gives the team.
+   The other markers' colours give the id, by the table `ids` of the pattern file (`data/patterns/league.yaml`).
+
+With the setting `carry`, `detection/carrying.py` adds the markers of partly hidden robots before step 4.
 
 The colours need no set-up. `colour_learning/` learns them from the robots in a frame, which is called a survey.
+What it learns, such as the colours and the markers' size in the image, is called the venue.
 """
 
 from concurrent.futures import Executor

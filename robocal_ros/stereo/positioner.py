@@ -1,12 +1,17 @@
 """Turns the segments of several cameras into the poses of rigid bodies.
 
+A body, such as a drone, is a rigid set of markers. A blob is a possible marker in one camera's image.
+An instant is one time, with the blobs of all cameras at that time. The rig is the set of calibrated cameras.
+
 The steps are in `positioning/`. A body's pose is withheld when:
 
 - the cameras' stamps do not advance, or come from different clocks (synchroniser.py, which raises an error);
 - it is hidden, has the wrong shape or size, fits in two ways, or has only just been found (follower.py);
-- it has no known attitude, and the cameras' rays have lately not met (agreement.py);
-- a small offset between the cameras' clocks puts it more than 25 mm off (clock_check.py);
-- the rig has a network, and the body is outside the region that it was trained on (`_state_of` below).
+- it is outside `volume`, seems upside down below the floor, or its attitude is uncertain by over 5° (follower.py);
+- only its position is reported, and the cameras' rays have lately not met (agreement.py);
+- a small offset between the cameras' clocks is estimated to put it more than 25 mm off (clock_check.py);
+- the rig has a neural network, and the body is outside the region on which that was trained, or none of its markers
+  is seen by all cameras (`_state_of` below).
 """
 
 from collections import deque

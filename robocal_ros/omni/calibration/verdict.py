@@ -1,12 +1,16 @@
 """Why a mirror calibration is refused.
 
-A flexible mirror can make wrong lines score well, so each check in `judge` looks for one way of being wrong.
+The mirror's model is flexible enough to fit wrong lines, so each check in `judge` looks for one way of being wrong.
 Outside `judge`, a calibration is refused if:
 
 - a stated position is off the field (`check_on_field`);
-- an image is too dark or shows no carpet (`learn_carpet`), or shows too few lines (`mirror_view`);
+- an image is too dark or shows no carpet (`imaging/carpet.py`), or shows too few lines (`view.py`);
+- the images differ in size (`calibrate.py`);
 - the lines fit only with the other value of `mirrored` (`_with_retries` in `calibrate.py`);
-- with a paper's method, its mapping is far from the least-squares fit (`paper/calibrate.py`).
+- with a paper's method, its mapping is far from the least-squares fit (`omni/paper/calibrate.py`).
+
+A marking is a line or an arc of the field file. A line point is a point on a line in the image, and an inlier is one
+that the fit puts on a marking. Stated means given by the user. `omni/image_scale.py` defines reference pixels.
 """
 
 import math
@@ -48,7 +52,7 @@ _OTHER_FIELD_TOLERANCES = 4, 3, 2, 2  # Reference pixels, one for each step of t
 
 # Few markings fit almost any field, so stricter limits hold for them
 _MIN_MARKING_POINTS = 25  # Inliers on a marking, from which it counts as seen.
-_FEW_MARKINGS = 4  # Or fewer.
+_FEW_MARKINGS = 4  # The three limits below hold if at most this many markings are seen.
 _FEW_MAX_ODDS = 5.0  # Log odds of another field.
 _FEW_MAX_SHIFT = 0.09  # Metres between a marking and its place in the field file.
 _FEW_MAX_DISPLACEMENT = 0.3  # Metres between the robot and its stated position.
@@ -162,9 +166,12 @@ def _check_field_has_stated_proportions(refined: RefinedFit, stated: Floats, mar
 
 
 def _log_odds_of_another_field(refined: RefinedFit, stated: Floats) -> float:
-    """Fields are nearly scaled copies of each other, and a flexible mirror can bend one into another until nine points
+    """The log of how much likelier the lines are on a field with other proportions than on the stated one.
+
+    Fields are nearly scaled copies of each other, and the mirror's model can bend one into another until nine points
     in ten fit. But the straightness of the lines fixes the mirror by itself, up to scale. So the fit is repeated with
-    every marking free to shift sideways. On the right field, that gains nothing."""
+    every marking free to shift sideways. On the right field, that gains nothing.
+    """
     model, stretch = refined.model, refined.stretch_deviation
     other_shifts = [share * model.field.length for share in _OTHER_FIELD_SHIFTS]
     loose = priors.rough_prior(model, stated, stretch, other_shifts[0])
@@ -182,7 +189,7 @@ def _check_distance_grows_outwards(refined: RefinedFit) -> None:
 
 
 def _check_uncertainty(refined: RefinedFit, markings: int) -> float:
-    """Returns it, in metres. With one marking, or with two and no far edge, no uncertainty is small enough."""
+    """The mapping's uncertainty in metres. One marking is always refused, and so are two without the carpet's edge."""
     far = refined.supported_range[1]
     if markings < 4:  # They may all be near, with most of the field beyond them.
         far = max(far, refined.model.field.farthest_corner(refined.poses))

@@ -13,7 +13,7 @@ from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel
 from robocal_ros.overhead.detection.robots import MAX_MISFIT, MeasuredRobots
 
 # Choosing by hue
-MIN_CLARITY = 0.5  # See `choose_class`. With less, a marker's hue is not believed.
+MIN_CLARITY = 0.5  # See `choose_class`. Below this a hue is unclear, but `classify_markers` still gives it a class.
 MIN_SATURATION = 0.04  # Noise alone gives a grey marker this much.
 COLOURLESS_SHARE = 0.2  # Of its class's saturation. A paler marker has no hue that can be trusted.
 

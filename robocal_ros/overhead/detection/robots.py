@@ -1,6 +1,7 @@
 """Checking proposed robots against the pixels: bright discs on a dark plate, in the pattern's places.
 
-Colour plays no part, so the same check serves before and after the venue's colours are known. It measures all the
+The plate is the robot's top, which carries the markers. A proposal is a pose at which a robot may be.
+The check uses no colour classes, so it serves before and after the venue's colours are known. It measures all the
 markers, also those that the proposal lacked because they are too dark or run into a neighbour's.
 """
 
@@ -29,7 +30,8 @@ _NEAR_SIZE = 2.0  # The same factor, within which measuring again from the fit m
 _MAX_SKEW = 0.36  # Over the axis of the affine fit. A view slanted by 62° gives this.
 _MAX_CONTRAST_RATIO = 4.0  # Between a robot's id markers. A fainter one is the edge of a marker that is hidden.
 
-# The misfit: each flaw is divided by its scale below, and the results are added as squares. See also Spot.
+# The misfit: each flaw is divided by its scale below, and the results are added as squares.
+# Roughness, rim share and elongation are fields of `Spot` in `imaging/spots.py`.
 MAX_MISFIT = 1.05  # Real robots seldom have two flaws, and score about 0.3. Clutter has several, and scores above this.
 _RESIDUAL_SCALE = 0.06  # Pattern radii, RMS, after an affine fit. The league's pattern turned by 90° leaves 0.11.
 _ROUGHNESS_SCALE = 0.3  # The markers' mean roughness. Paper is even, and noise is not.

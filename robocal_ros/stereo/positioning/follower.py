@@ -3,13 +3,15 @@
 A pose is passed on only in the state TRACKING, and only if the body has its right size. The transitions are:
 
     SEARCHING  -> CONFIRMING   the markers in view fit the body in exactly one way
-    CONFIRMING -> TRACKING     it has been at its predicted pose for 3 instants in a row; 12 if some markers are hidden
+    CONFIRMING -> TRACKING     it has been at its predicted pose for 3 instants in a row (or 12, see below)
     TRACKING   -> COASTING     it is not at its predicted pose
     COASTING   -> TRACKING     it is at its predicted pose again
     any        -> SEARCHING    it has been missed twice in a row or for 0.3 s, or the stamps have restarted
-    any        -> CONFIRMING   it is found away from its predicted pose, or the rig is in doubt
+    any        -> CONFIRMING   it is found away from its predicted pose, or the cameras' rays have lately not met
 
-The last transition never interrupts the tracking of a defined body with attitude, whose shape proves it.
+Confirming takes 12 instants if some markers are hidden, or if the shape of an undefined body has only just been learnt.
+A defined body is one from the body file. It has an attitude if it has three or more markers that are not in a line.
+The last transition never interrupts the tracking of such a body, because its shape is evidence enough.
 """
 
 import math
@@ -151,7 +153,7 @@ class BodyFollower:
             self.trouble = _NOT_CONFIRMED
             return None
         self._remember(fit, blobs)
-        self.trouble = _NO_FRAMES  # Any later instant without a pose gives its own reason.
+        self.trouble = _NO_FRAMES  # The reason to give if no further instant arrives.
         return fit
 
     # The transitions
