@@ -4,7 +4,7 @@
 Finding lines and obstacles needs that, and an image with no such region is refused.
 
 `CarpetColour` is one RGB value and its noise, after gain and white balance. The overhead segmenter tells the floor from
-markers and balls by it, and saves it in venue files. Its test is tighter, and it also works for a nearly black carpet.
+markers and balls by it, and saves it in venue files. It is sampled around the robots, so it needs no region.
 """
 
 import math

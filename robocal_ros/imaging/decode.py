@@ -38,13 +38,18 @@ _UNREADABLE = f"the picture cannot be decoded: it is empty, damaged, or none of 
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
+def opencv_pixels(frame: Frame) -> NDArray[Any]:
+    """The frame's `pixels`, copied if OpenCV cannot read them: 16-bit rows with an odd step or another byte order."""
+    return np.require(frame.pixels, f"=u{ENCODINGS[frame.encoding].depth}", ["ALIGNED"])
+
+
 def to_bgr(frame: Frame, used_bits_only: bool = False) -> Bytes:
     """The frame as (height, width, 3) bgr8. A bgr8 frame comes back as a read-only view.
 
     Many cameras fill only 10 to 14 of 16 bits, which comes out nearly black unless `used_bits_only` is set.
     """
     _, order, _, depth = ENCODINGS[frame.encoding]
-    pixels = np.require(frame.pixels, f"=u{depth}", ["ALIGNED"])  # OpenCV misreads 16-bit rows with an odd step
+    pixels = opencv_pixels(frame)
     bgr = pixels if order == "bgr" else cv2.cvtColor(pixels, _TO_BGR[order])
     if depth == 1:
         return bgr

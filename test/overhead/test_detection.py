@@ -100,6 +100,13 @@ def test_a_12_bit_camera_that_leaves_the_high_bits_empty_works():
     assert is_complete(result.balls)
 
 
+def test_a_16_bit_mosaic_with_an_odd_step_is_read():
+    frame, truth = OverheadScene(SMALL, robots=6, encoding="bayer_gbrg16").shot(0)
+    rows = np.pad(frame.data.reshape(frame.height, frame.step), [(0, 0), (0, 1)])
+    padded = Frame.view(rows, frame.width, frame.height, frame.step + 1, frame.encoding)
+    assert is_complete(Score().add(detect(padded), truth).robots)
+
+
 def test_real_frames_keep_their_balls_with_10_bits_in_16(data):
     for frame, truth in list(real_shots(data).values())[::3]:
         deep = Frame.from_array(to_bgr(frame).astype(np.uint16) << 2, "bgr16")

@@ -12,7 +12,8 @@ import numpy as np
 
 from robocal_ros.arrays import Floats, Ints
 from robocal_ros.imaging.colours import Colour, chromas
-from robocal_ros.imaging.frame import ENCODINGS, BayerPattern, Frame
+from robocal_ros.imaging.decode import opencv_pixels
+from robocal_ros.imaging.frame import BayerPattern, Frame
 from robocal_ros.overhead.colour_learning.learning import VenuePrior, expected_palette, possible_whites
 from robocal_ros.overhead.colour_learning.palette import learn_balance
 from robocal_ros.overhead.colour_learning.survey import Survey
@@ -37,7 +38,7 @@ def patterns_that_fit(frame: Frame) -> list[BayerPattern]:
 
     The two greens of a cell agree on any surface, while red and blue differ on most coloured ones.
     """
-    pixels = frame.pixels.astype(f"=u{ENCODINGS[frame.encoding].depth}", copy=False)
+    pixels = opencv_pixels(frame)
     across = cv2.sepFilter2D(pixels, cv2.CV_32F, _ALTERNATING, _SMOOTH)[::2, ::2].copy()
     down = cv2.sepFilter2D(pixels, cv2.CV_32F, _SMOOTH, _ALTERNATING)[::2, ::2].copy()
     tolerance = np.float32(_GREEN_IMBALANCE) * cv2.pyrDown(pixels)
