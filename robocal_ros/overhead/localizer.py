@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robocal_ros.arrays import Complexes, Floats, Ints, Table
+from robocal_ros.arrays import Bools, Complexes, Floats, Ints, Table
 from robocal_ros.errors import SettingError
 from robocal_ros.files.camera_file import read_camera
 from robocal_ros.files.documents import read_field
@@ -67,40 +67,59 @@ def _detect_in_image(segments: Table, pattern: Pattern, exponents: tuple[int, in
     size = len(pattern.centres)
     points, masks, scales = _as_points(segments, pattern)
     matches = match_pattern(points, masks, scales, pattern, size).members
-    robots = _read_robots(segments, matches, pattern)
-    balls = [(-_confidence(segments[i]), i) for i in range(len(segments)) if masks[i] == 1 << Colour.ORANGE.value]
-    balls.sort()
-    detections = np.zeros(len(robots) + len(balls), DETECTION)
-    markers, weights = np.empty((len(robots), size), np.complex128), np.empty((len(robots), size))
-    for n, (team, robot_id, _, match) in enumerate(robots):
-        for m, member in enumerate(matches[match]):
+    ids = np.empty(len(matches), np.int64)
+    used = np.zeros(len(segments), np.bool_)
+    robots = _read_ids(segments, matches, pattern, used, ids)
+    # One key sorts the robots by team, id and confidence, and after them the balls by confidence.
+    keys, sources = np.empty(len(segments)), np.empty(len(segments), np.int64)
+    count = 0
+    for match in range(len(matches)):
+        if ids[match] >= 0:
+            team_marker = segments[matches[match, 0]]
+            keys[count] = 256 * _team(team_marker) + ids[match] - _confidence(team_marker) / 4
+            sources[count] = match
+            count += 1
+    for i in range(len(segments)):
+        if masks[i] == 1 << Colour.ORANGE.value:
+            keys[count], sources[count] = 1024 - _confidence(segments[i]), i
+            count += 1
+    detections = np.zeros(count, DETECTION)
+    markers, weights = np.empty((robots, size), np.complex128), np.empty((robots, size))
+    for n, place in enumerate(np.argsort(keys[:count])):
+        source = sources[place]
+        if n >= robots:
+            _set_detection(detections[n], points[source], np.nan, segments[source]["confidence"])
+            continue
+        for m in range(size):
+            member = matches[source, m]
             markers[n, m] = points[member]
             weights[n, m] = segments[member]["area"] ** float(exponents[0]) * pattern.areas[m] ** float(exponents[1])
-        origin, axis, _residual = fit_helmert(pattern.centres, markers[n], weights[n])
-        _set_detection(detections[n], origin, cmath.phase(axis), segments[matches[match, 0]]["confidence"])
-        detections[n]["kind"], detections[n]["id"] = team, robot_id
-    for n, (_, i) in enumerate(balls):
-        _set_detection(detections[len(robots) + n], points[i], np.nan, segments[i]["confidence"])
+        origin, axis, _ = fit_helmert(pattern.centres, markers[n], weights[n])
+        team_marker = segments[matches[source, 0]]
+        _set_detection(detections[n], origin, cmath.phase(axis), team_marker["confidence"])
+        detections[n]["kind"], detections[n]["id"] = _team(team_marker), ids[source]
     return detections, markers, weights
 
 
-@kernel
-def _read_robots(segments: Table, matches: Ints, pattern: Pattern) -> list[tuple[int, int, float, int]]:
-    """Team, id, minus the confidence, and row in `matches` of each robot, sorted. A segment is in one robot at most."""
-    robots = []
-    used = np.zeros(len(segments), np.bool_)
-    for match, members in enumerate(matches):
-        robot_id = _read_id(segments, members, pattern)
-        for member in members:
-            robot_id = -1 if used[member] else robot_id  # A better match has taken this segment.
-        if robot_id >= 0:
-            for member in members:
+@leaf_kernel
+def _read_ids(segments: Table, matches: Ints, pattern: Pattern, used: Bools, ids: Ints) -> int:
+    """Fill `ids` with each match's id, or -1, and count the robots. `used` keeps a segment to one robot."""
+    robots = 0
+    for match in range(len(matches)):
+        ids[match] = _read_id(segments, matches[match], pattern)
+        for member in matches[match]:
+            if used[member]:  # A better match has taken this segment.
+                ids[match] = -1
+        if ids[match] >= 0:
+            robots += 1
+            for member in matches[match]:
                 used[member] = True
-            team_marker = segments[members[0]]
-            team = BLUE if team_marker["color"] == Colour.BLUE.value else YELLOW
-            robots.append((team, robot_id, -_confidence(team_marker), match))
-    robots.sort()
     return robots
+
+
+@inline_kernel
+def _team(team_marker: np.void) -> int:
+    return BLUE if team_marker["color"] == Colour.BLUE.value else YELLOW
 
 
 @leaf_kernel
