@@ -1,6 +1,9 @@
 from .calibration.calibrate import calibrate as calibrate
 from .calibration.result import OverheadCalibration as OverheadCalibration
 from .calibration.settings import OverheadCalibrationSettings as OverheadCalibrationSettings
+from .detections import BALL as BALL
+from .detections import BLUE as BLUE
+from .detections import YELLOW as YELLOW
 from .localizer import Localizer as Localizer
 from .segmenter import Segmenter as Segmenter
 from .settings import LocalizerSettings as LocalizerSettings
