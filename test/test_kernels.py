@@ -8,17 +8,17 @@ import pytest
 
 MODULE = """
 import numpy as np
-from robocal_ros.kernels import inlined, kernel, leaf, template, unsigned
+from robocal_ros.kernels import inline_kernel, kernel, leaf_kernel, template_kernel, unsigned
 
-@inlined
+@inline_kernel
 def element(values, index):
     return values[unsigned(index)]
 
-@template
+@template_kernel
 def doubled(values, index):
     return 2 * element(values, index)
 
-@leaf
+@leaf_kernel
 def plus_one(values, index):
     return doubled(values, index) + 1
 

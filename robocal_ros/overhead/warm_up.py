@@ -1,8 +1,11 @@
 """Compiles the kernels, or loads them from the cache, by running each once."""
 
+from contextlib import suppress
+
 import cv2
 import numpy as np
 
+from robocal_ros.errors import ImageError
 from robocal_ros.geometry.camera import Camera
 from robocal_ros.geometry.lens import Lens
 from robocal_ros.imaging.colours import NOMINAL, Colour
@@ -28,9 +31,11 @@ def warm_up_segmenter(pattern_name: str) -> None:
     for centre, radius, colour in reversed(list(markers)):  # the team marker lies on top of any sectors
         at = round(_SIDE / 2 + scale * centre.real), round(_SIDE / 2 + scale * centre.imag)
         cv2.circle(rgb, at, round(scale * radius), NOMINAL[colour].tolist(), cv2.FILLED)
+    noise = np.random.default_rng(0).integers(0, 8, rgb.shape, np.uint8)  # Without it, the drawing passes for a GIF.
+    frame = Frame.from_array(cv2.add(rgb, noise), "rgb8")
     segmenter = Segmenter(SegmenterSettings(pattern=pattern_name, carry=True))
-    frame = Frame.from_array(rgb, "rgb8")
-    segmenter.segment(frame)
+    with suppress(ImageError):  # A doubt about this drawing's colours must not stop a node from starting.
+        segmenter.segment(frame)
     segmenter.classes(frame)
 
 
