@@ -135,6 +135,22 @@ def test_bad_frames_get_one_message_each_and_the_next_good_one_is_answered(graph
         assert message.header.stamp not in [one.header.stamp for one in detections]
 
 
+def test_a_wrong_mosaic_and_a_grey_jpeg_are_refused_with_their_remedies(graph, scene, detections):
+    frame, truth = scene.shot(0)
+    grey = cv2.imencode(".jpg", cv2.cvtColor(to_bgr(frame), cv2.COLOR_BGR2GRAY))[1].tobytes()
+    wrong = image(frame)
+    wrong.encoding = "bayer_bggr8"
+    for message, remedy in (
+        (CompressedImage(format="bayer_rggb8; jpeg compressed mono8", data=grey), "jpeg_compress_bayer"),
+        (wrong, "the picture fits rggb"),
+    ):
+        topic = "image_raw" if message is wrong else "image_raw/compressed"
+        camera = graph.node.create_publisher(type(message), topic, 2)
+        repeat_until(graph, camera, message, lambda remedy=remedy: remedy in graph.log("segmenter"), remedy)
+    assert not detections
+    assert Score().add(table_from(answer(graph, camera, image(frame), detections)), truth).robots.found == 6
+
+
 def test_a_slow_node_gets_the_newest_frame_and_no_backlog(graph, scene):
     node, stamps = RobocalNode("slow", context=graph.node.context), []
     graph.callback(node.destroy_node)
