@@ -12,16 +12,21 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 # Folders and files that start processes, or run many whole calibrations.
 SLOW = (
     "test/bounds/",
+    "test/camera/test_calibrate.py",
     "test/camera/test_find.py",
     "test/cli/",
+    "test/files/test_saving.py",
     "test/imaging/test_guard_pages.py",
     "test/nodes/",
     "test/omni/test_calibrate.py",
     "test/omni/test_external_images.py",
+    "test/overhead/test_calibration.py",
     "test/overhead/test_wrong_colours.py",
+    "test/stereo/test_network.py",
     "test/test_imports.py",
     "test/test_install.py",
     "test/test_kernels.py",
+    "test/test_reference.py",
 )
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before NumPy loads, as in the command and the nodes
