@@ -25,7 +25,7 @@ def check_partners(path: Path, file: CameraFile) -> None:
     names = camera_names(2) if own_name in camera_names(2) else camera_names(_MOST_CAMERAS)
     if not (file.pose and own_name in names):
         return
-    for name in names:
+    for name in (name for name in names if name != own_name):
         partner_path = path.with_stem(f"{stem}.{name}")
         try:
             partner = read_document(expand_home(partner_path), CameraFile)

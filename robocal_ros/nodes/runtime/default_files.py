@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from robocal_ros.files.storage import expand_home
+
 SIMULATION_VARIABLE = "ROBOCAL_SIMULATION"  # The launch files set it for the nodes when the source is simulated.
 TRUTH_TOPIC = "ground_truth"  # The player publishes this topic only while it plays a simulated scene.
 # The player's simulated sources. Each makes one scene, or a scene for each of several cameras by the camera's name.
@@ -19,12 +21,12 @@ SCENES = {
 
 def in_ros_home(name: str) -> Path:
     """`name` is a relative path, such as `robot1/omni_calibration.yaml`."""
-    return Path(os.path.expanduser(os.environ.get("ROS_HOME") or "~/.ros"), name).absolute()
+    return (expand_home(os.environ.get("ROS_HOME") or "~/.ros") / name).absolute()
 
 
 def found_in_ros_home(name: str) -> Path:
     """The same file; or the one in ~/.ros, while ROS_HOME is another folder that does not have the file yet."""
-    own, usual = in_ros_home(name), Path(os.path.expanduser("~/.ros"), name).absolute()
+    own, usual = in_ros_home(name), (expand_home("~/.ros") / name).absolute()
     return usual if os.path.exists(usual) and not os.path.lexists(own) else own
 
 
@@ -41,7 +43,7 @@ class CalibrationPath:
         self._sees_simulation = False
 
     def to_save(self, given: str) -> Path:
-        return Path(os.path.expanduser(given)).absolute() if given else in_ros_home(self._default())
+        return expand_home(given).absolute() if given else in_ros_home(self._default())
 
     def to_read(self, given: str) -> Path:
         return self.to_save(given) if given else found_in_ros_home(self._default())
